@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.20)
+project(holdfast VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HOLDFAST_TESTS "Build the unit tests" OFF)
+option(HOLDFAST_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+add_compile_definitions(_GNU_SOURCE HOLDFAST_VERSION="${PROJECT_VERSION}")
+add_compile_options(-g -fstack-protector-strong -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+add_link_options(LINKER:--as-needed,-z,relro,-z,now)
+if(HOLDFAST_SANITIZE)
+    set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all)
+    add_compile_options(-O1 -fno-omit-frame-pointer ${SANITIZERS})
+    add_link_options(${SANITIZERS})
+else()
+    add_compile_options(-O2 -D_FORTIFY_SOURCE=2)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(simdjson REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+    expat libmurmurhash libpq libutf8proc libuv libxxhash openssl)
+find_library(ROCKSDB rocksdb REQUIRED)
+
+# Debian 12 ships llhttp as source only.
+find_path(LLHTTP_HEADERS llhttp.h PATHS /usr/share/include/llhttp REQUIRED)
+find_path(LLHTTP_SOURCES llhttp.c PATHS /usr/share/llhttp REQUIRED)
+add_library(llhttp STATIC ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c ${LLHTTP_SOURCES}/http.c)
+target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
+target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
+
+# Everything but main(), so that the unit tests can link it.
+file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c src/*.cpp)
+list(FILTER SOURCES EXCLUDE REGEX "src/cli/main\\.c$")
+add_library(core STATIC ${SOURCES})
+target_include_directories(core PUBLIC src)
+target_compile_options(core PUBLIC
+    -Wall -Wextra -Werror -Wconversion -Wvla -Wformat=2 -Wno-missing-field-initializers
+    $<$<COMPILE_LANGUAGE:C>:-Wshadow -Wstrict-prototypes -Wmissing-prototypes>)
+target_link_libraries(core PUBLIC
+    llhttp PkgConfig::LIBRARIES simdjson::simdjson ${ROCKSDB} Threads::Threads m)
+
+add_executable(holdfast src/cli/main.c)
+target_link_libraries(holdfast PRIVATE core)
+
+if(HOLDFAST_TESTS)
+    enable_testing()
+    add_subdirectory(tests/unit)
+endif()
