@@ -1,0 +1,61 @@
+/* binary.h: integers and byte strings in stored records and on the wire.
+ * Fixed widths are big-endian, so that keys made of them sort in numeric order. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <limits.h>
+
+static inline void binary_store(char *out, uint64_t value, size_t width)
+{
+    for (size_t i = 0; i < width; i++) {
+        out[i] = (char)(value >> (CHAR_BIT * (width - 1 - i)));
+    }
+}
+
+static inline uint64_t binary_load(const char *in, size_t width)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < width; i++) {
+        value = value << CHAR_BIT | (uint8_t)in[i];
+    }
+    return value;
+}
+
+static inline void put_fixed(struct buffer *out, uint64_t value, size_t width)
+{
+    binary_store(buffer_reserve(out, width), value, width);
+    out->len += width;
+}
+
+/* Seven bits a byte, lowest first. */
+void put_varint(struct buffer *out, uint64_t value);
+
+/* A varint length, then the bytes. */
+void put_sized(struct buffer *out, struct slice bytes);
+
+/* Reading past the end sets `failed` and gives zeros from then on, so one check at the end does. */
+struct reader {
+    struct slice rest;
+    bool failed;
+};
+
+static inline struct slice take_bytes(struct reader *reader, size_t len)
+{
+    if (reader->failed || len > reader->rest.len) {
+        reader->failed = true;
+        return slice_of(NULL, 0);
+    }
+    struct slice taken = slice_head(reader->rest, len);
+    reader->rest = slice_after(reader->rest, len);
+    return taken;
+}
+
+static inline uint64_t take_fixed(struct reader *reader, size_t width)
+{
+    struct slice bytes = take_bytes(reader, width);
+    return reader->failed ? 0 : binary_load(bytes.ptr, width);
+}
+
+uint64_t take_varint(struct reader *reader);
+struct slice take_sized(struct reader *reader);

@@ -1,0 +1,149 @@
+#include "base/pool.h"
+
+#include "base/clock.h"
+
+#include <pthread.h>
+#include <time.h>
+
+struct pool {
+    struct executor executor;
+    const char *name;
+    size_t max_threads;
+
+    pthread_mutex_t mutex; /* Guards everything below. */
+    pthread_cond_t wake;
+    struct list tasks;
+    struct heap alarms; /* Keyed by steady milliseconds. */
+    bool stopping;
+    size_t idle_threads;
+    size_t thread_count;
+    pthread_t threads[];
+};
+
+static void wait_for_work(struct pool *pool)
+{
+    const struct heap_node *next = heap_lowest(&pool->alarms);
+    pool->idle_threads++;
+    if (next) {
+        struct timespec until = {
+            .tv_sec = (time_t)(next->key / SECOND_MS),
+            .tv_nsec = (long)(next->key % SECOND_MS * MILLISECOND_NS),
+        };
+        pthread_cond_clockwait(&pool->wake, &pool->mutex, CLOCK_MONOTONIC, &until);
+    } else {
+        pthread_cond_wait(&pool->wake, &pool->mutex);
+    }
+    pool->idle_threads--;
+}
+
+static struct alarm *take_due_alarm(struct pool *pool)
+{
+    struct heap_node *next = heap_lowest(&pool->alarms);
+    if (!next || pool->stopping || next->key > clock_steady_ms()) {
+        return NULL;
+    }
+    heap_remove(&pool->alarms, next);
+    return CONTAINER_OF(next, struct alarm, due);
+}
+
+static void *work(void *argument)
+{
+    struct pool *pool = argument;
+    pthread_setname_np(pthread_self(), pool->name);
+    pthread_mutex_lock(&pool->mutex);
+    while (!pool->stopping || pool->tasks.count > 0) {
+        struct alarm *alarm = take_due_alarm(pool);
+        struct list_node *node = alarm ? NULL : list_shift(&pool->tasks);
+        if (!alarm && !node) {
+            wait_for_work(pool);
+            continue;
+        }
+        pthread_mutex_unlock(&pool->mutex);
+        if (alarm) {
+            alarm->ring(alarm);
+        } else {
+            struct task *task = CONTAINER_OF(node, struct task, node);
+            task->run(task);
+        }
+        pthread_mutex_lock(&pool->mutex);
+    }
+    pthread_mutex_unlock(&pool->mutex);
+    return NULL;
+}
+
+/* Call with the mutex held. If the system refuses a thread, those that exist do the work. */
+static void ensure_idle_threads(struct pool *pool, size_t wanted)
+{
+    for (size_t coming = pool->idle_threads; coming < wanted; coming++) {
+        if (pool->stopping || pool->thread_count == pool->max_threads ||
+            pthread_create(&pool->threads[pool->thread_count], NULL, work, pool) != 0) {
+            break;
+        }
+        pool->thread_count++;
+    }
+    if (pool->thread_count == 0) {
+        abort();
+    }
+}
+
+static void post(struct executor *executor, struct list *tasks)
+{
+    struct pool *pool = CONTAINER_OF(executor, struct pool, executor);
+    size_t count = tasks->count;
+    pthread_mutex_lock(&pool->mutex);
+    list_splice(&pool->tasks, tasks);
+    ensure_idle_threads(pool, pool->tasks.count);
+    pthread_mutex_unlock(&pool->mutex);
+    if (count == 1) {
+        pthread_cond_signal(&pool->wake);
+    } else {
+        pthread_cond_broadcast(&pool->wake);
+    }
+}
+
+struct pool *pool_new(const char *name, size_t max_threads)
+{
+    struct pool *pool = mem_zeroed(1, sizeof *pool + max_threads * sizeof(pthread_t));
+    pool->executor.post = post;
+    pool->name = name;
+    pool->max_threads = max_threads;
+    pthread_mutex_init(&pool->mutex, NULL);
+    pthread_cond_init(&pool->wake, NULL);
+    return pool;
+}
+
+struct executor *pool_executor(struct pool *pool)
+{
+    return &pool->executor;
+}
+
+void pool_set_alarm(struct pool *pool, struct alarm *alarm, uint64_t delay_ms)
+{
+    uint64_t due_ms = clock_steady_ms() + delay_ms;
+    pthread_mutex_lock(&pool->mutex);
+    if (alarm->due.place == 0 || due_ms < alarm->due.key) {
+        heap_set(&pool->alarms, &alarm->due, due_ms);
+        ensure_idle_threads(pool, 1);
+        /* Every idle thread learns the time, since any of them may be given a long task. */
+        pthread_cond_broadcast(&pool->wake);
+    }
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+void pool_free(struct pool *pool)
+{
+    if (!pool) {
+        return;
+    }
+    pthread_mutex_lock(&pool->mutex);
+    pool->stopping = true;
+    pthread_cond_broadcast(&pool->wake);
+    pthread_mutex_unlock(&pool->mutex);
+    for (size_t i = 0; i < pool->thread_count; i++) {
+        pthread_join(pool->threads[i], NULL);
+    }
+    heap_free(&pool->alarms);
+    pthread_cond_destroy(&pool->wake);
+    pthread_mutex_destroy(&pool->mutex);
+    free(pool);
+}

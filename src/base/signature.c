@@ -1,0 +1,81 @@
+#include "base/signature.h"
+
+#include "base/encoding.h"
+
+#include <openssl/core_names.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <pthread.h>
+
+struct signing_key {
+    EVP_MAC_CTX *keyed;
+    /* Each thread's own copy of `keyed`: copying costs more than signing, so it is done once. */
+    pthread_key_t per_thread;
+};
+
+static void free_context(void *context)
+{
+    EVP_MAC_CTX_free(context);
+}
+
+struct signing_key *signing_key_new(struct slice secret)
+{
+    struct signing_key *key = NEW(struct signing_key);
+    EVP_MAC *hmac = mem_require(EVP_MAC_fetch(NULL, "HMAC", NULL));
+    key->keyed = mem_require(EVP_MAC_CTX_new(hmac));
+    EVP_MAC_free(hmac);
+
+    OSSL_PARAM parameters[] = {
+        OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, (char *)"SHA256", 0),
+        OSSL_PARAM_construct_end(),
+    };
+    const uint8_t *bytes = (const uint8_t *)(secret.ptr ? secret.ptr : "");
+    if (!EVP_MAC_init(key->keyed, bytes, secret.len, parameters) ||
+        pthread_key_create(&key->per_thread, free_context) != 0) {
+        abort();
+    }
+    return key;
+}
+
+void signing_key_free(struct signing_key *key)
+{
+    if (!key) {
+        return;
+    }
+    free_context(pthread_getspecific(key->per_thread));
+    pthread_key_delete(key->per_thread);
+    free_context(key->keyed);
+    free(key);
+}
+
+void signature_write(struct buffer *out, const struct signing_key *key, struct slice message)
+{
+    EVP_MAC_CTX *context = pthread_getspecific(key->per_thread);
+    if (!context) {
+        context = mem_require(EVP_MAC_CTX_dup(key->keyed));
+        pthread_setspecific(key->per_thread, context);
+    }
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    size_t len = 0;
+    if (!EVP_MAC_init(context, NULL, 0, NULL) ||
+        !EVP_MAC_update(context, (const uint8_t *)message.ptr, message.len) ||
+        !EVP_MAC_final(context, digest, &len, sizeof digest)) {
+        abort();
+    }
+    base64_encode(out, slice_of(digest, len));
+}
+
+bool signature_matches(const struct signing_key *key, struct slice message, struct slice signature)
+{
+    struct buffer expected = {0};
+    signature_write(&expected, key, message);
+    bool matches = secrets_equal(buffer_slice(&expected), signature);
+    buffer_free(&expected);
+    return matches;
+}
+
+bool secrets_equal(struct slice a, struct slice b)
+{
+    return a.len == b.len && CRYPTO_memcmp(a.ptr, b.ptr, a.len) == 0;
+}

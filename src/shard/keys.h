@@ -1,0 +1,102 @@
+/* keys.h: the layout of every key in the store.
+ *
+ *     shard (4 bytes) | range (4) | kind (1) | what the kind adds
+ *
+ * A range is the unit of placement: a part of a container, a broker namespace, or the catalog.
+ * All its keys, in every family, share the first eight bytes. */
+#pragma once
+
+#include "base/binary.h"
+#include "store/batch.h"
+
+struct range_id {
+    uint32_t shard;
+    uint32_t range;
+};
+
+/* Shard numbers. Each container's record names the shards of its ranges. */
+enum {
+    SHARD_CATALOG = 0,
+    SHARD_DEFAULT_NAMESPACE = 1,
+    SHARD_FIRST_FOR_ITEMS = 2
+};
+
+/* These values are stored. */
+enum key_kind {
+    /* In any range. */
+    KEY_LOG_STATE = 'L',   /* data */
+    KEY_LOG_ENTRY = 'e',   /* log: + last position */
+    KEY_LOG_SEGMENT = 's', /* log: + last position */
+
+    /* In the catalog. */
+    KEY_ACCOUNT = 'A',       /* data */
+    KEY_RESOURCE = 'R',      /* data: + number; a database or a container */
+    KEY_DROPPED_RANGE = 'X', /* data: + shard + range; a range that has yet to be cleared */
+
+    /* In a container's range. */
+    KEY_ITEM = 'i', /* data: + effective partition key + id */
+
+    /* In a namespace. */
+    KEY_NAMESPACE = 'N',   /* data */
+    KEY_QUEUE = 'Q',       /* data: + queue number */
+    KEY_QUEUE_STATE = 'S', /* data: + queue number */
+    KEY_MESSAGE = 'm',     /* data: + queue number + subqueue + position */
+    KEY_BODY = 'b',        /* bodies: + queue number + sequence number */
+};
+
+enum {
+    KEY_RANGE_SIZE = 2 * sizeof(uint32_t),
+    KEY_PREFIX_SIZE = KEY_RANGE_SIZE + 1,
+    SHORT_KEY_CAPACITY = 40,
+};
+
+/* A prefix and a few numbers, built on the stack. */
+struct short_key {
+    size_t len;
+    char bytes[SHORT_KEY_CAPACITY];
+};
+
+static inline void key_add(struct short_key *key, uint64_t value, size_t width)
+{
+    binary_store(key->bytes + key->len, value, width);
+    key->len += width;
+}
+
+static inline struct short_key key_of_range(struct range_id id)
+{
+    struct short_key key = {0};
+    key_add(&key, id.shard, sizeof id.shard);
+    key_add(&key, id.range, sizeof id.range);
+    return key;
+}
+
+static inline struct short_key key_of_kind(struct range_id id, enum key_kind kind)
+{
+    struct short_key key = key_of_range(id);
+    key_add(&key, kind, 1);
+    return key;
+}
+
+static inline struct short_key key_numbered(struct range_id id, enum key_kind kind, uint64_t number)
+{
+    struct short_key key = key_of_kind(id, kind);
+    key_add(&key, number, sizeof number);
+    return key;
+}
+
+static inline struct slice key_slice(const struct short_key *key)
+{
+    return slice_of(key->bytes, key->len);
+}
+
+/* The number that a key ends with. */
+static inline uint64_t key_last_number(struct slice key)
+{
+    return binary_load(key.ptr + key.len - sizeof(uint64_t), sizeof(uint64_t));
+}
+
+/* The two parts one after the other, in the arena. */
+struct slice key_join(struct arena *arena, struct slice prefix, struct slice suffix);
+
+/* Every key that starts with the prefix. The span lives in the arena. */
+struct key_span key_span_of(struct arena *arena, struct slice prefix);

@@ -1,0 +1,50 @@
+/* log.h: the numbered record of a range's changes, for followers to read.
+ * Every change has a position, counting from 1. One entry holds all the changes of one commit, with
+ * the commit's time. What a change means is up to the range. The oldest entries are trimmed. */
+#pragma once
+
+#include "shard/keys.h"
+#include "shard/turn.h"
+
+struct log_retention {
+    uint64_t max_age_ms;
+    uint64_t max_bytes;
+};
+
+/* Used in turns only. */
+struct log {
+    struct range_id range;
+    struct log_retention retention;
+
+    uint64_t last_position;
+    uint64_t trimmed_through; /* Changes up to this position are gone. */
+    uint64_t written_bytes;   /* Ever. */
+    /* Entries are trimmed a segment at a time. These say where the open one began. */
+    uint64_t segment_start_bytes;
+    uint64_t segment_start_ms;
+
+    struct buffer entry; /* This turn's; empty if nothing has changed. */
+};
+
+enum rc log_load(struct log *log, struct turn *turn, struct range_id range,
+                 struct log_retention retention, struct err *err);
+
+/* Adds one change, made of the parts in order, at position last_position + 1. */
+void log_append(struct log *log, const struct turn *turn, const struct slice *parts, size_t count);
+
+/* Writes this turn's entry, if there is one. Call it from the tenant's seal hook. */
+void log_seal(struct log *log, struct turn *turn);
+
+void log_free(struct log *log);
+
+struct log_change {
+    uint64_t position;
+    uint64_t committed_ms;
+    struct slice bytes; /* Lasts for the visit. */
+};
+
+/* Visits the changes after a position until `visit` returns false. RC_NOT_FOUND if some of them
+ * have been trimmed. It blocks; any thread may call. */
+enum rc log_read(struct store *store, struct range_id range, uint64_t after,
+                 bool (*visit)(void *context, const struct log_change *change), void *context,
+                 struct err *err);

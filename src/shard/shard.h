@@ -1,0 +1,50 @@
+/* shard.h: one key space with one writer.
+ * The writer works in turns. A turn applies every waiting op to one batch, commits it with one
+ * sync, and only then answers them. If anything goes wrong the tenant forgets what it holds in
+ * memory and loads it again from the store. */
+#pragma once
+
+#include "base/pool.h"
+#include "shard/turn.h"
+
+/* What all shards of a region share. It outlives them. */
+struct shard_host {
+    struct store *store;
+    struct pool *writers;
+    struct pool *readers;
+    uint64_t (*wall_ms)(void);
+};
+
+/* The domain state that lives on a shard. Hooks run in a turn, find their state in turn->tenant,
+ * and may be NULL. */
+struct tenant_type {
+    /* After the shard is claimed, before any op. */
+    enum rc (*load)(struct turn *turn, struct err *err);
+    /* Before the ops: the place for what time has made due. Failures go to turn_fail. */
+    void (*begin)(struct turn *turn);
+    /* After the ops: the place to write counts and log entries. Failures go to turn_fail. */
+    void (*seal)(struct turn *turn);
+    /* The turn is durable, and its ops have yet to be answered. */
+    void (*committed)(struct turn *turn);
+    /* Drops all memory of the store, even after a failed load, and finishes every parked op. */
+    void (*unload)(struct turn *turn);
+};
+
+struct shard;
+
+/* Claims the shard and loads the tenant before it returns. The caller owns *out and the tenant. */
+enum rc shard_open(const struct shard_host *host, uint32_t number, const struct tenant_type *type,
+                   void *tenant, struct shard **out, struct err *err);
+
+/* Call when every op has been answered and the host's pools have been freed. Accepts NULL. */
+void shard_close(struct shard *shard);
+
+/* Any thread may call. Ops that one thread submits are applied in that order. */
+void shard_submit(struct shard *shard, struct shard_op *op);
+
+/* Submits, and waits for the answer. Not for event loops or writers. */
+enum rc shard_call(struct shard *shard, struct shard_op *op);
+
+/* Readers that go straight to the store call this after reading. It fails from a failed commit
+ * until the next claim, while the store may show writes that could yet be lost. Any thread. */
+enum rc shard_check_readable(struct shard *shard, struct err *err);

@@ -1,0 +1,97 @@
+#include "shard/turn.h"
+
+struct fetched_value {
+    struct map_node node;
+    struct slice value;
+};
+
+enum rc turn_fail(struct turn *turn, const struct err *cause)
+{
+    if (turn->failure.code == RC_OK) {
+        turn->failure = *cause;
+    }
+    return cause->code;
+}
+
+enum rc turn_corrupt(struct turn *turn, const char *what, struct err *err)
+{
+    err_set(err, RC_CORRUPT, "the stored record of %s is damaged", what);
+    turn_fail(turn, err);
+    return RC_CORRUPT;
+}
+
+static enum rc get_committed(struct turn *turn, const struct store_get *get, struct err *err)
+{
+    return store_get(turn->store, get, err) == RC_OK ? RC_OK : turn_fail(turn, err);
+}
+
+enum rc turn_scan_committed(struct turn *turn, const struct store_scan *scan, struct err *err)
+{
+    return store_scan(turn->store, scan, err) == RC_OK ? RC_OK : turn_fail(turn, err);
+}
+
+enum rc turn_get(struct turn *turn, enum family family, struct slice key, struct slice *value,
+                 struct err *err)
+{
+    if (batch_find(&turn->batch, family, key, value)) {
+        return RC_OK;
+    }
+    struct map_node *node = family == FAMILY_DATA ? map_find(&turn->fetched, key) : NULL;
+    if (node) {
+        *value = CONTAINER_OF(node, struct fetched_value, node)->value;
+        return RC_OK;
+    }
+    struct store_get get = {
+        .family = family, .count = 1, .keys = &key, .values = value, .arena = &turn->arena};
+    return get_committed(turn, &get, err);
+}
+
+enum rc turn_get_many(struct turn *turn, const struct store_get *get, struct err *err)
+{
+    struct slice *keys = arena_alloc(&turn->arena, get->count * sizeof *keys);
+    size_t *places = arena_alloc(&turn->arena, get->count * sizeof *places);
+    struct store_get rest = *get;
+    rest.count = 0;
+    rest.keys = keys;
+    rest.values = arena_alloc(&turn->arena, get->count * sizeof *rest.values);
+    for (size_t i = 0; i < get->count; i++) {
+        struct slice *value = &get->values[i];
+        if (!batch_find(&turn->batch, get->family, get->keys[i], value)) {
+            keys[rest.count] = get->keys[i];
+            places[rest.count++] = i;
+        } else if (value->ptr) {
+            *value = arena_copy(get->arena, *value);
+        }
+    }
+    TRY(get_committed(turn, &rest, err));
+    for (size_t i = 0; i < rest.count; i++) {
+        get->values[places[i]] = rest.values[i];
+    }
+    return RC_OK;
+}
+
+enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count, struct err *err)
+{
+    struct store_get get = {
+        .family = FAMILY_DATA,
+        .count = count,
+        .keys = keys,
+        .values = arena_alloc(&turn->arena, count * sizeof(struct slice)),
+        .arena = &turn->arena,
+    };
+    TRY(get_committed(turn, &get, err));
+    for (size_t i = 0; i < count; i++) {
+        if (!map_find(&turn->fetched, keys[i])) {
+            struct fetched_value *fetched = arena_alloc(&turn->arena, sizeof *fetched);
+            fetched->value = get.values[i];
+            map_add(&turn->fetched, &fetched->node, keys[i]);
+        }
+    }
+    return RC_OK;
+}
+
+void turn_finish(struct turn *turn, struct shard_op *op)
+{
+    op->parked = false;
+    list_append(&turn->finished, &op->task.node);
+}

@@ -1,0 +1,74 @@
+/* turn.h: one commit of a shard in the making, as domain code sees it.
+ * A turn and its tenant's memory belong to the one thread that is running the turn. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/executor.h"
+#include "store/store.h"
+
+struct turn;
+
+/* A request to a shard. Embed it in a struct that has the arguments and the results. */
+struct shard_op {
+    /* The submitter sets `done`, which is then run on `reply_to`, exactly once, after the commit.
+     */
+    struct task task;
+    struct executor *reply_to;
+    void (*done)(struct shard_op *op);
+
+    /* Runs in a turn. It checks everything before its first write, since a failure undoes nothing.
+     * What it sets in the op counts only if err.code is RC_OK when `done` runs. */
+    enum rc (*apply)(struct shard_op *op, struct turn *turn);
+
+    /* A data key that `apply` will read, if known: all such keys are fetched together. */
+    struct slice wanted_key;
+
+    /* Set by `apply` to keep the op waiting. The tenant passes it to turn_finish later. */
+    bool parked;
+
+    struct err err;
+};
+
+struct turn {
+    uint64_t now_ms; /* Wall time, the same throughout the turn. */
+    void *tenant;
+    struct batch batch; /* Write here. */
+    struct arena arena; /* Lasts until the turn ends. */
+
+    /* The tenant lowers this to get a turn at that wall time even if no op arrives. */
+    uint64_t wake_at_ms;
+
+    /* The rest is the shard's. */
+    struct store *store;
+    struct map fetched;
+    struct list finished;
+    struct err failure;
+};
+
+/* Reads a value as this turn has left it so far; absent if there is none. It lasts for the turn. */
+enum rc turn_get(struct turn *turn, enum family family, struct slice key, struct slice *value,
+                 struct err *err);
+
+/* Fetches data keys together, so that turn_get finds them at hand. The keys last for the turn. */
+enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count, struct err *err);
+
+/* turn_get for many keys in one trip to the store, with the values in the request's arena. */
+enum rc turn_get_many(struct turn *turn, const struct store_get *get, struct err *err);
+
+/* Reads what earlier turns committed, and does not see this turn's writes. */
+enum rc turn_scan_committed(struct turn *turn, const struct store_scan *scan, struct err *err);
+
+/* Abandons the turn: nothing is committed, every op fails with this cause, and the shard reloads.
+ * The reads above do this by themselves when they fail. Returns the cause's code. */
+enum rc turn_fail(struct turn *turn, const struct err *cause);
+
+/* turn_fail for a stored record that cannot be decoded. */
+enum rc turn_corrupt(struct turn *turn, const char *what, struct err *err);
+
+/* Ends a parked op, whose `done` then runs after this turn's commit. */
+void turn_finish(struct turn *turn, struct shard_op *op);
+
+static inline void turn_wake_at(struct turn *turn, uint64_t wall_ms)
+{
+    turn->wake_at_ms = min_u64(turn->wake_at_ms, wall_ms);
+}

@@ -1,0 +1,28 @@
+/* engine.h: what an engine provides. Private to this folder; store.h gives the contract. */
+#pragma once
+
+#include "store/store.h"
+
+struct store_engine {
+    enum rc (*claim)(struct store *, struct store_lease *, struct err *);
+    enum rc (*commit)(struct store *, const struct store_lease *, const struct batch *,
+                      struct err *);
+    /* NULL where a run is best stored as an ordinary commit. */
+    enum rc (*load_run)(struct store *, const struct store_lease *, enum family,
+                        const struct batch *, struct err *);
+    enum rc (*snapshot_open)(struct store *, struct store_snapshot **, struct err *);
+    void (*snapshot_close)(struct store *, struct store_snapshot *);
+    enum rc (*get)(struct store *, const struct store_get *, struct err *);
+    /* NULL where every read waits. */
+    bool (*get_cached)(struct store *, enum family, struct slice, struct arena *, struct slice *);
+    enum rc (*scan)(struct store *, const struct store_scan *, struct err *);
+    void (*close)(struct store *);
+};
+
+/* The first member of each engine's own state. */
+struct store {
+    const struct store_engine *engine;
+};
+
+/* Judges the format version, in decimal, that an engine found in its store. */
+enum rc store_check_format(struct slice found, struct err *err);

@@ -1,0 +1,332 @@
+/* postgres.c: the cluster engine. A table per family; a commit is one statement. */
+#include "base/binary.h"
+#include "store/engine.h"
+#include "store/postgres_schema.h"
+
+enum statement_number {
+    STATEMENT_CLAIM,
+    STATEMENT_COMMIT,
+    STATEMENT_GET,
+    STATEMENT_SCAN = STATEMENT_GET + FAMILY_COUNT,
+    STATEMENT_COUNT = STATEMENT_SCAN + FAMILY_COUNT,
+};
+
+enum {
+    BIGINT_SIZE = 8,
+    FIRST_PAGE_ROWS = 64,
+    MAX_PAGE_ROWS = 4096,
+    PAGE_GROWTH = 4,
+    COMMIT_ARRAYS = FAMILY_COUNT * PG_ARRAYS_PER_FAMILY,
+};
+
+_Static_assert((int)STATEMENT_COUNT <= (int)PG_MAX_STATEMENTS, "too many statements");
+_Static_assert(PG_LEASE_PARAMETERS + COMMIT_ARRAYS <= PG_MAX_PARAMETERS, "too many parameters");
+
+static const size_t MAX_PAGE_BYTES = 4 * MIB;
+
+/* The lock's number spells "holdfast". The wait covers a predecessor that was killed a moment ago
+ * and whose session PostgreSQL has yet to end. */
+static const char TAKE_LOCK[] = "SET lock_timeout = '2s';"
+                                "SELECT pg_advisory_lock(x'686f6c6466617374'::bigint);"
+                                "RESET lock_timeout";
+
+/* Waits for any commit that is still running, since that holds the shard's row. Being a durable
+ * commit itself, it also proves that everything before it is durable. */
+static const char CLAIM[] = "INSERT INTO holdfast.shards AS s VALUES ($1, 1, 0)"
+                            "  ON CONFLICT (shard) DO UPDATE SET epoch = s.epoch + 1"
+                            "  RETURNING epoch, commits";
+
+struct cluster {
+    struct store store;
+    struct pg_pool pool;
+    char *sql[STATEMENT_COUNT];
+
+    /* The session that holds the store's lock. Claims run on it, so only the holder can claim. */
+    pthread_mutex_t owner_mutex;
+    struct pg_link *owner;
+};
+
+struct store_snapshot {
+    struct pg_link *link;
+};
+
+struct bigint {
+    char bytes[BIGINT_SIZE];
+};
+
+static struct cluster *cluster_of(struct store *store)
+{
+    return CONTAINER_OF(store, struct cluster, store);
+}
+
+static struct slice bigint_parameter(struct bigint *room, uint64_t value)
+{
+    binary_store(room->bytes, value, BIGINT_SIZE);
+    return slice_of(room->bytes, BIGINT_SIZE);
+}
+
+static uint64_t bigint_field(const PGresult *result, int row, int column)
+{
+    return binary_load(pg_field(result, row, column).ptr, BIGINT_SIZE);
+}
+
+struct call {
+    struct store_snapshot *snapshot;
+    size_t statement;
+    const struct slice *parameters;
+    size_t count;
+};
+
+/* Runs on the snapshot's connection if there is one, and otherwise on any. */
+static enum rc run(struct cluster *self, struct call call, PGresult **result, struct err *err)
+{
+    struct pg_statement statement = {call.statement, self->sql[call.statement]};
+    if (call.snapshot) {
+        return pg_run(call.snapshot->link, statement, call.parameters, call.count, result, err);
+    }
+    struct pg_link *link = NULL;
+    TRY(pg_pool_take(&self->pool, &link, err));
+    enum rc rc = pg_run(link, statement, call.parameters, call.count, result, err);
+    pg_pool_give_back(&self->pool, link);
+    return rc;
+}
+
+/* Call with owner_mutex held, or before the store is shared. */
+static enum rc become_owner(struct cluster *self, struct err *err)
+{
+    if (self->owner && pg_link_is_ready(self->owner)) {
+        return RC_OK;
+    }
+    pg_link_close(self->owner);
+    self->owner = NULL;
+
+    struct pg_link *link = NULL;
+    TRY(pg_link_open(self->pool.url, &link, err));
+    enum rc rc = pg_execute(link, TAKE_LOCK, NULL, err);
+    if (rc != RC_OK && PQstatus(link->connection) == CONNECTION_OK) {
+        err_prefix(err, "the store is in use by another process");
+    }
+    if (rc != RC_OK || pg_schema_prepare(link, err) != RC_OK) {
+        pg_link_close(link);
+        return err->code;
+    }
+    self->owner = link;
+    return RC_OK;
+}
+
+static enum rc claim_as_owner(struct cluster *self, struct store_lease *lease, struct err *err)
+{
+    TRY(become_owner(self, err));
+    struct bigint room;
+    struct slice shard = bigint_parameter(&room, lease->shard);
+    PGresult *result = NULL;
+    TRY(pg_run(self->owner, (struct pg_statement){STATEMENT_CLAIM, CLAIM}, &shard, 1, &result,
+               err));
+    lease->epoch = bigint_field(result, 0, 0);
+    lease->commits = bigint_field(result, 0, 1);
+    PQclear(result);
+    return RC_OK;
+}
+
+static enum rc claim(struct store *store, struct store_lease *lease, struct err *err)
+{
+    struct cluster *self = cluster_of(store);
+    pthread_mutex_lock(&self->owner_mutex);
+    enum rc rc = claim_as_owner(self, lease, err);
+    pthread_mutex_unlock(&self->owner_mutex);
+    return rc;
+}
+
+static void fill_arrays(struct buffer arrays[PG_ARRAYS_PER_FAMILY], const struct batch *batch,
+                        enum family family)
+{
+    for (size_t i = 0; i < PG_ARRAYS_PER_FAMILY; i++) {
+        pg_array_start(&arrays[i]);
+    }
+    LIST_EACH (node, &batch->cleared[family]) {
+        struct key_span span = CONTAINER_OF(node, struct batch_cleared_span, node)->span;
+        pg_array_add(&arrays[PG_CLEARED_BOUNDS], span.first);
+        pg_array_add(&arrays[PG_CLEARED_BOUNDS], span.end);
+    }
+    for (const struct batch_change *c = batch_first(batch, family); c; c = batch_next(c)) {
+        if (c->value.ptr) {
+            pg_array_add(&arrays[PG_PUT_KEYS], c->key);
+            pg_array_add(&arrays[PG_PUT_VALUES], c->value);
+        } else {
+            pg_array_add(&arrays[PG_DELETED_KEYS], c->key);
+        }
+    }
+}
+
+static enum rc commit(struct store *store, const struct store_lease *lease,
+                      const struct batch *batch, struct err *err)
+{
+    struct bigint room[PG_LEASE_PARAMETERS];
+    struct slice parameters[PG_LEASE_PARAMETERS + COMMIT_ARRAYS] = {
+        bigint_parameter(&room[0], lease->shard),
+        bigint_parameter(&room[1], lease->epoch),
+        bigint_parameter(&room[2], lease->commits),
+    };
+    struct buffer arrays[COMMIT_ARRAYS] = {0};
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        fill_arrays(&arrays[(size_t)family * PG_ARRAYS_PER_FAMILY], batch, family);
+    }
+    for (size_t i = 0; i < COMMIT_ARRAYS; i++) {
+        parameters[PG_LEASE_PARAMETERS + i] = buffer_slice(&arrays[i]);
+    }
+    struct call call = {NULL, STATEMENT_COMMIT, parameters, COUNT_OF(parameters)};
+    enum rc rc = run(cluster_of(store), call, NULL, err);
+    for (size_t i = 0; i < COMMIT_ARRAYS; i++) {
+        buffer_free(&arrays[i]);
+    }
+    return rc;
+}
+
+static enum rc snapshot_open(struct store *store, struct store_snapshot **out, struct err *err)
+{
+    struct pg_link *link = NULL;
+    TRY(pg_pool_take(&cluster_of(store)->pool, &link, err));
+    /* The snapshot is taken by the transaction's first query, not by BEGIN. */
+    if (pg_execute(link, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT", NULL, err)) {
+        pg_link_close(link);
+        return err->code;
+    }
+    *out = NEW(struct store_snapshot);
+    (*out)->link = link;
+    return RC_OK;
+}
+
+static void snapshot_close(struct store *store, struct store_snapshot *snapshot)
+{
+    struct err ignored; /* The pool discards a link on which this failed. */
+    pg_execute(snapshot->link, "ROLLBACK", NULL, &ignored);
+    pg_pool_give_back(&cluster_of(store)->pool, snapshot->link);
+    free(snapshot);
+}
+
+static enum rc get(struct store *store, const struct store_get *request, struct err *err)
+{
+    struct buffer keys = {0};
+    pg_array_start(&keys);
+    for (size_t i = 0; i < request->count; i++) {
+        pg_array_add(&keys, request->keys[i]);
+    }
+    struct slice parameter = buffer_slice(&keys);
+    struct call call = {request->snapshot, STATEMENT_GET + request->family, &parameter, 1};
+    PGresult *result = NULL;
+    enum rc rc = run(cluster_of(store), call, &result, err);
+    buffer_free(&keys);
+    TRY(rc);
+    for (int row = 0; row < PQntuples(result); row++) {
+        struct slice value = pg_field(result, row, 1);
+        if (value.ptr) {
+            request->values[bigint_field(result, row, 0) - 1] = arena_copy(request->arena, value);
+        }
+    }
+    PQclear(result);
+    return RC_OK;
+}
+
+/* Visits one page. If the scan goes on, leaves in *from the key to go on from; else empties it. */
+static enum rc scan_page(struct cluster *self, const struct store_scan *request, size_t max_rows,
+                         struct buffer *from, struct err *err)
+{
+    struct bigint room;
+    struct slice parameters[] = {buffer_slice(from), request->span.end,
+                                 bigint_parameter(&room, max_rows)};
+    struct call call = {request->snapshot, STATEMENT_SCAN + request->family, parameters,
+                        COUNT_OF(parameters)};
+    PGresult *result = NULL;
+    TRY(run(self, call, &result, err));
+
+    int rows = PQntuples(result);
+    size_t bytes = 0;
+    bool wanted = true;
+    for (int row = 0; row < rows && wanted; row++) {
+        struct slice value = pg_field(result, row, 1);
+        bytes += value.len;
+        wanted = request->visit(request->context, pg_field(result, row, 0), value);
+    }
+    from->len = 0;
+    if (wanted && ((size_t)rows == max_rows || bytes >= MAX_PAGE_BYTES)) {
+        buffer_append(from, pg_field(result, rows - 1, 0));
+        buffer_byte(from, 0);
+    }
+    PQclear(result);
+    return RC_OK;
+}
+
+static enum rc scan(struct store *store, const struct store_scan *request, struct err *err)
+{
+    struct buffer from = {0};
+    buffer_append(&from, request->span.first);
+    size_t rows = request->expected_rows > 0 ? request->expected_rows : FIRST_PAGE_ROWS;
+    enum rc rc = RC_OK;
+    do {
+        rows = min_u64(rows, MAX_PAGE_ROWS);
+        rc = scan_page(cluster_of(store), request, rows, &from, err);
+        rows *= PAGE_GROWTH;
+    } while (rc == RC_OK && from.len > 0);
+    buffer_free(&from);
+    return rc;
+}
+
+static void close_store(struct store *store)
+{
+    struct cluster *self = cluster_of(store);
+    pg_pool_destroy(&self->pool);
+    pg_link_close(self->owner);
+    pthread_mutex_destroy(&self->owner_mutex);
+    for (size_t i = 0; i < STATEMENT_COUNT; i++) {
+        free(self->sql[i]);
+    }
+    free(self);
+}
+
+static const struct store_engine engine = {
+    .claim = claim,
+    .commit = commit,
+    .snapshot_open = snapshot_open,
+    .snapshot_close = snapshot_close,
+    .get = get,
+    .scan = scan,
+    .close = close_store,
+};
+
+static void write_statements(struct cluster *self)
+{
+    struct buffer call = {0};
+    pg_schema_write_commit_call(&call);
+    self->sql[STATEMENT_COMMIT] = mem_string(buffer_slice(&call));
+    buffer_free(&call);
+
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        self->sql[STATEMENT_GET + family] =
+            mem_printf("SELECT place, (SELECT value FROM holdfast.%s WHERE key = wanted)"
+                       "  FROM unnest($1::bytea[]) WITH ORDINALITY AS keys (wanted, place)",
+                       family_name(family));
+        /* A page ends by rows or by bytes. octet_length does not fetch a large value. */
+        self->sql[STATEMENT_SCAN + family] =
+            mem_printf("SELECT key, value FROM ("
+                       "  SELECT key, value, sum(octet_length(value))"
+                       "    OVER (ORDER BY key ROWS UNBOUNDED PRECEDING) AS bytes"
+                       "  FROM holdfast.%s WHERE key >= $1 AND key < $2 ORDER BY key LIMIT $3"
+                       ") AS page WHERE bytes - octet_length(value) < %zu ORDER BY key",
+                       family_name(family), MAX_PAGE_BYTES);
+    }
+}
+
+enum rc store_open_postgres(const char *url, struct store **out, struct err *err)
+{
+    struct cluster *self = NEW(struct cluster);
+    self->store.engine = &engine;
+    pg_pool_init(&self->pool, url);
+    pthread_mutex_init(&self->owner_mutex, NULL);
+    write_statements(self);
+    if (become_owner(self, err) != RC_OK) {
+        close_store(&self->store);
+        return err->code;
+    }
+    *out = &self->store;
+    return RC_OK;
+}

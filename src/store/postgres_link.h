@@ -1,0 +1,64 @@
+/* postgres_link.h: connections to PostgreSQL, and statements with binary parameters. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/list.h"
+
+#include <libpq-fe.h>
+#include <pthread.h>
+
+enum {
+    PG_MAX_STATEMENTS = 16,
+    PG_MAX_PARAMETERS = 20
+};
+
+/* One connection, used by one thread at a time. */
+struct pg_link {
+    struct list_node node;
+    PGconn *connection;
+    bool prepared[PG_MAX_STATEMENTS];
+    /* The server warned during the last statement. That is how it says that a commit did not wait
+     * for its standby, so such a statement counts as failed. */
+    bool warned;
+    struct err warning;
+};
+
+/* Refuses a server on which commits would not be durable. */
+enum rc pg_link_open(const char *url, struct pg_link **out, struct err *err);
+void pg_link_close(struct pg_link *link); /* Accepts NULL. */
+
+/* False if the server has closed the connection, or it was left inside a transaction. */
+bool pg_link_is_ready(const struct pg_link *link);
+
+/* Runs SQL that has no parameters. If `result` is not NULL it gets the last statement's rows, as
+ * text, and the caller clears it. */
+enum rc pg_execute(struct pg_link *link, const char *sql, PGresult **result, struct err *err);
+
+struct pg_statement {
+    size_t number; /* Below PG_MAX_STATEMENTS, and the same wherever this SQL is used. */
+    const char *sql;
+};
+
+/* Prepares the statement at its first use on this link. Parameters and rows are binary. */
+enum rc pg_run(struct pg_link *link, struct pg_statement statement, const struct slice *parameters,
+               size_t count, PGresult **result, struct err *err);
+
+/* Absent for NULL. Points into the result. */
+struct slice pg_field(const PGresult *result, int row, int column);
+
+/* Builds a bytea[] parameter in an empty buffer. An absent element becomes NULL. */
+void pg_array_start(struct buffer *array);
+void pg_array_add(struct buffer *array, struct slice element);
+
+/* Idle links. It grows to the number of threads that use the store at once. Any thread may call. */
+struct pg_pool {
+    char *url;
+    pthread_mutex_t mutex;
+    struct list idle;
+};
+
+void pg_pool_init(struct pg_pool *pool, const char *url);
+enum rc pg_pool_take(struct pg_pool *pool, struct pg_link **out, struct err *err);
+void pg_pool_give_back(struct pg_pool *pool, struct pg_link *link);
+void pg_pool_destroy(struct pg_pool *pool);

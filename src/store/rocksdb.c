@@ -1,0 +1,366 @@
+/* rocksdb.c: the embedded engine. One database and one write-ahead log serve every shard, so
+ * shards that commit at the same moment share a sync. */
+#include "base/file.h"
+#include "store/engine.h"
+#include "store/rocksdb_options.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <unistd.h>
+
+enum {
+    READ_TIER_MEMORY_ONLY = 1
+};
+
+struct shard_epoch {
+    struct map_node node;
+    uint32_t shard;
+    uint64_t epoch;
+};
+
+struct embedded {
+    struct store store;
+    char *directory;
+    rocksdb_t *db;
+    rocksdb_options_t *family_options[FAMILY_COUNT];
+    rocksdb_column_family_handle_t *families[FAMILY_COUNT];
+    rocksdb_writeoptions_t *synced;
+    rocksdb_readoptions_t *latest;
+    rocksdb_readoptions_t *memory_only;
+
+    /* RocksDB's lock file keeps other processes out, so epochs need not be stored. */
+    pthread_mutex_t epochs_mutex;
+    struct map epochs;
+    struct arena epochs_arena;
+};
+
+struct store_snapshot {
+    const rocksdb_snapshot_t *snapshot;
+    rocksdb_readoptions_t *options;
+};
+
+static struct embedded *embedded_of(struct store *store)
+{
+    return CONTAINER_OF(store, struct embedded, store);
+}
+
+/* Takes ownership of RocksDB's message, which is NULL on success. */
+static enum rc outcome(char *failure, const char *action, struct err *err)
+{
+    if (!failure) {
+        return RC_OK;
+    }
+    bool corrupt = slice_starts_with(slice_from(failure), SLICE("Corruption"));
+    enum rc rc = err_set(err, corrupt ? RC_CORRUPT : RC_UNAVAILABLE, "%s: %s", action, failure);
+    rocksdb_free(failure);
+    return rc;
+}
+
+/* Adds `step` to the shard's epoch and returns the result. */
+static uint64_t advance_epoch(struct embedded *self, uint32_t shard, uint64_t step)
+{
+    pthread_mutex_lock(&self->epochs_mutex);
+    struct map_node *node = map_find(&self->epochs, KEY_OF(shard));
+    if (!node) {
+        struct shard_epoch *added = ARENA_NEW(&self->epochs_arena, struct shard_epoch);
+        added->shard = shard;
+        node = &added->node;
+        map_add(&self->epochs, node, KEY_OF(added->shard));
+    }
+    uint64_t epoch = CONTAINER_OF(node, struct shard_epoch, node)->epoch += step;
+    pthread_mutex_unlock(&self->epochs_mutex);
+    return epoch;
+}
+
+static enum rc claim(struct store *store, struct store_lease *lease, struct err *err)
+{
+    (void)err;
+    lease->epoch = advance_epoch(embedded_of(store), lease->shard, 1);
+    return RC_OK;
+}
+
+static enum rc check_lease(struct embedded *self, const struct store_lease *lease, struct err *err)
+{
+    if (advance_epoch(self, lease->shard, 0) != lease->epoch) {
+        return err_set(err, RC_UNAVAILABLE, "shard %" PRIu32 " has another writer", lease->shard);
+    }
+    return RC_OK;
+}
+
+static void add_family(rocksdb_writebatch_t *out, rocksdb_column_family_handle_t *handle,
+                       const struct batch *batch, enum family family)
+{
+    LIST_EACH (node, &batch->cleared[family]) {
+        struct key_span span = CONTAINER_OF(node, struct batch_cleared_span, node)->span;
+        rocksdb_writebatch_delete_range_cf(out, handle, span.first.ptr, span.first.len,
+                                           span.end.ptr, span.end.len);
+    }
+    for (const struct batch_change *c = batch_first(batch, family); c; c = batch_next(c)) {
+        if (c->value.ptr) {
+            rocksdb_writebatch_put_cf(out, handle, c->key.ptr, c->key.len, c->value.ptr,
+                                      c->value.len);
+        } else {
+            rocksdb_writebatch_delete_cf(out, handle, c->key.ptr, c->key.len);
+        }
+    }
+}
+
+static enum rc commit(struct store *store, const struct store_lease *lease,
+                      const struct batch *batch, struct err *err)
+{
+    struct embedded *self = embedded_of(store);
+    TRY(check_lease(self, lease, err));
+    rocksdb_writebatch_t *changes = rocksdb_writebatch_create();
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        add_family(changes, self->families[family], batch, family);
+    }
+    char *failure = NULL;
+    rocksdb_write(self->db, self->synced, changes, &failure);
+    rocksdb_writebatch_destroy(changes);
+    return outcome(failure, "commit", err);
+}
+
+static char *write_table_file(const char *path, const rocksdb_options_t *options,
+                              const struct batch_change *change)
+{
+    rocksdb_envoptions_t *environment = rocksdb_envoptions_create();
+    rocksdb_sstfilewriter_t *writer = rocksdb_sstfilewriter_create(environment, options);
+    char *failure = NULL;
+    rocksdb_sstfilewriter_open(writer, path, &failure);
+    for (; change && !failure; change = batch_next(change)) {
+        struct slice key = change->key;
+        struct slice value = change->value;
+        if (value.ptr) {
+            rocksdb_sstfilewriter_put(writer, key.ptr, key.len, value.ptr, value.len, &failure);
+        } else {
+            rocksdb_sstfilewriter_delete(writer, key.ptr, key.len, &failure);
+        }
+    }
+    if (!failure) {
+        rocksdb_sstfilewriter_finish(writer, &failure);
+    }
+    rocksdb_sstfilewriter_destroy(writer);
+    rocksdb_envoptions_destroy(environment);
+    return failure;
+}
+
+static enum rc load_run(struct store *store, const struct store_lease *lease, enum family family,
+                        const struct batch *run, struct err *err)
+{
+    struct embedded *self = embedded_of(store);
+    TRY(check_lease(self, lease, err));
+    char *path = mem_printf("%s/run-%" PRIu32 ".draft", self->directory, lease->shard);
+    /* A draft left by a crash may be a hard link to a live table, which must not be overwritten. */
+    unlink(path);
+    char *failure = write_table_file(path, self->family_options[family], batch_first(run, family));
+    if (!failure) {
+        rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
+        rocksdb_ingestexternalfileoptions_set_move_files(options, true);
+        const char *paths[] = {path};
+        rocksdb_ingest_external_file_cf(self->db, self->families[family], paths, 1, options,
+                                        &failure);
+        rocksdb_ingestexternalfileoptions_destroy(options);
+    }
+    unlink(path);
+    free(path);
+    return outcome(failure, "load a sorted run", err);
+}
+
+static enum rc snapshot_open(struct store *store, struct store_snapshot **out, struct err *err)
+{
+    (void)err;
+    struct store_snapshot *snapshot = NEW(struct store_snapshot);
+    snapshot->snapshot = rocksdb_create_snapshot(embedded_of(store)->db);
+    snapshot->options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_snapshot(snapshot->options, snapshot->snapshot);
+    *out = snapshot;
+    return RC_OK;
+}
+
+static void snapshot_close(struct store *store, struct store_snapshot *snapshot)
+{
+    rocksdb_readoptions_destroy(snapshot->options);
+    rocksdb_release_snapshot(embedded_of(store)->db, snapshot->snapshot);
+    free(snapshot);
+}
+
+/* Returns RocksDB's failure, or NULL. */
+static char *get_one(struct embedded *self, const rocksdb_readoptions_t *options,
+                     enum family family, struct slice key, struct arena *arena, struct slice *value)
+{
+    char *failure = NULL;
+    rocksdb_pinnableslice_t *pinned = rocksdb_get_pinned_cf(
+        self->db, options, self->families[family], key.ptr, key.len, &failure);
+    *value = SLICE_NONE;
+    if (pinned) {
+        struct slice found;
+        found.ptr = rocksdb_pinnableslice_value(pinned, &found.len);
+        *value = arena_copy(arena, found);
+        rocksdb_pinnableslice_destroy(pinned);
+    }
+    return failure;
+}
+
+static enum rc get(struct store *store, const struct store_get *request, struct err *err)
+{
+    struct embedded *self = embedded_of(store);
+    const rocksdb_readoptions_t *options =
+        request->snapshot ? request->snapshot->options : self->latest;
+    char *failure = NULL;
+    for (size_t i = 0; i < request->count && !failure; i++) {
+        failure = get_one(self, options, request->family, request->keys[i], request->arena,
+                          &request->values[i]);
+    }
+    return outcome(failure, "read", err);
+}
+
+static bool get_cached(struct store *store, enum family family, struct slice key,
+                       struct arena *arena, struct slice *value)
+{
+    struct embedded *self = embedded_of(store);
+    char *failure = get_one(self, self->memory_only, family, key, arena, value);
+    bool answered = failure == NULL;
+    rocksdb_free(failure);
+    /* When it would have to read a block, RocksDB may say "found" and give no bytes. */
+    return answered && (value->len > 0 || !value->ptr);
+}
+
+static enum rc scan(struct store *store, const struct store_scan *request, struct err *err)
+{
+    struct embedded *self = embedded_of(store);
+    rocksdb_readoptions_t *options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_iterate_upper_bound(options, request->span.end.ptr,
+                                                request->span.end.len);
+    if (request->snapshot) {
+        rocksdb_readoptions_set_snapshot(options, request->snapshot->snapshot);
+    }
+    rocksdb_iterator_t *rows =
+        rocksdb_create_iterator_cf(self->db, options, self->families[request->family]);
+    rocksdb_iter_seek(rows, request->span.first.ptr, request->span.first.len);
+    for (; rocksdb_iter_valid(rows); rocksdb_iter_next(rows)) {
+        struct slice key;
+        struct slice value;
+        key.ptr = rocksdb_iter_key(rows, &key.len);
+        value.ptr = rocksdb_iter_value(rows, &value.len);
+        if (!request->visit(request->context, key, value)) {
+            break;
+        }
+    }
+    char *failure = NULL;
+    rocksdb_iter_get_error(rows, &failure);
+    rocksdb_iter_destroy(rows);
+    rocksdb_readoptions_destroy(options);
+    return outcome(failure, "scan", err);
+}
+
+static void close_database(struct embedded *self)
+{
+    /* Flushing spares the next start a replay. If it fails, the log still has everything. */
+    rocksdb_flushoptions_t *flush = rocksdb_flushoptions_create();
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        char *failure = NULL;
+        rocksdb_flush_cf(self->db, flush, self->families[family], &failure);
+        rocksdb_free(failure);
+        rocksdb_column_family_handle_destroy(self->families[family]);
+    }
+    rocksdb_flushoptions_destroy(flush);
+    rocksdb_close(self->db);
+}
+
+static void close_store(struct store *store)
+{
+    struct embedded *self = embedded_of(store);
+    if (self->db) {
+        close_database(self);
+    }
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        rocksdb_options_destroy(self->family_options[family]);
+    }
+    rocksdb_writeoptions_destroy(self->synced);
+    rocksdb_readoptions_destroy(self->latest);
+    rocksdb_readoptions_destroy(self->memory_only);
+    map_clear(&self->epochs);
+    arena_free(&self->epochs_arena);
+    pthread_mutex_destroy(&self->epochs_mutex);
+    free(self->directory);
+    free(self);
+}
+
+static const struct store_engine engine = {
+    .claim = claim,
+    .commit = commit,
+    .load_run = load_run,
+    .snapshot_open = snapshot_open,
+    .snapshot_close = snapshot_close,
+    .get = get,
+    .get_cached = get_cached,
+    .scan = scan,
+    .close = close_store,
+};
+
+static enum rc open_database(struct embedded *self, bool create, struct err *err)
+{
+    const char *names[FAMILY_COUNT];
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        names[family] = family == FAMILY_DATA ? "default" : family_name(family);
+    }
+    rocksdb_options_t *options = tuned_database_options();
+    rocksdb_options_set_create_if_missing(options, create);
+    rocksdb_options_set_create_missing_column_families(options, create);
+    char *failure = NULL;
+    self->db = rocksdb_open_column_families(options, self->directory, FAMILY_COUNT, names,
+                                            (const rocksdb_options_t **)self->family_options,
+                                            self->families, &failure);
+    rocksdb_options_destroy(options);
+    if (failure && strstr(failure, "/LOCK: ")) {
+        return outcome(failure, "the store is in use by another process", err);
+    }
+    return outcome(failure, "open", err);
+}
+
+/* The format file is read before RocksDB touches anything, and written once the database exists.
+ * So a store that has the file and has lost its database is reported rather than started afresh. */
+static enum rc open_checked(struct embedded *self, struct err *err)
+{
+    char *path = mem_printf("%s/FORMAT", self->directory);
+    struct buffer format = {0};
+    enum rc rc = file_read(path, &format, err);
+    bool create = rc == RC_NOT_FOUND;
+    if (rc == RC_OK) {
+        rc = store_check_format(buffer_slice(&format), err);
+    } else if (create) {
+        rc = path_make_directory(self->directory, err);
+    }
+    if (rc == RC_OK) {
+        rc = open_database(self, create, err);
+    }
+    if (rc == RC_OK && create) {
+        buffer_printf(&format, "%d\n", STORE_FORMAT);
+        rc = file_replace(path, buffer_slice(&format), err);
+    }
+    buffer_free(&format);
+    free(path);
+    return rc;
+}
+
+enum rc store_open_rocksdb(const char *directory, struct store **out, struct err *err)
+{
+    struct embedded *self = NEW(struct embedded);
+    self->store.engine = &engine;
+    self->directory = mem_string(slice_from(directory));
+    pthread_mutex_init(&self->epochs_mutex, NULL);
+    tuned_family_options(self->family_options);
+    self->synced = rocksdb_writeoptions_create();
+    rocksdb_writeoptions_set_sync(self->synced, true);
+    rocksdb_writeoptions_set_memtable_insert_hint_per_batch(self->synced, true);
+    self->latest = rocksdb_readoptions_create();
+    self->memory_only = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_read_tier(self->memory_only, READ_TIER_MEMORY_ONLY);
+
+    if (open_checked(self, err) != RC_OK) {
+        close_store(&self->store);
+        return err_wrap(err, "%s", directory);
+    }
+    *out = &self->store;
+    return RC_OK;
+}

@@ -1,0 +1,78 @@
+/* store.h: ordered keys and values that survive a crash. Knows bytes, not documents or messages.
+ * Any thread may call. Everything but store_get_cached may block, so event loops call only that.
+ * Keys have 1 to STORE_MAX_KEY_SIZE bytes. */
+#pragma once
+
+#include "base/error.h"
+#include "store/batch.h"
+
+enum {
+    /* The version of everything that is stored: these engines' layout and every record above. */
+    STORE_FORMAT = 1,
+    /* Below what one entry of a PostgreSQL B-tree can hold. */
+    STORE_MAX_KEY_SIZE = 2048,
+};
+
+struct store;
+
+/* Each creates an empty store if there is none, and refuses one that is in use or of a newer
+ * format. The caller owns *out. */
+enum rc store_open_rocksdb(const char *directory, struct store **out, struct err *err);
+enum rc store_open_postgres(const char *url, struct store **out, struct err *err);
+
+void store_close(struct store *store); /* Accepts NULL. */
+
+/* The right to write one shard's keys. Only the newest lease of a shard can commit. */
+struct store_lease {
+    uint32_t shard;
+    uint64_t epoch;
+    uint64_t commits;
+};
+
+/* On return, every earlier commit to the shard is either durable or never going to happen. */
+enum rc store_claim(struct store *store, uint32_t shard, struct store_lease *lease,
+                    struct err *err);
+
+/* Atomic, and durable before it is visible or returns. After a failure the batch may or may not
+ * have been stored: claim the shard again and read what is there. */
+enum rc store_commit(struct store *store, struct store_lease *lease, const struct batch *batch,
+                     struct err *err);
+
+/* Like store_commit, for a large batch of one family's changes, made in ascending key order, with
+ * no cleared spans. The embedded engine writes it straight to its final place. */
+enum rc store_load_run(struct store *store, struct store_lease *lease, enum family family,
+                       const struct batch *run, struct err *err);
+
+/* The store as it was at one moment. One thread uses it at a time, and not for long. */
+struct store_snapshot;
+
+enum rc store_snapshot_open(struct store *store, struct store_snapshot **out, struct err *err);
+void store_snapshot_close(struct store *store, struct store_snapshot *snapshot);
+
+struct store_get {
+    struct store_snapshot *snapshot; /* NULL reads the latest values. */
+    enum family family;
+    size_t count;
+    const struct slice *keys;
+    struct slice *values; /* Filled in from the arena; absent where there is no such key. */
+    struct arena *arena;
+};
+
+enum rc store_get(struct store *store, const struct store_get *get, struct err *err);
+
+/* Reads one latest value if that needs no waiting, and otherwise returns false. */
+bool store_get_cached(struct store *store, enum family family, struct slice key,
+                      struct arena *arena, struct slice *value);
+
+struct store_scan {
+    /* Without a snapshot, commits made during the scan may show in part. */
+    struct store_snapshot *snapshot;
+    enum family family;
+    struct key_span span;
+    size_t expected_rows; /* A hint for fetching; 0 if unknown. */
+    /* Called in key order, until it returns false. The slices last for the call. */
+    bool (*visit)(void *context, struct slice key, struct slice value);
+    void *context;
+};
+
+enum rc store_scan(struct store *store, const struct store_scan *scan, struct err *err);
