@@ -1,0 +1,48 @@
+/* server.h: serves HTTP/1.1 on a connection, one request at a time, on the connection's loop. */
+#pragma once
+
+#include "http/message.h"
+#include "net/connection.h"
+
+/* A request and its answer. Valid, even if the client goes away, until it is answered; so another
+ * thread may use the request and the arena in between. */
+struct http_exchange {
+    const struct http_message *request;
+    const struct http_service *service;
+    struct connection *connection;
+    struct arena arena;
+    struct buffer body; /* Empty at first: the handler may build the answer's body here. */
+};
+
+/* The context for http_protocol. Embed it in the handler's own state. */
+struct http_service {
+    size_t max_body_size;
+    /* Answers exactly once, now or later, on the loop's thread. */
+    void (*handle)(struct http_exchange *exchange);
+    /* Answers at once with the service's own kind of error. The request may be incomplete. */
+    void (*refuse)(struct http_exchange *exchange, unsigned status, const struct err *cause);
+};
+
+extern const struct protocol http_protocol;
+
+/* An answer is a status, any headers and then the end, with no return to the loop in between.
+ * Header values must not hold line breaks. */
+void http_reply_status(struct http_exchange *exchange, unsigned status);
+void http_reply_header(struct http_exchange *exchange, const char *name, struct slice value);
+void http_reply_number_header(struct http_exchange *exchange, const char *name, uint64_t value);
+
+/* Returns the buffer to append the header's value to. */
+struct buffer *http_reply_open_header(struct http_exchange *exchange, const char *name);
+
+/* Sends exchange->body, and ends the exchange. */
+void http_reply_end(struct http_exchange *exchange, const char *content_type);
+
+/* The usual status for a failure. */
+unsigned http_status_of(enum rc code);
+
+/* "NotFound" for 404. */
+const char *http_status_word(unsigned status);
+
+/* Appends the scheme and authority by which the client reached us, such as "https://host:8081". */
+enum rc http_write_origin(const struct http_exchange *exchange, struct buffer *out,
+                          struct err *err);
