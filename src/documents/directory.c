@@ -1,0 +1,119 @@
+#include "documents/directory.h"
+
+enum {
+    NAME_KEY_CAPACITY = 260
+};
+
+struct name_key {
+    size_t len;
+    char bytes[NAME_KEY_CAPACITY];
+};
+
+struct entry {
+    struct map_node by_name;
+    struct map_node by_number;
+    struct resource *resource;
+    uint32_t number;
+    struct name_key key;
+};
+
+/* A name too long to fit is cut to one that is still longer than any resource may have. */
+static struct slice make_name_key(struct name_key *key, uint32_t parent, struct slice name)
+{
+    name = slice_head(name, sizeof key->bytes - sizeof parent);
+    binary_store(key->bytes, parent, sizeof parent);
+    if (name.len > 0) {
+        memcpy(key->bytes + sizeof parent, name.ptr, name.len);
+    }
+    key->len = sizeof parent + name.len;
+    return slice_of(key->bytes, key->len);
+}
+
+static struct entry *numbered_entry(struct map_node *node)
+{
+    return node ? CONTAINER_OF(node, struct entry, by_number) : NULL;
+}
+
+void directory_put(struct directory *directory, struct resource *resource)
+{
+    struct entry *entry = NEW(struct entry);
+    entry->resource = resource_share(resource);
+    entry->number = resource->number;
+    directory_remove(directory, entry->number);
+    struct slice name = make_name_key(&entry->key, resource->parent, resource->settings.name);
+    map_add(&directory->by_name, &entry->by_name, name);
+    map_add(&directory->by_number, &entry->by_number, KEY_OF(entry->number));
+}
+
+void directory_remove(struct directory *directory, uint32_t number)
+{
+    struct entry *entry = numbered_entry(map_find(&directory->by_number, KEY_OF(number)));
+    if (entry) {
+        map_remove(&directory->by_name, &entry->by_name);
+        map_remove(&directory->by_number, &entry->by_number);
+        resource_release(entry->resource);
+        free(entry);
+    }
+}
+
+void directory_clear(struct directory *directory)
+{
+    for (struct entry *entry; (entry = numbered_entry(map_first(&directory->by_number)));) {
+        directory_remove(directory, entry->number);
+    }
+}
+
+struct resource *directory_find(const struct directory *directory, uint32_t number)
+{
+    struct entry *entry = numbered_entry(map_find(&directory->by_number, KEY_OF(number)));
+    return entry ? entry->resource : NULL;
+}
+
+struct resource *directory_find_named(const struct directory *directory, uint32_t parent,
+                                      struct slice name)
+{
+    struct name_key key;
+    struct map_node *node = map_find(&directory->by_name, make_name_key(&key, parent, name));
+    return node ? CONTAINER_OF(node, struct entry, by_name)->resource : NULL;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    uint32_t left = (*(struct resource *const *)a)->number;
+    uint32_t right = (*(struct resource *const *)b)->number;
+    return (left > right) - (left < right);
+}
+
+struct resource_list directory_list(const struct directory *directory, uint32_t parent)
+{
+    struct resource_list list = {0};
+    for (struct map_node *node = map_first(&directory->by_number); node; node = map_next(node)) {
+        struct resource *resource = numbered_entry(node)->resource;
+        if (parent == ANY_PARENT || resource->parent == parent) {
+            resource_list_add(&list, resource_share(resource));
+        }
+    }
+    if (list.count > 1) {
+        qsort(list.members, list.count, sizeof(struct resource *), compare_numbers);
+    }
+    return list;
+}
+
+void resource_list_add(struct resource_list *list, struct resource *resource)
+{
+    bool full = (list->count & (list->count - 1)) == 0; /* The capacity is a power of two. */
+    if (full) {
+        size_t capacity = max_u64(1, list->count * 2);
+        list->members = mem_resize(list->members, capacity * sizeof(struct resource *));
+    }
+    list->members[list->count++] = resource;
+}
+
+void resource_list_free(struct resource_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        resource_release(list->members[i]);
+    }
+    free(list->members);
+    *list = (struct resource_list){0};
+}

@@ -1,0 +1,34 @@
+/* directory.h: databases and containers by name and by number. It holds a reference to each.
+ * A zeroed directory is empty. It has no lock of its own, and lends what it returns. */
+#pragma once
+
+#include "documents/resource.h"
+
+struct directory {
+    struct map by_name;
+    struct map by_number;
+};
+
+/* Replaces any resource that has the same number. */
+void directory_put(struct directory *directory, struct resource *resource);
+void directory_remove(struct directory *directory, uint32_t number);
+void directory_clear(struct directory *directory);
+
+struct resource *directory_find(const struct directory *directory, uint32_t number);
+struct resource *directory_find_named(const struct directory *directory, uint32_t parent,
+                                      struct slice name);
+
+/* It holds a reference to each member. */
+struct resource_list {
+    struct resource **members;
+    size_t count;
+};
+
+#define ANY_PARENT UINT32_MAX
+
+/* The parent's children in the order they were created. */
+struct resource_list directory_list(const struct directory *directory, uint32_t parent);
+
+/* Takes over the caller's reference. */
+void resource_list_add(struct resource_list *list, struct resource *resource);
+void resource_list_free(struct resource_list *list);

@@ -1,0 +1,87 @@
+#include "documents/state.h"
+
+static enum rc open_shards(struct documents *documents, struct err *err)
+{
+    for (uint32_t i = 0; i < ITEM_SHARD_COUNT; i++) {
+        struct range_shard *home = &documents->item_shards[i];
+        TRY(shard_open(documents->host, SHARD_FIRST_FOR_ITEMS + i, &range_shard_tenant, home,
+                       &home->shard, err));
+    }
+    return shard_open(documents->host, SHARD_CATALOG, &catalog_tenant, documents,
+                      &documents->catalog_shard, err);
+}
+
+enum rc documents_open(const struct shard_host *host, struct documents_config config,
+                       struct documents **out, struct err *err)
+{
+    struct documents *documents = NEW(struct documents);
+    documents->host = host;
+    documents->config = config;
+    pthread_rwlock_init(&documents->published_lock, NULL);
+    if (open_shards(documents, err) != RC_OK) {
+        documents_close(documents);
+        return err->code;
+    }
+    *out = documents;
+    return RC_OK;
+}
+
+void documents_close(struct documents *documents)
+{
+    if (!documents) {
+        return;
+    }
+    shard_close(documents->catalog_shard);
+    for (size_t i = 0; i < ITEM_SHARD_COUNT; i++) {
+        shard_close(documents->item_shards[i].shard);
+    }
+    directory_clear(&documents->published);
+    pthread_rwlock_destroy(&documents->published_lock);
+    free(documents);
+}
+
+const struct shard_host *documents_host(const struct documents *documents)
+{
+    return documents->host;
+}
+
+uint32_t documents_origin(const struct documents *documents)
+{
+    return documents->origin;
+}
+
+struct range_shard *documents_item_shard(struct documents *documents, uint32_t number)
+{
+    uint32_t index = number - SHARD_FIRST_FOR_ITEMS;
+    return index < ITEM_SHARD_COUNT ? &documents->item_shards[index] : NULL;
+}
+
+static struct resource *share_and_unlock(struct documents *documents, struct resource *found)
+{
+    if (found) {
+        resource_share(found);
+    }
+    pthread_rwlock_unlock(&documents->published_lock);
+    return found;
+}
+
+struct resource *documents_find(struct documents *documents, uint32_t number)
+{
+    pthread_rwlock_rdlock(&documents->published_lock);
+    return share_and_unlock(documents, directory_find(&documents->published, number));
+}
+
+struct resource *documents_find_named(struct documents *documents, uint32_t parent,
+                                      struct slice name)
+{
+    pthread_rwlock_rdlock(&documents->published_lock);
+    return share_and_unlock(documents, directory_find_named(&documents->published, parent, name));
+}
+
+struct resource_list documents_list(struct documents *documents, uint32_t parent)
+{
+    pthread_rwlock_rdlock(&documents->published_lock);
+    struct resource_list list = directory_list(&documents->published, parent);
+    pthread_rwlock_unlock(&documents->published_lock);
+    return list;
+}

@@ -1,0 +1,37 @@
+/* item.h: an item's address, its body as it is stored, and its JSON as clients see it. */
+#pragma once
+
+#include "documents/resource.h"
+
+enum {
+    ITEM_MAX_SIZE = 2 * 1024 * 1024,
+    ITEM_MAX_ID_SIZE = 1023
+};
+
+struct item_address {
+    struct range *range;
+    struct slice key;
+};
+
+/* The key lives in the arena. */
+enum rc item_locate(const struct resource *container, const struct partition *partition,
+                    struct slice id, struct arena *arena, struct item_address *out,
+                    struct err *err);
+
+/* An item that a client wants to write. */
+struct item_draft {
+    struct slice id;
+    struct partition partition;
+    struct slice body; /* As it will be stored. */
+};
+
+/* Checks a client's item. The draft lives in the arena. */
+enum rc item_draft_make(const struct resource *container, const struct json *item,
+                        struct arena *arena, struct item_draft *out, struct err *err);
+
+/* The visible version in a stored record, which it points into. */
+enum rc item_decode(struct slice record, struct version *out, struct err *err);
+
+/* Appends the item with its system properties. */
+void item_write_json(struct buffer *out, const struct resource *container,
+                     const struct range *range, const struct version *version);

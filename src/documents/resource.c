@@ -1,0 +1,138 @@
+#include "documents/resource.h"
+
+enum rc resource_parse(uint32_t parent, struct slice text, struct resource **out, struct err *err)
+{
+    struct resource *resource = NEW(struct resource);
+    resource->references = 1;
+    resource->parent = parent;
+    enum rc rc = resource_is_container(resource)
+                     ? settings_parse_container(text, &resource->arena, &resource->settings, err)
+                     : settings_parse_database(text, &resource->arena, &resource->settings, err);
+    if (rc != RC_OK) {
+        resource_release(resource);
+        return rc;
+    }
+    *out = resource;
+    return RC_OK;
+}
+
+struct resource *resource_share(struct resource *resource)
+{
+    atomic_fetch_add(&resource->references, 1);
+    return resource;
+}
+
+void resource_release(struct resource *resource)
+{
+    if (resource && atomic_fetch_sub(&resource->references, 1) == 1) {
+        range_set_release(resource->ranges);
+        arena_free(&resource->arena);
+        free(resource);
+    }
+}
+
+struct rid resource_rid(const struct resource *resource)
+{
+    if (resource_is_container(resource)) {
+        return (struct rid){.database = resource->parent, .container = resource->number};
+    }
+    return (struct rid){.database = resource->number};
+}
+
+void resource_write_rid(struct buffer *out, const struct resource *resource)
+{
+    enum rid_level level = resource_is_container(resource) ? RID_CONTAINER : RID_DATABASE;
+    rid_write(out, resource_rid(resource), level);
+}
+
+void resource_write_self(struct buffer *out, const struct resource *resource)
+{
+    buffer_text(out, "dbs/");
+    rid_write(out, resource_rid(resource), RID_DATABASE);
+    if (resource_is_container(resource)) {
+        buffer_text(out, "/colls/");
+        resource_write_rid(out, resource);
+    }
+    buffer_byte(out, '/');
+}
+
+void resource_write_json(struct buffer *out, const struct resource *resource)
+{
+    struct slice settings = resource->settings.text;
+    buffer_append(out, slice_head(settings, settings.len - 1));
+    buffer_text(out, ",\"_rid\":\"");
+    resource_write_rid(out, resource);
+    buffer_text(out, "\",\"_self\":\"");
+    resource_write_self(out, resource);
+    buffer_text(out, "\",\"_etag\":\"\\\"");
+    etag_write(out, resource->version, 0);
+    buffer_text(out, "\\\"\",");
+    if (resource_is_container(resource)) {
+        buffer_text(out, "\"_docs\":\"docs/\",\"_sprocs\":\"sprocs/\",\"_triggers\":\"triggers/\","
+                         "\"_udfs\":\"udfs/\",\"_conflicts\":\"conflicts/\"");
+    } else {
+        buffer_text(out, "\"_colls\":\"colls/\",\"_users\":\"users/\"");
+    }
+    buffer_text(out, ",\"_ts\":");
+    buffer_decimal(out, resource->modified_ms / SECOND_MS);
+    buffer_byte(out, '}');
+}
+
+void resource_put(struct buffer *out, const struct resource *resource)
+{
+    put_varint(out, resource->parent);
+    put_sized(out, resource->settings.text);
+    put_varint(out, resource->number);
+    put_varint(out, resource->version.origin);
+    put_varint(out, resource->version.number);
+    put_varint(out, resource->modified_ms);
+    size_t range_count = resource->ranges ? resource->ranges->count : 0;
+    put_varint(out, range_count);
+    for (size_t i = 0; i < range_count; i++) {
+        const struct range *range = &resource->ranges->ranges[i];
+        put_varint(out, range->id.shard);
+        put_varint(out, range->id.range);
+        put_sized(out, partition_slice(&range->first));
+    }
+}
+
+static void take_ranges(struct reader *record, struct resource *resource)
+{
+    uint64_t count = take_varint(record);
+    if (count > MAX_RANGES_PER_CONTAINER || (count > 0) != resource_is_container(resource)) {
+        record->failed = true;
+    } else if (count > 0) {
+        resource->ranges = range_set_new(count);
+    }
+    for (uint32_t i = 0; i < count && !record->failed; i++) {
+        struct range *range = &resource->ranges->ranges[i];
+        range->ordinal = i;
+        range->id.shard = (uint32_t)take_varint(record);
+        range->id.range = (uint32_t)take_varint(record);
+        struct slice first = slice_head(take_sized(record), sizeof range->first.bytes);
+        range->first.len = first.len;
+        if (first.len > 0) {
+            memcpy(range->first.bytes, first.ptr, first.len);
+        }
+    }
+}
+
+enum rc resource_take(struct slice record, struct resource **out, struct err *err)
+{
+    struct reader reader = {.rest = record};
+    uint32_t parent = (uint32_t)take_varint(&reader);
+    struct resource *resource = NULL;
+    if (resource_parse(parent, take_sized(&reader), &resource, err) == RC_OK) {
+        resource->number = (uint32_t)take_varint(&reader);
+        resource->version.origin = (uint32_t)take_varint(&reader);
+        resource->version.number = take_varint(&reader);
+        resource->modified_ms = take_varint(&reader);
+        take_ranges(&reader, resource);
+    }
+    if (!resource || reader.failed) {
+        resource_release(resource);
+        return err_set(err, RC_CORRUPT, "the stored record of a database or container is damaged");
+    }
+    *out = resource;
+    return RC_OK;
+}

@@ -1,0 +1,45 @@
+/* state.h: what makes up a document database. Private to this folder. */
+#pragma once
+
+#include "documents/documents.h"
+
+#include <pthread.h>
+
+enum {
+    ITEM_SHARD_COUNT = 4
+};
+
+/* The tenant of the catalog's shard. For its turns only. */
+struct catalog {
+    struct directory working; /* Includes this turn's changes. */
+    struct resource_list to_publish;
+    struct resource_list to_withdraw;
+    uint32_t last_resource;
+    uint32_t last_range;
+    struct log log;
+    uint64_t sweep_at_ms; /* When to look for dropped ranges; NEVER if there are none. */
+};
+
+struct documents {
+    const struct shard_host *host;
+    struct documents_config config;
+    uint32_t origin; /* Fixed once the catalog has first loaded. */
+
+    struct range_shard item_shards[ITEM_SHARD_COUNT];
+    struct shard *catalog_shard;
+    struct catalog catalog;
+
+    pthread_rwlock_t published_lock;
+    struct directory published;
+};
+
+extern const struct tenant_type catalog_tenant;
+
+static const struct range_id CATALOG_RANGE = {.shard = SHARD_CATALOG};
+
+/* NULL if this region has no such shard. */
+struct range_shard *documents_item_shard(struct documents *documents, uint32_t number);
+
+/* From sweeper.c. A dropped range is noted in the catalog's commit, and cleared afterwards. */
+void sweeper_note_dropped(struct documents *documents, struct turn *turn, struct range_id id);
+void sweeper_run_if_due(struct documents *documents, struct turn *turn);
