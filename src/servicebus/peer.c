@@ -1,0 +1,237 @@
+/* peer.c: joins a network connection to the AMQP state machine. */
+#include "servicebus/peer.h"
+
+static const uint64_t FIRST_TOKEN_TIMEOUT_MS = 20 * SECOND_MS;
+
+/* Reading pauses while this much is waiting to be committed. */
+static const size_t MAX_BYTES_IN_FLIGHT = 8 * MIB;
+
+static struct link *link_at(struct list_node *node)
+{
+    return CONTAINER_OF(node, struct link, node);
+}
+
+static void close_with(struct peer *peer, const char *condition, const char *description)
+{
+    amqp_close(peer->amqp, &(struct amqp_error){slice_from(condition), slice_from(description)});
+}
+
+/* Brings the connection in line with the state machine, after anything that may have moved it. */
+static void synchronise(struct peer *peer)
+{
+    struct connection *connection = peer->connection;
+    if (peer->stopping && peer->writes_in_flight == 0) {
+        close_with(peer, "amqp:connection:forced", "the server is stopping");
+    }
+    uint64_t now_ms = connection_now_ms(connection);
+    uint64_t deadline_ms = min_u64(amqp_tick(peer->amqp, now_ms), peer->token_due_ms);
+    if (peer->next_expiry_ms != NEVER) {
+        uint64_t wall_ms = clock_wall_ms();
+        deadline_ms =
+            min_u64(deadline_ms, now_ms + max_u64(peer->next_expiry_ms, wall_ms) - wall_ms);
+    }
+    connection_set_deadline(connection, deadline_ms);
+    connection_set_paused(connection,
+                          peer->stopping || peer->bytes_in_flight >= MAX_BYTES_IN_FLIGHT);
+    if (amqp_is_closed(peer->amqp)) {
+        connection_finish(connection);
+    }
+}
+
+/* Makes the connection's share of the server's memory match what it holds. */
+static void account_for_memory(struct peer *peer)
+{
+    size_t held = peer->bytes_in_flight + amqp_partial_bytes(peer->amqp);
+    if (held <= peer->reserved_bytes) {
+        connection_unreserve(peer->connection, peer->reserved_bytes - held);
+    } else if (!connection_reserve(peer->connection, held - peer->reserved_bytes)) {
+        close_with(peer, "com.microsoft:server-busy", "the server has too many messages in flight");
+        return;
+    }
+    peer->reserved_bytes = held;
+}
+
+void peer_begin_write(struct peer *peer, size_t bytes)
+{
+    peer->writes_in_flight++;
+    peer->bytes_in_flight += bytes;
+}
+
+void peer_end_write(struct peer *peer, size_t bytes)
+{
+    bool was_full = peer->bytes_in_flight >= MAX_BYTES_IN_FLIGHT;
+    peer->writes_in_flight--;
+    peer->bytes_in_flight -= bytes;
+    if (peer->amqp && (was_full || peer->writes_in_flight == 0)) {
+        account_for_memory(peer);
+        synchronise(peer);
+    }
+}
+
+enum rc peer_add_claim(struct peer *peer, const struct grant *grant, struct err *err)
+{
+    TRY(claims_add(&peer->claims, grant, err));
+    peer->token_due_ms = NEVER;
+    peer->next_expiry_ms = min_u64(peer->next_expiry_ms, grant->expires_ms);
+    return RC_OK;
+}
+
+static void close_links_without_claims(struct peer *peer, uint64_t wall_ms)
+{
+    peer->next_expiry_ms = claims_expire(&peer->claims, wall_ms);
+    if (map_count(&peer->claims.by_scope) == 0) {
+        peer->token_due_ms = connection_now_ms(peer->connection) + FIRST_TOKEN_TIMEOUT_MS;
+    }
+    LIST_EACH (node, &peer->links) {
+        struct link *link = link_at(node);
+        if (!link->is_cbs && !claims_cover(&peer->claims, slice_from(link->path), wall_ms)) {
+            struct err cause;
+            err_set(&cause, RC_UNAUTHORIZED, "the token for '%s' has expired", link->path);
+            link_fail(link, &cause);
+        }
+    }
+}
+
+/* Events of the state machine */
+
+static bool check_password(void *context, struct slice name, struct slice password)
+{
+    struct peer *peer = context;
+    struct err err;
+    return slice_is_nocase(name, ROOT_KEY_NAME) &&
+           secrets_equal(password, peer->service->key_text) &&
+           peer_add_claim(peer, &(struct grant){.expires_ms = NEVER}, &err) == RC_OK;
+}
+
+static void on_attached(void *context, struct amqp_link *amqp, const struct amqp_attach *attach)
+{
+    link_open(context, amqp, attach);
+}
+
+static void on_flow(void *user)
+{
+    struct link *link = user;
+    if (link->accepted && link->type->flow) {
+        link->type->flow(link);
+    }
+}
+
+static void on_message(void *user, const struct amqp_incoming *incoming)
+{
+    struct link *link = user;
+    link->type->message(link, incoming);
+}
+
+static void on_outcome(void *user, const struct amqp_outcome *outcome)
+{
+    struct link *link = user;
+    link->type->outcome(link, outcome);
+}
+
+static void on_detached(void *user, const struct amqp_error *error)
+{
+    (void)error;
+    link_on_detached(user);
+}
+
+static const struct amqp_events events = {
+    .check_password = check_password,
+    .attached = on_attached,
+    .flow = on_flow,
+    .message = on_message,
+    .outcome = on_outcome,
+    .detached = on_detached,
+};
+
+/* Hooks of the network connection */
+
+static void *open_peer(struct connection *connection, void *service)
+{
+    struct peer *peer = NEW(struct peer);
+    uint64_t now_ms = connection_now_ms(connection);
+    peer->connection = connection;
+    peer->service = service;
+    peer->token_due_ms = now_ms + FIRST_TOKEN_TIMEOUT_MS;
+    peer->next_expiry_ms = NEVER;
+    struct amqp_config config = {
+        .is_server = true,
+        .events = &events,
+        .context = peer,
+        .output = connection_output(connection),
+    };
+    peer->amqp = amqp_new(&config, now_ms);
+    if (connection_needs_tls(connection)) {
+        amqp_write_tls_demand(config.output);
+        amqp_close(peer->amqp, NULL);
+    }
+    synchronise(peer);
+    return peer;
+}
+
+static size_t receive(void *session, struct slice bytes)
+{
+    struct peer *peer = session;
+    size_t used = amqp_receive(peer->amqp, bytes, connection_now_ms(peer->connection));
+    account_for_memory(peer);
+    synchronise(peer);
+    return used;
+}
+
+static void flush(void *session)
+{
+    amqp_flush(((struct peer *)session)->amqp);
+}
+
+static void writable(void *session)
+{
+    struct peer *peer = session;
+    LIST_EACH (node, &peer->links) {
+        on_flow(link_at(node));
+    }
+}
+
+static void deadline_passed(void *session)
+{
+    struct peer *peer = session;
+    uint64_t wall_ms = clock_wall_ms();
+    if (connection_now_ms(peer->connection) >= peer->token_due_ms) {
+        close_with(peer, "amqp:unauthorized-access", "no valid token was put within 20 seconds");
+    } else if (wall_ms >= peer->next_expiry_ms) {
+        close_links_without_claims(peer, wall_ms);
+    }
+    synchronise(peer);
+}
+
+static void stopping(void *session)
+{
+    struct peer *peer = session;
+    peer->stopping = true;
+    synchronise(peer);
+}
+
+static void closed(void *session)
+{
+    struct peer *peer = session;
+    struct amqp_connection *amqp = peer->amqp;
+    peer->amqp = NULL;
+    amqp_free(amqp);
+}
+
+static void free_peer(void *session)
+{
+    struct peer *peer = session;
+    claims_free(&peer->claims);
+    buffer_free(&peer->scratch);
+    free(peer);
+}
+
+const struct protocol servicebus_amqp_protocol = {
+    .open = open_peer,
+    .receive = receive,
+    .flush = flush,
+    .writable = writable,
+    .deadline_passed = deadline_passed,
+    .stopping = stopping,
+    .closed = closed,
+    .free = free_peer,
+};
