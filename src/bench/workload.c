@@ -1,0 +1,44 @@
+#include "bench/workload.h"
+
+#include "base/random.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+const struct workload workloads[] = {
+    {"read", "point reads of random documents", bench_read},
+    {"insert", "new documents, each returned in the answer", bench_insert},
+    {"send", "single messages sent to a queue", bench_send},
+    {"queue", "messages sent, received and completed", bench_queue},
+    {0},
+};
+
+char *bench_unique_name(void)
+{
+    uint32_t number = 0;
+    random_fill(&number, sizeof number);
+    return mem_printf("bench-%08" PRIx32, number);
+}
+
+uint64_t bench_scramble(uint64_t number)
+{
+    return XXH3_64bits(&number, sizeof number);
+}
+
+void bench_write_filler(struct buffer *out, size_t len, uint64_t seed)
+{
+    enum {
+        BITS_PER_CHARACTER = 6,
+        CHARACTERS_PER_DRAW = 10
+    };
+    static const char alphabet[1 << BITS_PER_CHARACTER] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 .";
+    char *text = buffer_reserve(out, len + CHARACTERS_PER_DRAW);
+    for (size_t done = 0; done < len; done += CHARACTERS_PER_DRAW) {
+        seed = bench_scramble(seed);
+        for (size_t i = 0; i < CHARACTERS_PER_DRAW; i++) {
+            text[done + i] = alphabet[(seed >> (i * BITS_PER_CHARACTER)) % sizeof alphabet];
+        }
+    }
+    out->len += len;
+}

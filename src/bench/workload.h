@@ -1,0 +1,40 @@
+/* workload.h: loads over the real protocols. Each makes its own database or queue, with a name that
+ * starts with "bench-", and deletes it afterwards. Any failed request ends the run. */
+#pragma once
+
+#include "bench/meter.h"
+#include "json/json.h"
+
+struct bench_settings {
+    const struct json *environment; /* The server's endpoints and keys. */
+    const char *authority_file;
+    bool force_tls;
+    uint64_t duration_ms;
+    size_t size;    /* Of a document or a message body. */
+    size_t clients; /* Connections, each with one request at a time. */
+    size_t window;  /* Messages in flight. */
+    size_t items;   /* Documents to load before reading. */
+};
+
+struct workload {
+    const char *name;
+    const char *summary;
+    enum rc (*run)(const struct bench_settings *settings, struct meter *meter, struct err *err);
+};
+
+/* Ends with a zeroed entry. */
+extern const struct workload workloads[];
+
+enum rc bench_read(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_insert(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_send(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_queue(const struct bench_settings *settings, struct meter *meter, struct err *err);
+
+/* The caller frees it. */
+char *bench_unique_name(void);
+
+/* Spreads consecutive numbers evenly over all 64 bits. */
+uint64_t bench_scramble(uint64_t number);
+
+/* Appends letters and digits that do not repeat and hardly compress. */
+void bench_write_filler(struct buffer *out, size_t len, uint64_t seed);

@@ -1,0 +1,104 @@
+#include "cli/command.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    HELP_COLUMN = 24,
+    FIRST_OPTION_CODE = 256
+};
+
+static enum rc take_option(struct arguments *out, size_t index, struct err *err)
+{
+    const struct command_option *option = &out->command->options[index];
+    if (!option->help) {
+        return err_unsupported(err, "--%s", option->name);
+    }
+    if (out->values[index]) {
+        return err_unsupported(err, "more than one --%s", option->name);
+    }
+    if (option->value_name && *optarg == '\0') {
+        return err_set(err, RC_INVALID, "--%s needs a value", option->name);
+    }
+    out->values[index] = option->value_name ? optarg : "";
+    return RC_OK;
+}
+
+enum rc arguments_parse(const struct command *command, int argc, char **argv, struct arguments *out,
+                        struct err *err)
+{
+    *out = (struct arguments){.command = command};
+    struct option known[MAX_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
+    for (int i = 0; command->options[i].name; i++) {
+        int takes = command->options[i].value_name ? required_argument : no_argument;
+        known[i + 1] =
+            (struct option){command->options[i].name, takes, NULL, FIRST_OPTION_CODE + i};
+    }
+    for (int code; (code = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+        struct slice given = slice_from(argv[optind - 1]);
+        given = slice_cut(&given, '='); /* The value may be a password. */
+        if (code == 'h') {
+            out->wants_help = true;
+        } else if (code == ':') {
+            return err_set(err, RC_INVALID, "%.*s needs a value", SLICE_ARG(given));
+        } else if (code < FIRST_OPTION_CODE) {
+            return err_set(err, RC_INVALID, "%s has no option %.*s", command->name,
+                           SLICE_ARG(given));
+        } else {
+            TRY(take_option(out, (size_t)(code - FIRST_OPTION_CODE), err));
+        }
+    }
+    out->operands = argv + optind;
+    out->operand_count = (size_t)(argc - optind);
+    if (out->operand_count > 0 && !command->operands) {
+        return err_set(err, RC_INVALID, "%s takes options only, and got '%s'", command->name,
+                       out->operands[0]);
+    }
+    return RC_OK;
+}
+
+const char *argument(const struct arguments *arguments, const char *name)
+{
+    for (size_t i = 0; arguments->command->options[i].name; i++) {
+        if (strcmp(arguments->command->options[i].name, name) == 0) {
+            return arguments->values[i];
+        }
+    }
+    return NULL;
+}
+
+enum rc argument_number(const struct arguments *arguments, const char *name,
+                        struct number_limits limits, int64_t *out, struct err *err)
+{
+    struct slice digits = slice_from(argument(arguments, name));
+    *out = limits.fallback;
+    if (!digits.ptr) {
+        return RC_OK;
+    }
+    int64_t sign = slice_strip_prefix(&digits, "-") ? -1 : 1;
+    uint64_t magnitude = 0;
+    bool valid = slice_to_u64(digits, &magnitude) && magnitude <= INT64_MAX;
+    *out = valid ? sign * (int64_t)magnitude : 0;
+    if (!valid || *out < limits.min || *out > limits.max) {
+        return err_set(err, RC_INVALID, "--%s must be a whole number from %" PRId64 " to %" PRId64,
+                       name, limits.min, limits.max);
+    }
+    return RC_OK;
+}
+
+void command_print_help(const struct command *command)
+{
+    printf("%s\n\nUsage: holdfast %s [options] %s\n\nOptions:\n", command->summary, command->name,
+           command->operands ? command->operands : "");
+    for (const struct command_option *option = command->options; option->name; option++) {
+        if (option->help) {
+            int width =
+                printf("  --%s %s", option->name, option->value_name ? option->value_name : "");
+            printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+        }
+    }
+    if (command->print_more_help) {
+        command->print_more_help();
+    }
+}

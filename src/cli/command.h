@@ -1,0 +1,54 @@
+/* command.h: commands as data, from which both parsing and --help are made. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+enum {
+    MAX_OPTIONS = 16
+};
+
+struct command_option {
+    const char *name;
+    const char *value_name; /* NULL for a flag. */
+    const char *help;       /* NULL for an option that is refused as not supported. */
+};
+
+struct arguments {
+    const struct command *command;
+    const char *values[MAX_OPTIONS]; /* NULL if not given, and empty for a flag that was. */
+    char **operands;
+    size_t operand_count;
+    bool wants_help;
+};
+
+struct command {
+    const char *name;
+    const char *operands; /* For the usage line; NULL if it takes none. */
+    const char *summary;
+    const struct command_option *options; /* Ends with a zeroed entry. */
+    void (*print_more_help)(void);        /* May be NULL. */
+    enum rc (*run)(const struct arguments *arguments, struct err *err);
+};
+
+extern const struct command serve_command;
+extern const struct command env_command;
+extern const struct command bench_command;
+
+/* argv[0] is the command's name. */
+enum rc arguments_parse(const struct command *command, int argc, char **argv, struct arguments *out,
+                        struct err *err);
+
+/* The option's value; NULL if it was not given. */
+const char *argument(const struct arguments *arguments, const char *name);
+
+struct number_limits {
+    int64_t min;
+    int64_t max;
+    int64_t fallback;
+};
+
+enum rc argument_number(const struct arguments *arguments, const char *name,
+                        struct number_limits limits, int64_t *out, struct err *err);
+
+void command_print_help(const struct command *command);

@@ -1,0 +1,75 @@
+/* main.c: finds the command and runs it. Exits with 0, with 1 if it failed, or with 2 if it was not
+ * understood. */
+#include "cli/command.h"
+
+#include <stdio.h>
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static const struct command *const commands[] = {&serve_command, &env_command, &bench_command};
+
+static const char *const refused_commands[] = {"region",  "dlq",   "outbox", "backup",
+                                               "restore", "query", "report"};
+
+static void print_overview(FILE *stream)
+{
+    fputs("Holdfast: a durable document database and message broker for Azure's SDKs.\n\n"
+          "Usage: holdfast COMMAND [options]\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        fprintf(stream, "  %-8s%s\n", commands[i]->name, commands[i]->summary);
+    }
+    fputs("\nEach command has --help. `holdfast --version` prints the version.\n", stream);
+}
+
+static enum rc find_command(const char *name, const struct command **out, struct err *err)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i]->name) == 0) {
+            *out = commands[i];
+            return RC_OK;
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(refused_commands); i++) {
+        if (strcmp(name, refused_commands[i]) == 0) {
+            return err_unsupported(err, "the command '%s'", name);
+        }
+    }
+    return err_set(err, RC_INVALID, "there is no command '%s'; see holdfast --help", name);
+}
+
+static int fail(const struct err *err, int status)
+{
+    fprintf(stderr, "holdfast: %s\n", err->text);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    const struct command *command = NULL;
+    struct arguments arguments;
+    struct err err;
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+        print_overview(stdout);
+    } else if (strcmp(argv[1], "--version") == 0) {
+        puts("holdfast " HOLDFAST_VERSION);
+    } else if (find_command(argv[1], &command, &err) != RC_OK ||
+               arguments_parse(command, argc - 1, argv + 1, &arguments, &err) != RC_OK) {
+        return fail(&err, EXIT_USAGE);
+    } else if (arguments.wants_help) {
+        command_print_help(command);
+    } else if (command->run(&arguments, &err) != RC_OK) {
+        return fail(&err, EXIT_FAILURE);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        err_system(&err, "write the output");
+        return fail(&err, EXIT_FAILURE);
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,135 @@
+/* serve.c: `holdfast serve`. Its thread starts the server, waits for a signal and stops it. */
+#include "base/file.h"
+#include "base/report.h"
+#include "cli/command.h"
+#include "server/endpoints.h"
+#include "server/server.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const struct command_option options[] = {
+    {"data", "DIR", "where to keep keys and data; made if missing"},
+    {"store", "URL", "keep the data in PostgreSQL: postgresql://user@host/database"},
+    {"listen", "ADDR", "the IP address to listen on (default 127.0.0.1)"},
+    {"hostname", "NAME", "the name by which clients reach it, for its certificate and `env`"},
+    {"port-offset", "N", "move every port by N"},
+    {"allow-plain", NULL, "accept connections without TLS from other machines"},
+    {"emulator", NULL, "use Microsoft's public keys; without --data, keep nothing"},
+    {"config", "FILE", NULL},
+    {"regions", "LIST", NULL},
+    {0},
+};
+
+static enum rc read_options(const struct arguments *arguments, struct server_options *out,
+                            struct err *err)
+{
+    const char *listen_address = argument(arguments, "listen");
+    if (!listen_address || strcmp(listen_address, "localhost") == 0) {
+        listen_address = "127.0.0.1";
+    }
+    int64_t offset = 0;
+    struct number_limits limits = {.min = 1 - PORT_OPERATIONS, .max = UINT16_MAX - PORT_BLOBS};
+    TRY(argument_number(arguments, "port-offset", limits, &offset, err));
+    *out = (struct server_options){
+        .data_directory = argument(arguments, "data"),
+        .listen_address = listen_address,
+        .hostname = argument(arguments, "hostname"),
+        .store_url = argument(arguments, "store"),
+        .port_offset = (int)offset,
+        .emulator = argument(arguments, "emulator") != NULL,
+        .allow_plain = argument(arguments, "allow-plain") != NULL,
+    };
+    if (!out->data_directory && !out->emulator) {
+        return err_set(err, RC_INVALID, "give --data DIR, or --emulator for a throw-away server");
+    }
+    if (out->hostname && !slice_is_alphanumeric_or(slice_from(out->hostname), ".-_:")) {
+        return err_set(err, RC_INVALID, "--hostname must be a host name or an IP address");
+    }
+    struct slice url = slice_from(out->store_url);
+    if (url.ptr && !slice_strip_prefix(&url, "postgresql://") &&
+        !slice_strip_prefix(&url, "postgres://")) {
+        return err_set(err, RC_INVALID, "--store must be a URL that starts with postgresql://");
+    }
+    return RC_OK;
+}
+
+/* Threads inherit the mask, so these signals reach only the thread that waits for them. */
+static sigset_t prepare_process(void)
+{
+    umask(S_IRWXG | S_IRWXO);
+    struct rlimit descriptors;
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    descriptors.rlim_cur = descriptors.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* So that a file at its size limit is a failed write. */
+    sigset_t stop_signals;
+    sigemptyset(&stop_signals);
+    sigaddset(&stop_signals, SIGTERM);
+    sigaddset(&stop_signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+    return stop_signals;
+}
+
+static void print_banner(const struct server *server, const struct server_options *settings,
+                         bool temporary)
+{
+    struct buffer banner = {0};
+    buffer_text(&banner, "Holdfast " HOLDFAST_VERSION " is ready\n");
+    server_write_summary(&banner, server);
+    buffer_printf(&banner, "  Data          %s%s\n",
+                  settings->store_url ? "PostgreSQL" : settings->data_directory,
+                  temporary && !settings->store_url ? " (deleted on exit)" : "");
+    buffer_printf(&banner, "  Keys          holdfast env --data %s%s\n", settings->data_directory,
+                  settings->emulator ? " (public: for development only)" : "");
+    printf("%.*s", SLICE_ARG(buffer_slice(&banner)));
+    fflush(stdout);
+    buffer_free(&banner);
+}
+
+static enum rc serve(const struct server_options *settings, bool temporary, struct err *err)
+{
+    sigset_t stop_signals = prepare_process();
+    struct server *server = NULL;
+    TRY(server_start(settings, &server, err));
+    print_banner(server, settings, temporary);
+
+    int received = 0;
+    sigwait(&stop_signals, &received);
+    report(SEVERITY_INFO, "stopping on SIG%s", sigabbrev_np(received));
+    /* A second signal ends it at once, which loses nothing that was acknowledged. */
+    pthread_sigmask(SIG_UNBLOCK, &stop_signals, NULL);
+    server_stop(server);
+    return RC_OK;
+}
+
+static enum rc run(const struct arguments *arguments, struct err *err)
+{
+    struct server_options settings;
+    TRY(read_options(arguments, &settings, err));
+    if (settings.data_directory) {
+        return serve(&settings, false, err);
+    }
+    const char *parent = getenv("TMPDIR");
+    char *directory = mem_printf("%s/holdfast-XXXXXX", parent && *parent ? parent : P_tmpdir);
+    enum rc rc = mkdtemp(directory) ? RC_OK : err_system(err, "create %s", directory);
+    if (rc == RC_OK) {
+        settings.data_directory = directory;
+        rc = serve(&settings, true, err);
+        path_remove_tree(directory);
+    }
+    free(directory);
+    return rc;
+}
+
+const struct command serve_command = {
+    .name = "serve",
+    .summary = "Run one region: documents and queues.",
+    .options = options,
+    .run = run,
+};

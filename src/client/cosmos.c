@@ -1,0 +1,89 @@
+#include "client/cosmos.h"
+
+#include "base/clock.h"
+#include "base/encoding.h"
+
+enum rc cosmos_account_open(struct cosmos_account *account, struct slice url, struct slice key,
+                            const char *authority_file, struct err *err)
+{
+    *account = (struct cosmos_account){0};
+    TRY(endpoint_parse(url, authority_file, &account->endpoint, err));
+    if (!base64_decode(&account->scratch, key)) {
+        return err_set(err, RC_INVALID, "the Cosmos DB key is not in base64");
+    }
+    account->key = signing_key_new(buffer_slice(&account->scratch));
+    return RC_OK;
+}
+
+void cosmos_account_close(struct cosmos_account *account)
+{
+    signing_key_free(account->key);
+    buffer_free(&account->date);
+    buffer_free(&account->scratch);
+    buffer_free(&account->signature);
+}
+
+static void refresh_date(struct cosmos_account *account)
+{
+    uint64_t now_ms = clock_wall_ms();
+    if (now_ms / SECOND_MS != account->date_seconds) {
+        account->date_seconds = now_ms / SECOND_MS;
+        account->date.len = 0;
+        clock_write_http_date(&account->date, now_ms);
+    }
+}
+
+static void sign(struct cosmos_account *account, const char *method, struct slice path)
+{
+    /* Kinds and names alternate. The link ends with the last name. */
+    struct slice kind = SLICE_NONE;
+    struct slice link = SLICE_NONE;
+    for (struct slice rest = path; rest.len > 0;) {
+        kind = slice_cut(&rest, '/');
+        struct slice name = slice_cut(&rest, '/');
+        if (name.len > 0) {
+            link = slice_head(path, (size_t)(name.ptr - path.ptr) + name.len);
+        }
+    }
+    struct buffer *text = &account->scratch;
+    text->len = 0;
+    buffer_lowercase(text, slice_from(method));
+    buffer_byte(text, '\n');
+    buffer_append(text, kind);
+    buffer_byte(text, '\n');
+    buffer_append(text, link);
+    buffer_byte(text, '\n');
+    buffer_lowercase(text, buffer_slice(&account->date));
+    buffer_text(text, "\n\n");
+    account->signature.len = 0;
+    buffer_text(&account->signature, "type=master&ver=1.0&sig=");
+    signature_write(&account->signature, account->key, buffer_slice(text));
+}
+
+void cosmos_request_start(struct cosmos_account *account, struct http_client *client,
+                          const char *method, struct slice path)
+{
+    refresh_date(account);
+    sign(account, method, path);
+    struct buffer *text = &account->scratch;
+    text->len = 0;
+    for (struct slice rest = path; rest.len > 0 || text->len == 0;) {
+        buffer_byte(text, '/');
+        percent_encode(text, slice_cut(&rest, '/'));
+    }
+    http_request_start(client, method, buffer_slice(text));
+    text->len = 0;
+    percent_encode(text, buffer_slice(&account->signature));
+    http_request_header(client, "Authorization", buffer_slice(text));
+    http_request_header(client, "x-ms-date", buffer_slice(&account->date));
+    http_request_header(client, "x-ms-version", SLICE("2020-07-15"));
+}
+
+enum rc cosmos_call(struct cosmos_account *account, struct http_client *client, const char *method,
+                    struct slice path, struct slice body, struct err *err)
+{
+    cosmos_request_start(account, client, method, path);
+    http_request_end(client, body);
+    TRY(http_client_wait(client, err));
+    return http_client_check_status(client, err);
+}

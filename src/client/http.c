@@ -1,0 +1,87 @@
+#include "client/http.h"
+
+static const size_t MAX_RESPONSE_SIZE = 64 * MIB;
+
+enum rc http_client_connect(struct http_client *client, const struct endpoint *endpoint,
+                            struct err *err)
+{
+    client->endpoint = *endpoint;
+    client->answered = false;
+    http_parser_init(&client->parser, HTTP_RESPONSE, MAX_RESPONSE_SIZE);
+    return channel_connect(&client->channel, endpoint, err);
+}
+
+void http_client_close(struct http_client *client)
+{
+    http_parser_free(&client->parser);
+    channel_close(&client->channel);
+}
+
+void http_request_start(struct http_client *client, const char *method, struct slice target)
+{
+    struct buffer *out = &client->channel.output;
+    buffer_text(out, method);
+    buffer_byte(out, ' ');
+    buffer_append(out, target);
+    buffer_text(out, " HTTP/1.1\r\nHost: ");
+    endpoint_write_authority(out, &client->endpoint);
+}
+
+void http_request_header(struct http_client *client, const char *name, struct slice value)
+{
+    struct buffer *out = &client->channel.output;
+    buffer_text(out, "\r\n");
+    buffer_text(out, name);
+    buffer_text(out, ": ");
+    buffer_append(out, value);
+}
+
+void http_request_end(struct http_client *client, struct slice body)
+{
+    struct buffer *out = &client->channel.output;
+    if (body.ptr) {
+        buffer_text(out, "\r\nContent-Length: ");
+        buffer_decimal(out, body.len);
+    }
+    buffer_text(out, "\r\n\r\n");
+    buffer_append(out, body);
+    /* Only now, since the request may quote the last response. */
+    http_parser_reset(&client->parser);
+    client->answered = false;
+}
+
+enum rc http_client_advance(struct http_client *client, struct err *err)
+{
+    struct buffer *input = &client->channel.input;
+    struct slice rest = buffer_slice(input);
+    while (rest.len > 0 && !client->answered) {
+        enum http_progress progress = http_parser_feed(&client->parser, &rest);
+        if (progress == HTTP_FAILED) {
+            *err = client->parser.err;
+            return err_wrap(err, "the server's response");
+        }
+        client->answered = progress == HTTP_MESSAGE_DONE;
+    }
+    buffer_consume(input, input->len - rest.len);
+    return RC_OK;
+}
+
+enum rc http_client_wait(struct http_client *client, struct err *err)
+{
+    while (!client->answered) {
+        TRY(channel_exchange(&client->channel, CLIENT_TIMEOUT_MS, err));
+        TRY(http_client_advance(client, err));
+    }
+    return RC_OK;
+}
+
+enum rc http_client_check_status(const struct http_client *client, struct err *err)
+{
+    const struct http_message *response = &client->parser.message;
+    if (response->status >= HTTP_STATUS_OK && response->status < HTTP_STATUS_MULTIPLE_CHOICES) {
+        return RC_OK;
+    }
+    bool servers_fault = response->status >= HTTP_STATUS_INTERNAL_SERVER_ERROR;
+    return err_set(err, servers_fault ? RC_UNAVAILABLE : RC_INVALID, "the server answered %u: %.*s",
+                   response->status, SLICE_ARG(response->body));
+}

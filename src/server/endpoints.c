@@ -1,0 +1,83 @@
+#include "server/endpoints.h"
+
+#include "servicebus/service.h"
+#include "json/json.h"
+
+static void write_address(struct buffer *out, const struct endpoints *endpoints, const char *scheme,
+                          int port)
+{
+    bool is_ipv6 = strchr(endpoints->host, ':') != NULL;
+    buffer_printf(out, "%s://%s%s%s:%d", scheme, is_ipv6 ? "[" : "", endpoints->host,
+                  is_ipv6 ? "]" : "", port + endpoints->port_offset);
+}
+
+void endpoints_write_url(struct buffer *out, const struct endpoints *endpoints, int port)
+{
+    write_address(out, endpoints, endpoints->use_tls ? "https" : "http", port);
+}
+
+static void write_messaging_address(struct buffer *out, const struct endpoints *endpoints)
+{
+    write_address(out, endpoints, "sb", endpoints->use_tls ? PORT_AMQP_TLS : PORT_AMQP);
+}
+
+/* Takes what has been built in `value`, and empties it. */
+static void add_variable(struct buffer *out, const char *name, struct buffer *value)
+{
+    json_write_name(out, name);
+    json_write_string(out, buffer_slice(value));
+    value->len = 0;
+}
+
+static void write_messaging_string(struct buffer *value, const struct endpoints *endpoints)
+{
+    buffer_text(value, "Endpoint=");
+    write_messaging_address(value, endpoints);
+    /* The flag is the SDKs' only way to use AMQP without TLS. */
+    buffer_printf(value, ";SharedAccessKeyName=" ROOT_KEY_NAME ";SharedAccessKey=%s%s",
+                  endpoints->keys[KEY_MESSAGING].ptr,
+                  endpoints->use_tls ? "" : ";UseDevelopmentEmulator=true");
+}
+
+void endpoints_write_environment(struct buffer *out, const struct endpoints *endpoints)
+{
+    struct buffer value = {0};
+    buffer_byte(out, '{');
+    endpoints_write_url(&value, endpoints, PORT_DOCUMENTS);
+    buffer_byte(&value, '/');
+    add_variable(out, "COSMOS_ENDPOINT", &value);
+    buffer_append(&value, endpoints->keys[KEY_COSMOS]);
+    add_variable(out, "COSMOS_KEY", &value);
+
+    write_messaging_string(&value, endpoints);
+    add_variable(out, "SERVICEBUS_CONNECTION_STRING", &value);
+    write_messaging_string(&value, endpoints);
+    add_variable(out, "EVENTHUBS_CONNECTION_STRING", &value);
+
+    buffer_printf(&value, "DefaultEndpointsProtocol=%s;AccountName=%s;AccountKey=%s;BlobEndpoint=",
+                  endpoints->use_tls ? "https" : "http", endpoints->blob_account,
+                  endpoints->keys[KEY_BLOB].ptr);
+    endpoints_write_url(&value, endpoints, PORT_BLOBS);
+    buffer_printf(&value, "/%s;", endpoints->blob_account);
+    add_variable(out, "BLOB_CONNECTION_STRING", &value);
+
+    endpoints_write_url(&value, endpoints, PORT_OPERATIONS);
+    add_variable(out, "HOLDFAST_URL", &value);
+    buffer_append(&value, endpoints->keys[KEY_OPERATOR]);
+    add_variable(out, "HOLDFAST_KEY", &value);
+    buffer_text(&value, endpoints->authority_file);
+    add_variable(out, "HOLDFAST_CA_FILE", &value);
+    buffer_byte(out, '}');
+    buffer_free(&value);
+}
+
+void endpoints_write_summary(struct buffer *out, const struct endpoints *endpoints)
+{
+    buffer_text(out, "  Cosmos DB     ");
+    endpoints_write_url(out, endpoints, PORT_DOCUMENTS);
+    buffer_text(out, "\n  Service Bus   ");
+    write_messaging_address(out, endpoints);
+    buffer_text(out, "\n  Operations    ");
+    endpoints_write_url(out, endpoints, PORT_OPERATIONS);
+    buffer_byte(out, '\n');
+}

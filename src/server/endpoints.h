@@ -1,0 +1,32 @@
+/* endpoints.h: the ports that a server listens on, and how clients are told to reach them. */
+#pragma once
+
+#include "server/home.h"
+
+/* As in Microsoft's emulators. */
+enum {
+    PORT_DOCUMENTS = 8081,
+    PORT_AMQP = 5672,
+    PORT_AMQP_TLS = 5671,
+    PORT_ADMINISTRATION = 5300,
+    PORT_BLOBS = 10000,
+    PORT_OPERATIONS = 1234,
+};
+
+struct endpoints {
+    const char *host; /* A name or an address. */
+    int port_offset;
+    bool use_tls;
+    const char *blob_account;
+    const char *authority_file;
+    struct slice keys[KEY_USES];
+};
+
+/* Appends "http://host:port" or "https://host:port". Takes a port before its offset. */
+void endpoints_write_url(struct buffer *out, const struct endpoints *endpoints, int port);
+
+/* Appends the JSON object of variables that `holdfast env` prints. */
+void endpoints_write_environment(struct buffer *out, const struct endpoints *endpoints);
+
+/* Appends a line for each service, for people. It holds no keys. */
+void endpoints_write_summary(struct buffer *out, const struct endpoints *endpoints);

@@ -1,0 +1,47 @@
+/* home.h: a server's data directory. Only its owner can read what is in it.
+ *
+ *     lock          held while a server runs
+ *     node.json     the engine, and the keys
+ *     ca.pem        the certificate authority that clients trust
+ *     ca-key.pem    its private key
+ *     url           where the running server's operations port is
+ *     store/        the embedded engine's files */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "tls/authority.h"
+
+enum key_use {
+    KEY_COSMOS,
+    KEY_MESSAGING,
+    KEY_BLOB,
+    KEY_OPERATOR,
+    KEY_USES
+};
+
+/* Its texts live in the arena, and end in NUL. */
+struct home {
+    struct arena arena;
+    int lock;
+    const char *path; /* Absolute. */
+    struct slice keys[KEY_USES];
+    struct authority authority;
+};
+
+/* Creates the directory, the keys and the authority if they are missing. Refuses a directory that
+ * is in use, or that was made for another engine. Call home_close whatever the result. */
+enum rc home_open(const char *path, const char *engine, struct home *out, struct err *err);
+void home_close(struct home *home);
+
+/* The path lives in the home's arena. */
+const char *home_file(struct home *home, const char *name);
+
+#define HOME_AUTHORITY_FILE "ca.pem"
+
+/* Tells commands where the server is, once it is ready. */
+enum rc home_announce(struct home *home, struct slice url, struct err *err);
+
+/* For commands: the operations URL and operator key of the server that runs in a directory. */
+enum rc home_find_server(const char *path, struct arena *arena, struct slice *url,
+                         struct slice *key, struct err *err);

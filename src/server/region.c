@@ -1,0 +1,32 @@
+#include "server/region.h"
+
+#include "shard/keys.h"
+
+/* These threads mostly wait for the store, so their number does not follow the cores. */
+enum {
+    WRITER_THREADS = 8,
+    READER_THREADS = 16
+};
+
+enum rc region_open(struct region *region, struct store *store, struct documents_config documents,
+                    uint64_t (*wall_ms)(void), struct err *err)
+{
+    *region = (struct region){
+        .host.store = store,
+        .host.writers = pool_new("writer", WRITER_THREADS),
+        .host.readers = pool_new("reader", READER_THREADS),
+        .host.wall_ms = wall_ms,
+    };
+    TRY(documents_open(&region->host, documents, &region->documents, err));
+    return broker_open(&region->host, SHARD_DEFAULT_NAMESPACE, &region->broker, err);
+}
+
+void region_close(struct region *region)
+{
+    pool_free(region->host.readers);
+    pool_free(region->host.writers);
+    broker_close(region->broker);
+    documents_close(region->documents);
+    store_close(region->host.store);
+    *region = (struct region){0};
+}

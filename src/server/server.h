@@ -1,0 +1,26 @@
+/* server.h: puts a region on the network. One thread makes all these calls. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct server_options {
+    const char *data_directory;
+    const char *listen_address;
+    const char *hostname;  /* By which clients reach it; NULL to work it out. */
+    const char *store_url; /* NULL for the embedded engine. */
+    int port_offset;
+    bool emulator;
+    bool allow_plain;
+};
+
+struct server;
+
+/* Returns once it is serving. Borrows the options. */
+enum rc server_start(const struct server_options *options, struct server **out, struct err *err);
+
+/* Appends its endpoints, for people. */
+void server_write_summary(struct buffer *out, const struct server *server);
+
+/* Answers what it has begun, closes the store and frees the server. */
+void server_stop(struct server *server);
