@@ -3,13 +3,24 @@
 
 #include "store/store.h"
 
+/* A run whose keys are checked as they are read. */
+struct checked_run {
+    const struct store_run *run;
+    struct slice key;
+    struct slice value;
+    struct err *err;
+    enum rc rc; /* If this is a failure once the run has ended, store none of it. */
+};
+
+bool checked_run_next(struct checked_run *checked);
+
 struct store_engine {
     enum rc (*claim)(struct store *, struct store_lease *, struct err *);
     enum rc (*commit)(struct store *, const struct store_lease *, const struct batch *,
                       struct err *);
     /* NULL where a run is best stored as an ordinary commit. */
-    enum rc (*load_run)(struct store *, const struct store_lease *, enum family,
-                        const struct batch *, struct err *);
+    enum rc (*load_run)(struct store *, const struct store_lease *, struct checked_run *,
+                        struct err *);
     enum rc (*snapshot_open)(struct store *, struct store_snapshot **, struct err *);
     void (*snapshot_close)(struct store *, struct store_snapshot *);
     enum rc (*get)(struct store *, const struct store_get *, struct err *);

@@ -8,7 +8,8 @@ enum statement_number {
     STATEMENT_COMMIT,
     STATEMENT_GET,
     STATEMENT_SCAN = STATEMENT_GET + FAMILY_COUNT,
-    STATEMENT_COUNT = STATEMENT_SCAN + FAMILY_COUNT,
+    STATEMENT_SCAN_DOWN = STATEMENT_SCAN + FAMILY_COUNT,
+    STATEMENT_COUNT = STATEMENT_SCAN_DOWN + FAMILY_COUNT,
 };
 
 enum {
@@ -227,14 +228,17 @@ static enum rc get(struct store *store, const struct store_get *request, struct 
     return RC_OK;
 }
 
-/* Visits one page. If the scan goes on, leaves in *from the key to go on from; else empties it. */
+/* Visits one page. `from` is the bound that moves: the span's first key or, going down, its end.
+ * It is left empty when the scan is over. */
 static enum rc scan_page(struct cluster *self, const struct store_scan *request, size_t max_rows,
                          struct buffer *from, struct err *err)
 {
     struct bigint room;
-    struct slice parameters[] = {buffer_slice(from), request->span.end,
+    struct slice parameters[] = {request->span.first, request->span.end,
                                  bigint_parameter(&room, max_rows)};
-    struct call call = {request->snapshot, STATEMENT_SCAN + request->family, parameters,
+    parameters[request->descending ? 1 : 0] = buffer_slice(from);
+    size_t statements = request->descending ? STATEMENT_SCAN_DOWN : STATEMENT_SCAN;
+    struct call call = {request->snapshot, statements + request->family, parameters,
                         COUNT_OF(parameters)};
     PGresult *result = NULL;
     TRY(run(self, call, &result, err));
@@ -250,7 +254,9 @@ static enum rc scan_page(struct cluster *self, const struct store_scan *request,
     from->len = 0;
     if (wanted && ((size_t)rows == max_rows || bytes >= MAX_PAGE_BYTES)) {
         buffer_append(from, pg_field(result, rows - 1, 0));
-        buffer_byte(from, 0);
+        if (!request->descending) {
+            buffer_byte(from, 0);
+        }
     }
     PQclear(result);
     return RC_OK;
@@ -259,7 +265,7 @@ static enum rc scan_page(struct cluster *self, const struct store_scan *request,
 static enum rc scan(struct store *store, const struct store_scan *request, struct err *err)
 {
     struct buffer from = {0};
-    buffer_append(&from, request->span.first);
+    buffer_append(&from, request->descending ? request->span.end : request->span.first);
     size_t rows = request->expected_rows > 0 ? request->expected_rows : FIRST_PAGE_ROWS;
     enum rc rc = RC_OK;
     do {
@@ -293,6 +299,17 @@ static const struct store_engine engine = {
     .close = close_store,
 };
 
+/* A page ends by rows or by bytes. octet_length does not fetch a large value. */
+static char *scan_statement(enum family family, const char *direction)
+{
+    return mem_printf("SELECT key, value FROM ("
+                      "  SELECT key, value, sum(octet_length(value))"
+                      "    OVER (ORDER BY key %s ROWS UNBOUNDED PRECEDING) AS bytes"
+                      "  FROM holdfast.%s WHERE key >= $1 AND key < $2 ORDER BY key %s LIMIT $3"
+                      ") AS page WHERE bytes - octet_length(value) < %zu ORDER BY key %s",
+                      direction, family_name(family), direction, MAX_PAGE_BYTES, direction);
+}
+
 static void write_statements(struct cluster *self)
 {
     struct buffer call = {0};
@@ -305,14 +322,8 @@ static void write_statements(struct cluster *self)
             mem_printf("SELECT place, (SELECT value FROM holdfast.%s WHERE key = wanted)"
                        "  FROM unnest($1::bytea[]) WITH ORDINALITY AS keys (wanted, place)",
                        family_name(family));
-        /* A page ends by rows or by bytes. octet_length does not fetch a large value. */
-        self->sql[STATEMENT_SCAN + family] =
-            mem_printf("SELECT key, value FROM ("
-                       "  SELECT key, value, sum(octet_length(value))"
-                       "    OVER (ORDER BY key ROWS UNBOUNDED PRECEDING) AS bytes"
-                       "  FROM holdfast.%s WHERE key >= $1 AND key < $2 ORDER BY key LIMIT $3"
-                       ") AS page WHERE bytes - octet_length(value) < %zu ORDER BY key",
-                       family_name(family), MAX_PAGE_BYTES);
+        self->sql[STATEMENT_SCAN + family] = scan_statement(family, "ASC");
+        self->sql[STATEMENT_SCAN_DOWN + family] = scan_statement(family, "DESC");
     }
 }
 

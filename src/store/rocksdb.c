@@ -120,16 +120,17 @@ static enum rc commit(struct store *store, const struct store_lease *lease,
     return outcome(failure, "commit", err);
 }
 
+/* Starts with the change that the run is at. Returns RocksDB's failure, or NULL. */
 static char *write_table_file(const char *path, const rocksdb_options_t *options,
-                              const struct batch_change *change)
+                              struct checked_run *checked)
 {
     rocksdb_envoptions_t *environment = rocksdb_envoptions_create();
     rocksdb_sstfilewriter_t *writer = rocksdb_sstfilewriter_create(environment, options);
     char *failure = NULL;
     rocksdb_sstfilewriter_open(writer, path, &failure);
-    for (; change && !failure; change = batch_next(change)) {
-        struct slice key = change->key;
-        struct slice value = change->value;
+    for (bool more = true; more && !failure; more = checked_run_next(checked)) {
+        struct slice key = checked->key;
+        struct slice value = checked->value;
         if (value.ptr) {
             rocksdb_sstfilewriter_put(writer, key.ptr, key.len, value.ptr, value.len, &failure);
         } else {
@@ -144,16 +145,20 @@ static char *write_table_file(const char *path, const rocksdb_options_t *options
     return failure;
 }
 
-static enum rc load_run(struct store *store, const struct store_lease *lease, enum family family,
-                        const struct batch *run, struct err *err)
+static enum rc load_run(struct store *store, const struct store_lease *lease,
+                        struct checked_run *checked, struct err *err)
 {
     struct embedded *self = embedded_of(store);
+    enum family family = checked->run->family;
     TRY(check_lease(self, lease, err));
+    if (!checked_run_next(checked)) {
+        return checked->rc; /* RocksDB has no empty tables. */
+    }
     char *path = mem_printf("%s/run-%" PRIu32 ".draft", self->directory, lease->shard);
     /* A draft left by a crash may be a hard link to a live table, which must not be overwritten. */
     unlink(path);
-    char *failure = write_table_file(path, self->family_options[family], batch_first(run, family));
-    if (!failure) {
+    char *failure = write_table_file(path, self->family_options[family], checked);
+    if (!failure && checked->rc == RC_OK) {
         rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
         rocksdb_ingestexternalfileoptions_set_move_files(options, true);
         const char *paths[] = {path};
@@ -163,7 +168,8 @@ static enum rc load_run(struct store *store, const struct store_lease *lease, en
     }
     unlink(path);
     free(path);
-    return outcome(failure, "load a sorted run", err);
+    TRY(outcome(failure, "load a sorted run", err));
+    return checked->rc;
 }
 
 static enum rc snapshot_open(struct store *store, struct store_snapshot **out, struct err *err)
@@ -231,13 +237,17 @@ static enum rc scan(struct store *store, const struct store_scan *request, struc
     rocksdb_readoptions_t *options = rocksdb_readoptions_create();
     rocksdb_readoptions_set_iterate_upper_bound(options, request->span.end.ptr,
                                                 request->span.end.len);
+    rocksdb_readoptions_set_iterate_lower_bound(options, request->span.first.ptr,
+                                                request->span.first.len);
     if (request->snapshot) {
         rocksdb_readoptions_set_snapshot(options, request->snapshot->snapshot);
     }
     rocksdb_iterator_t *rows =
         rocksdb_create_iterator_cf(self->db, options, self->families[request->family]);
-    rocksdb_iter_seek(rows, request->span.first.ptr, request->span.first.len);
-    for (; rocksdb_iter_valid(rows); rocksdb_iter_next(rows)) {
+    (request->descending ? rocksdb_iter_seek_to_last : rocksdb_iter_seek_to_first)(rows);
+    void (*step)(rocksdb_iterator_t *) =
+        request->descending ? rocksdb_iter_prev : rocksdb_iter_next;
+    for (; rocksdb_iter_valid(rows); step(rows)) {
         struct slice key;
         struct slice value;
         key.ptr = rocksdb_iter_key(rows, &key.len);

@@ -30,15 +30,21 @@ enum rc store_claim(struct store *store, uint32_t shard, struct store_lease *lea
     return store->engine->claim(store, lease, err);
 }
 
-/* Checked here so that both engines refuse the same batches. */
+/* Checked here so that both engines refuse the same keys. */
+static enum rc check_key(struct slice key, struct err *err)
+{
+    if (key.len == 0 || key.len > STORE_MAX_KEY_SIZE) {
+        return err_set(err, RC_INVALID, "a key has %zu bytes, and must have 1 to %d", key.len,
+                       STORE_MAX_KEY_SIZE);
+    }
+    return RC_OK;
+}
+
 static enum rc check_keys(const struct batch *batch, struct err *err)
 {
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         for (const struct batch_change *c = batch_first(batch, family); c; c = batch_next(c)) {
-            if (c->key.len == 0 || c->key.len > STORE_MAX_KEY_SIZE) {
-                return err_set(err, RC_INVALID, "a key has %zu bytes, and must have 1 to %d",
-                               c->key.len, STORE_MAX_KEY_SIZE);
-            }
+            TRY(check_key(c->key, err));
         }
     }
     return RC_OK;
@@ -53,31 +59,44 @@ enum rc store_commit(struct store *store, struct store_lease *lease, const struc
     return RC_OK;
 }
 
-static enum rc check_run(enum family family, const struct batch *run, struct err *err)
+bool checked_run_next(struct checked_run *checked)
 {
-    for (enum family other = 0; other < FAMILY_COUNT; other++) {
-        if (run->cleared[other].count > 0 || (other != family && batch_first(run, other))) {
-            return err_set(err, RC_INVALID, "a run holds changes to one family and nothing else");
-        }
+    struct slice previous = checked->key;
+    if (!checked->run->next(checked->run->context, &checked->key, &checked->value)) {
+        return false;
     }
-    struct slice previous = SLICE_NONE;
-    for (const struct batch_change *c = batch_first(run, family); c; c = batch_next(c)) {
-        if (slice_compare(previous, c->key) >= 0) {
-            return err_set(err, RC_INVALID, "a run's keys must ascend");
-        }
-        previous = c->key;
+    checked->rc = check_key(checked->key, checked->err);
+    if (checked->rc == RC_OK && slice_compare(previous, checked->key) >= 0) {
+        checked->rc = err_set(checked->err, RC_INVALID, "a run's keys must ascend");
     }
-    return check_keys(run, err);
+    return checked->rc == RC_OK;
 }
 
-enum rc store_load_run(struct store *store, struct store_lease *lease, enum family family,
-                       const struct batch *run, struct err *err)
+static enum rc commit_run(struct store *store, const struct store_lease *lease,
+                          struct checked_run *checked, struct err *err)
 {
-    TRY(check_run(family, run, err));
-    if (!store->engine->load_run || run->bytes == 0) {
-        return store_commit(store, lease, run, err);
+    struct batch batch = {0};
+    while (checked_run_next(checked)) {
+        if (checked->value.ptr) {
+            batch_put(&batch, checked->run->family, checked->key, checked->value);
+        } else {
+            batch_delete(&batch, checked->run->family, checked->key);
+        }
     }
-    TRY(store->engine->load_run(store, lease, family, run, err));
+    enum rc rc = checked->rc;
+    if (rc == RC_OK) {
+        rc = store->engine->commit(store, lease, &batch, err);
+    }
+    batch_free(&batch);
+    return rc;
+}
+
+enum rc store_load_run(struct store *store, struct store_lease *lease, const struct store_run *run,
+                       struct err *err)
+{
+    struct checked_run checked = {.run = run, .err = err};
+    TRY((store->engine->load_run ? store->engine->load_run : commit_run)(store, lease, &checked,
+                                                                         err));
     lease->commits++;
     return RC_OK;
 }

@@ -38,10 +38,18 @@ enum rc store_claim(struct store *store, uint32_t shard, struct store_lease *lea
 enum rc store_commit(struct store *store, struct store_lease *lease, const struct batch *batch,
                      struct err *err);
 
-/* Like store_commit, for a large batch of one family's changes, made in ascending key order, with
- * no cleared spans. The embedded engine writes it straight to its final place. */
-enum rc store_load_run(struct store *store, struct store_lease *lease, enum family family,
-                       const struct batch *run, struct err *err);
+/* Many changes to one family, in ascending key order. */
+struct store_run {
+    enum family family;
+    /* Gives the next change, or false at the end. An absent value deletes the key. The slices last
+     * until the load returns. */
+    bool (*next)(void *context, struct slice *key, struct slice *value);
+    void *context;
+};
+
+/* Like store_commit. The embedded engine writes a run straight to its final place. */
+enum rc store_load_run(struct store *store, struct store_lease *lease, const struct store_run *run,
+                       struct err *err);
 
 /* The store as it was at one moment. One thread uses it at a time, and not for long. */
 struct store_snapshot;
@@ -69,8 +77,9 @@ struct store_scan {
     struct store_snapshot *snapshot;
     enum family family;
     struct key_span span;
+    bool descending;
     size_t expected_rows; /* A hint for fetching; 0 if unknown. */
-    /* Called in key order, until it returns false. The slices last for the call. */
+    /* Called for each key in turn, until it returns false. The slices last for the call. */
     bool (*visit)(void *context, struct slice key, struct slice value);
     void *context;
 };
