@@ -1,0 +1,54 @@
+# A front for CMake. `run`, `test` and `lint` first install whatever they lack.
+
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+CTEST = ctest --output-on-failure --no-tests=error --parallel $(shell nproc) --test-dir
+WITH_POSTGRES = node scripts/with-postgres.js
+
+# The integration tests to run. They mostly wait, so more files run at once than there are cores.
+TESTS = $(sort $(shell find tests/integration -name '*.test.js'))
+NODE_TEST = node --test --test-reporter=spec --test-concurrency=3
+
+.PHONY: all run test test-unit test-integration test-integration-sanitized lint clean
+.PHONY: test-build sanitized-build test-dependencies
+.NOTPARALLEL:
+
+all:
+	$(CONFIGURE) -B build
+	cmake --build build --target holdfast
+
+run:
+	@scripts/install-dependencies build
+	@$(MAKE) --no-print-directory all
+	exec build/holdfast serve --data data
+
+test: test-unit test-integration
+
+test-unit: test-build sanitized-build
+	$(WITH_POSTGRES) $(CTEST) build
+	$(WITH_POSTGRES) $(CTEST) build/sanitized
+
+test-integration: test-dependencies all
+	$(WITH_POSTGRES) $(NODE_TEST) $(TESTS)
+
+test-integration-sanitized: sanitized-build
+	HOLDFAST_BINARY=build/sanitized/holdfast $(WITH_POSTGRES) $(NODE_TEST) $(TESTS)
+
+lint:
+	@scripts/install-dependencies build test lint
+	$(CONFIGURE) -B build -DHOLDFAST_TESTS=ON
+	cmake --build build
+	scripts/lint
+
+clean:
+	rm -rf build
+
+test-dependencies:
+	@scripts/install-dependencies build test
+
+test-build: test-dependencies
+	$(CONFIGURE) -B build -DHOLDFAST_TESTS=ON
+	cmake --build build
+
+sanitized-build: test-dependencies
+	$(CONFIGURE) -B build/sanitized -DHOLDFAST_TESTS=ON -DHOLDFAST_SANITIZE=ON
+	cmake --build build/sanitized
