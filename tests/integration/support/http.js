@@ -1,0 +1,25 @@
+// HTTP without an SDK in between.
+import http from "node:http";
+import https from "node:https";
+import { buffer } from "node:stream/consumers";
+import { PATIENCE_MS } from "./waiting.js";
+
+/** Resolves to {status, headers, text, json}, on a connection of its own unless given an agent. */
+export async function httpRequest(url, { body, ...options } = {}) {
+  const transport = String(url).startsWith("https:") ? https : http;
+  const response = await new Promise((resolve, reject) => {
+    const request = transport.request(url, { agent: false, timeout: PATIENCE_MS, ...options });
+    request.on("response", resolve);
+    request.on("error", reject);
+    request.on("timeout", () => request.destroy(new Error(`no answer from ${url}`)));
+    request.end(body);
+  });
+  const text = (await buffer(response)).toString();
+  const isJson = text !== "" && response.headers["content-type"]?.includes("json");
+  return {
+    status: response.statusCode,
+    headers: response.headers,
+    text,
+    json: isJson ? JSON.parse(text) : undefined,
+  };
+}

@@ -1,0 +1,35 @@
+import { randomInt } from "node:crypto";
+
+export const LOOPBACK = "127.0.0.1";
+
+export const DEFAULT_PORTS = {
+  operations: 1234,
+  administration: 5300,
+  amqpTls: 5671,
+  amqp: 5672,
+  documents: 8081,
+  blobs: 10000,
+};
+
+// Outgoing connections take their ports from here up, and could take that of a restarting server.
+const FIRST_EPHEMERAL_PORT = 32768;
+const ROOM_FOR_REGIONS = 100;
+const MAX_ATTEMPTS = 10;
+
+export function randomPortOffset() {
+  const highest = DEFAULT_PORTS.blobs + ROOM_FOR_REGIONS;
+  return randomInt(highest, FIRST_EPHEMERAL_PORT - highest);
+}
+
+/** Calls `listen` with offsets until one is free. Asking first would race with other tests. */
+export async function withFreePortOffset(listen) {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await listen(randomPortOffset());
+    } catch (error) {
+      if (attempt === MAX_ATTEMPTS || !/address already in use/i.test(error.message)) {
+        throw error;
+      }
+    }
+  }
+}

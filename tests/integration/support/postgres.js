@@ -1,0 +1,106 @@
+// Throw-away PostgreSQL clusters on loopback.
+import { randomBytes } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { LOOPBACK, withFreePortOffset } from "./ports.js";
+import { Child, output, temporaryDirectory } from "./process.js";
+import { eventually } from "./waiting.js";
+
+const DEFAULT_PORT = 5432;
+const NAME_BYTES = 12;
+const DEFAULT_SETTINGS = {
+  listen_addresses: LOOPBACK,
+  unix_socket_directories: "",
+  max_connections: 400,
+};
+
+// PostgreSQL refuses to run as root.
+const user = process.getuid() === 0 ? "postgres" : undefined;
+
+// Debian keeps the server's programs off the path.
+async function program(name) {
+  const script = `ls -d /usr/lib/postgresql/*/bin/${name} | sort --version-sort | tail -1`;
+  return (await output("sh", ["-c", script])).trim() || name;
+}
+
+function randomName() {
+  return randomBytes(NAME_BYTES).toString("hex");
+}
+
+/** Runs statements, and resolves to their rows as text. */
+export async function sql(url, statements) {
+  const options = ["--no-psqlrc", "--quiet", "--tuples-only", "--no-align"];
+  return (await output("psql", [...options, "--command", statements, url])).trim();
+}
+
+/** Resolves to the URL of a new, empty database in the cluster at `clusterUrl`. */
+export async function createDatabase(clusterUrl) {
+  const name = `test_${randomName()}`;
+  await sql(clusterUrl, `CREATE DATABASE ${name}`);
+  const url = new URL(clusterUrl);
+  url.pathname = name;
+  return url.href;
+}
+
+export class Postgres {
+  #directory = temporaryDirectory();
+  #password = randomName();
+  #options;
+  #port;
+  #child;
+
+  /** Starts a new cluster. `settings` are PostgreSQL's; `env` adds to its environment. */
+  static async create({ settings = {}, env = {} } = {}) {
+    const postgres = new Postgres();
+    postgres.#options = { settings, env };
+    await postgres.#initialise();
+    await withFreePortOffset((offset) => {
+      postgres.#port = DEFAULT_PORT + offset;
+      return postgres.start();
+    });
+    return postgres;
+  }
+
+  /** The superuser's. */
+  get url() {
+    return `postgresql://postgres:${this.#password}@${LOOPBACK}:${this.#port}/postgres`;
+  }
+
+  async #initialise() {
+    writeFileSync(join(this.#directory, "password"), this.#password);
+    if (user) {
+      await output("chown", ["--recursive", user, this.#directory]);
+    }
+    const access = ["--username=postgres", "--pwfile=password", "--auth=password"];
+    const args = [...access, "--no-sync", "--no-locale", "--encoding=UTF8", "data"];
+    await output(await program("initdb"), args, { user, cwd: this.#directory });
+  }
+
+  async start() {
+    const settings = { ...DEFAULT_SETTINGS, port: this.#port, ...this.#options.settings };
+    const flags = Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
+    const child = new Child(await program("postgres"), ["-D", "data", ...flags], {
+      user,
+      cwd: this.#directory,
+      env: this.#options.env,
+      orphanSignal: "QUIT",
+    });
+    this.#child = child;
+    await eventually("PostgreSQL to start", () => {
+      if (!child.running) {
+        throw new Error(`PostgreSQL did not start:\n${child.stderr}`);
+      }
+      return child.stderr.includes("ready to accept connections");
+    });
+  }
+
+  /** Stops at once, without a checkpoint, so that the next start has to recover. */
+  async crash() {
+    await this.#child.stop("SIGQUIT");
+  }
+
+  /** Its files go when this process ends. */
+  async destroy() {
+    await this.crash();
+  }
+}

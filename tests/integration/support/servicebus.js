@@ -1,0 +1,79 @@
+// Service Bus clients.
+import { createHmac } from "node:crypto";
+import { ServiceBusAdministrationClient, ServiceBusClient } from "@azure/service-bus";
+import { uniqueName } from "./names.js";
+import { eventually } from "./waiting.js";
+
+export const KEY_NAME = "RootManageSharedAccessKey";
+
+const TOKEN_LIFE_SECONDS = 3600;
+const RECEIVE_WAIT_MS = 1000;
+const SILENCE_MS = 300;
+
+// The SDK would retry many refusals, 30 seconds apart.
+const retryOptions = { maxRetries: 0 };
+
+/** An SDK client, which is closed with the server. */
+export function serviceBusClient(server, connectionString, options = {}) {
+  const target = connectionString ?? server.env.SERVICEBUS_CONNECTION_STRING;
+  const client = new ServiceBusClient(target, { retryOptions, ...options });
+  server.beforeClose(() => client.close());
+  return client;
+}
+
+/** This client always uses HTTPS, so it has to trust the server's authority. */
+export function administrationClient(server, connectionString) {
+  const target = connectionString ?? server.env.SERVICEBUS_CONNECTION_STRING;
+  const options = { retryOptions, tlsOptions: { ca: server.ca } };
+  return new ServiceBusAdministrationClient(target, options);
+}
+
+/** Resolves to the name of a new queue. */
+export async function createQueue(server, settings = {}) {
+  const name = uniqueName("queue");
+  await administrationClient(server).createQueue(name, settings);
+  return name;
+}
+
+/** A peek-lock receiver that leaves renewing to the test. */
+export function createReceiver(client, queue, options = {}) {
+  return client.createReceiver(queue, { maxAutoLockRenewalDurationInMs: 0, ...options });
+}
+
+/** Waits for exactly `count` messages. */
+export async function receive(receiver, count) {
+  const messages = [];
+  await eventually(`${count} messages`, async () => {
+    const wanted = count - messages.length;
+    messages.push(...(await receiver.receiveMessages(wanted, { maxWaitTimeInMs: RECEIVE_WAIT_MS })));
+    return messages.length >= count;
+  });
+  return messages;
+}
+
+/** Resolves to the bodies of whatever arrives in a short while. */
+export async function bodiesOnOffer(receiver) {
+  const messages = await receiver.receiveMessages(1, { maxWaitTimeInMs: SILENCE_MS });
+  return messages.map((message) => message.body);
+}
+
+export function messagingKey(server) {
+  return server.env.SERVICEBUS_CONNECTION_STRING.match(/SharedAccessKey=([^;]+)/)[1];
+}
+
+/** A shared access signature for the entities under `scope`. */
+export function sasToken(server, options = {}) {
+  const { scope = "", key = messagingKey(server), keyName = KEY_NAME } = options;
+  const expiry = Math.floor(Date.now() / 1000) + (options.lifeSeconds ?? TOKEN_LIFE_SECONDS);
+  const resource = encodeURIComponent(`sb://localhost/${scope}`);
+  const signature = createHmac("sha256", key).update(`${resource}\n${expiry}`).digest("base64");
+  const fields = `sr=${resource}&sig=${encodeURIComponent(signature)}&se=${expiry}&skn=${keyName}`;
+  return `SharedAccessSignature ${fields}`;
+}
+
+/** The server's connection string, with a token in place of its key. */
+export function connectionStringWithToken(server, token) {
+  const credentials = /SharedAccessKeyName=[^;]+;SharedAccessKey=[^;]+/;
+  const original = server.env.SERVICEBUS_CONNECTION_STRING;
+  return original.replace(credentials, `SharedAccessSignature=${token}`);
+}

@@ -1,0 +1,21 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+export { sleep };
+
+/** How long to wait for what should take a moment. It ends hangs, and is no test of speed. */
+export const PATIENCE_MS = 60_000;
+
+const POLL_INTERVAL_MS = 10;
+
+/** Polls until `probe` gives something truthy, and resolves to that. */
+export async function eventually(description, probe) {
+  const deadline = performance.now() + PATIENCE_MS;
+  while (performance.now() < deadline) {
+    const result = await probe();
+    if (result) {
+      return result;
+    }
+    await sleep(POLL_INTERVAL_MS);
+  }
+  throw new Error(`gave up waiting for ${description}`);
+}
