@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 enum {
@@ -32,6 +33,8 @@ struct embedded {
     pthread_mutex_t epochs_mutex;
     struct map epochs;
     struct arena epochs_arena;
+
+    atomic_bool has_failed; /* Some write has, since the store was opened. */
 };
 
 struct store_snapshot {
@@ -72,10 +75,28 @@ static uint64_t advance_epoch(struct embedded *self, uint32_t shard, uint64_t st
     return epoch;
 }
 
+/* Takes ownership of the changes. */
+static enum rc write_synced(struct embedded *self, rocksdb_writebatch_t *changes,
+                            const char *action, struct err *err)
+{
+    char *failure = NULL;
+    rocksdb_write(self->db, self->synced, changes, &failure);
+    rocksdb_writebatch_destroy(changes);
+    if (failure) {
+        atomic_store(&self->has_failed, true);
+    }
+    return outcome(failure, action, err);
+}
+
 static enum rc claim(struct store *store, struct store_lease *lease, struct err *err)
 {
-    (void)err;
-    lease->epoch = advance_epoch(embedded_of(store), lease->shard, 1);
+    struct embedded *self = embedded_of(store);
+    /* A failed write is hidden from readers, yet may be in the log and return at the next start.
+     * RocksDB takes no more writes until it has left that log behind, so an empty one tells. */
+    if (atomic_load(&self->has_failed)) {
+        TRY(write_synced(self, rocksdb_writebatch_create(), "recover from a failed write", err));
+    }
+    lease->epoch = advance_epoch(self, lease->shard, 1);
     return RC_OK;
 }
 
@@ -114,10 +135,7 @@ static enum rc commit(struct store *store, const struct store_lease *lease,
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         add_family(changes, self->families[family], batch, family);
     }
-    char *failure = NULL;
-    rocksdb_write(self->db, self->synced, changes, &failure);
-    rocksdb_writebatch_destroy(changes);
-    return outcome(failure, "commit", err);
+    return write_synced(self, changes, "commit", err);
 }
 
 /* Starts with the change that the run is at. Returns RocksDB's failure, or NULL. */

@@ -4,6 +4,9 @@
 #include "base/random.h"
 #include "support/site.h"
 
+#include <signal.h>
+#include <sys/resource.h>
+
 static const struct key_span EVERYTHING = {SLICE_INIT(""), SLICE_INIT("\xff\xff\xff\xff")};
 
 /* What every test works with; start() renews it. */
@@ -412,6 +415,31 @@ static void a_lost_database_is_not_started_afresh(void **state)
     assert_fails(site_open(site, &site->store, &test_err), RC_UNAVAILABLE, "does not exist");
 }
 
+/* The failed commit may be in the write-ahead log, to appear at the next start. */
+static void nothing_is_claimed_while_a_failed_write_is_in_doubt(void **state)
+{
+    start(state);
+    put("a", "1");
+    assert_ok(commit());
+
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    struct rlimit tight = {.rlim_cur = MIB, .rlim_max = usual.rlim_max};
+    batch_put(&batch, FAMILY_DATA, SLICE("b"), slice_of(arena_zeroed(&arena, MIB), MIB));
+    signal(SIGXFSZ, SIG_IGN);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &tight), 0);
+    enum rc rc = commit();
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+    assert_fails(rc, RC_UNAVAILABLE, "File too large");
+    assert_fails(store_claim(site->store, 7, &lease, &test_err), RC_UNAVAILABLE, "File too large");
+
+    site_reopen(site);
+    start(state);
+    put("c", "3");
+    assert_ok(commit());
+    assert_slice_is(list_all(), "a=1 c=3 ");
+}
+
 static void a_batch_that_fails_midway_stores_nothing(void **state)
 {
     start(state);
@@ -496,6 +524,7 @@ int main(void)
         ON_BOTH_ENGINES(a_newer_format_is_refused_by_name),
         ON_BOTH_ENGINES(a_second_open_is_refused),
         ON_ROCKSDB(a_lost_database_is_not_started_afresh),
+        ON_ROCKSDB(nothing_is_claimed_while_a_failed_write_is_in_doubt),
         ON_POSTGRES(a_batch_that_fails_midway_stores_nothing),
         ON_POSTGRES(a_commit_with_a_warning_counts_as_uncertain),
         ON_POSTGRES(lost_connections_are_replaced),
