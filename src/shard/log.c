@@ -72,7 +72,8 @@ static bool note_if_expendable(void *context, struct slice key, struct slice val
     uint64_t ended_ms = take_varint(&segment);
     uint64_t bytes_since = search->log->written_bytes - take_varint(&segment);
     struct log_retention retention = search->log->retention;
-    if (ended_ms + retention.max_age_ms > search->now_ms && bytes_since < retention.max_bytes) {
+    uint64_t age_ms = max_u64(search->now_ms, ended_ms) - ended_ms;
+    if (age_ms < retention.max_age_ms && bytes_since < retention.max_bytes) {
         return false;
     }
     search->through = key_last_number(key);

@@ -1,0 +1,27 @@
+/* faulty_store.h: passes calls on to a real store, counts them, and fails them on request. */
+#pragma once
+
+#include "store/engine.h"
+
+enum commit_fate {
+    COMMIT_WORKS,
+    COMMIT_IS_LOST,
+    COMMIT_IS_UNCERTAIN, /* It is stored, and reported as failed. */
+};
+
+struct faulty_store {
+    struct store store;
+    struct store *real;
+
+    enum commit_fate next_commit;
+    bool claims_fail;
+    bool reads_fail;
+    /* Called once, on the committing thread, just before the next commit returns. */
+    void (*during_commit)(void);
+
+    size_t commits;
+    size_t gets;
+};
+
+/* Borrows the real store. There is nothing to close. */
+void faulty_store_init(struct faulty_store *faulty, struct store *real);
