@@ -156,8 +156,8 @@ static bool serve(struct subqueue *subqueue, struct turn *turn, struct receive_o
 {
     size_t locked = subqueue->held.count - subqueue->available.count;
     size_t max_count = min_u64(receive->max_count, MAX_LOCKS_PER_SUBQUEUE - locked);
-    read_entries(subqueue, turn, max_count);
-    if (max_count == 0 || subqueue->available.count == 0) {
+    read_entries(subqueue, turn, max_u64(max_count, 1));
+    if (locked == MAX_LOCKS_PER_SUBQUEUE || subqueue->available.count == 0) {
         return false;
     }
     lock_messages(subqueue, turn, receive, max_count);
