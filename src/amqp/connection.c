@@ -35,6 +35,7 @@ struct amqp_connection *amqp_new(const struct amqp_config *config, uint64_t now_
 {
     struct amqp_connection *connection = NEW(struct amqp_connection);
     connection->config = *config;
+    connection->peer_max_frame = MIN_MAX_FRAME_SIZE;
     connection->give_up_at_ms = now_ms + HANDSHAKE_TIMEOUT_MS;
     connection->heartbeat_due_ms = NEVER;
     if (!config->is_server) {
@@ -63,7 +64,7 @@ static void write_close(struct amqp_connection *connection, const struct amqp_er
         write_open(connection);
     }
     struct frame frame = frame_open(connection, 0, AMQP_CLOSE);
-    frame_put_error(frame.out, error);
+    frame_put_error(frame, error);
     frame_close(frame, 1, SLICE_NONE);
 }
 

@@ -2,7 +2,11 @@
 #include "amqp/state.h"
 
 enum {
-    PLAIN_DATA_OFFSET = FRAME_HEADER_SIZE / FRAME_WORD
+    PLAIN_DATA_OFFSET = FRAME_HEADER_SIZE / FRAME_WORD,
+    /* A description's own format code and size, and the null fields that follow it. */
+    DESCRIPTION_OVERHEAD = 16,
+    UTF8_CONTINUATION_MASK = 0xC0,
+    UTF8_CONTINUATION = 0x80,
 };
 
 /* Link credit does the limiting, so the session's window never needs to close. Each flow renews it.
@@ -21,7 +25,8 @@ struct frame frame_open(struct amqp_connection *connection, uint16_t channel,
                         enum amqp_descriptor performative)
 {
     amqp_flush(connection);
-    struct frame frame = {.out = connection->config.output,
+    struct frame frame = {.connection = connection,
+                          .out = connection->config.output,
                           .start = connection->config.output->len};
     put_header(frame.out, performative >= AMQP_SASL_MECHANISMS ? FRAME_SASL : FRAME_AMQP, channel);
     frame.fields = amqp_open_composite(frame.out, performative);
@@ -30,6 +35,11 @@ struct frame frame_open(struct amqp_connection *connection, uint16_t channel,
 
 void frame_close(struct frame frame, size_t field_count, struct slice payload)
 {
+    /* While links are being told of a close, their users may still act on those not yet told. */
+    if (frame.connection->phase == CLOSED) {
+        frame.out->len = frame.start;
+        return;
+    }
     amqp_close_composite(frame.out, frame.fields, field_count);
     buffer_append(frame.out, payload);
     binary_store(frame.out->data + frame.start, frame.out->len - frame.start, FRAME_WORD);
@@ -40,15 +50,28 @@ void frame_write_heartbeat(struct amqp_connection *connection)
     put_header(connection->config.output, FRAME_AMQP, 0);
 }
 
-void frame_put_error(struct buffer *out, const struct amqp_error *error)
+/* As many whole characters as fit. */
+static struct slice shorten(struct slice text, size_t room)
 {
+    while (room > 0 && room < text.len &&
+           ((uint8_t)text.ptr[room] & UTF8_CONTINUATION_MASK) == UTF8_CONTINUATION) {
+        room--;
+    }
+    return slice_head(text, room);
+}
+
+void frame_put_error(struct frame frame, const struct amqp_error *error)
+{
+    struct buffer *out = frame.out;
     if (!error) {
         amqp_put_null(out);
         return;
     }
     size_t mark = amqp_open_composite(out, AMQP_ERROR);
     amqp_put_symbol(out, error->condition);
-    amqp_put_string(out, error->description);
+    size_t used = out->len - frame.start + DESCRIPTION_OVERHEAD;
+    size_t room = max_u64(frame.connection->peer_max_frame, used) - used;
+    amqp_put_string(out, shorten(error->description, room));
     amqp_close_composite(out, mark, ERROR_FIELDS);
 }
 
@@ -96,7 +119,7 @@ void frame_write_disposition(struct accepted_run run, enum amqp_descriptor outco
     amqp_put_boolean(frame.out, run.settled);
     size_t state = amqp_open_composite(frame.out, outcome);
     if (outcome == AMQP_REJECTED) {
-        frame_put_error(frame.out, error);
+        frame_put_error(frame, error);
     }
     amqp_close_composite(frame.out, state, outcome == AMQP_MODIFIED ? MODIFIED_FIELDS : 0);
     frame_close(frame, DISPOSITION_FIELDS, SLICE_NONE);

@@ -259,7 +259,7 @@ static void write_detach(struct amqp_link *link, bool closed, const struct amqp_
     struct frame frame = open_frame(link, AMQP_DETACH);
     amqp_put_uint(frame.out, link->handle);
     amqp_put_boolean(frame.out, closed);
-    frame_put_error(frame.out, error);
+    frame_put_error(frame, error);
     frame_close(frame, DETACH_FIELDS, SLICE_NONE);
 }
 

@@ -37,13 +37,11 @@ static bool credentials_pass(const struct amqp_config *config, const struct amqp
     return config->events->check_password(config->context, name, password);
 }
 
-static bool answer_init(struct amqp_connection *connection, const struct amqp_value *fields)
+static void write_outcome(struct amqp_connection *connection, bool passed)
 {
-    bool passed = credentials_pass(&connection->config, fields);
     struct frame frame = frame_open(connection, 0, AMQP_SASL_OUTCOME);
     amqp_put_ubyte(frame.out, passed ? SASL_OK : SASL_AUTHENTICATION_FAILED);
     frame_close(frame, SASL_OUTCOME_FIELDS, SLICE_NONE);
-    return passed;
 }
 
 static void answer_mechanisms(struct amqp_connection *connection)
@@ -63,8 +61,9 @@ bool sasl_on_frame(struct amqp_connection *connection, const struct amqp_value *
         return true;
     }
     if (is_server) {
-        passed =
-            performative->descriptor == AMQP_SASL_INIT && answer_init(connection, fields) && passed;
+        passed = passed && performative->descriptor == AMQP_SASL_INIT &&
+                 credentials_pass(&connection->config, fields);
+        write_outcome(connection, passed);
     } else {
         passed = passed && performative->descriptor == AMQP_SASL_OUTCOME &&
                  amqp_number_or(&fields[SASL_OUTCOME_CODE], SASL_AUTHENTICATION_FAILED) == SASL_OK;

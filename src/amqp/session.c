@@ -96,9 +96,8 @@ static void on_end(struct amqp_session *session, const struct amqp_value *fields
 {
     struct amqp_error error = amqp_error_of(&fields[0]);
     retire_links(session, &error);
-    if (session->connection->phase == OPENED) {
-        frame_close(frame_open(session->connection, session->channel, AMQP_END), 1, SLICE_NONE);
-    }
+    /* Opening a frame also flushes any acceptances, which point to the session. */
+    frame_close(frame_open(session->connection, session->channel, AMQP_END), 1, SLICE_NONE);
     free_session(session);
 }
 

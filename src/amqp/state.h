@@ -139,6 +139,7 @@ struct violation {
 
 /* frame.c. Open a frame, put the performative's fields, and close it. */
 struct frame {
+    const struct amqp_connection *connection;
     struct buffer *out;
     size_t start;
     size_t fields;
@@ -148,7 +149,7 @@ struct frame frame_open(struct amqp_connection *connection, uint16_t channel,
                         enum amqp_descriptor performative);
 void frame_close(struct frame frame, size_t field_count, struct slice payload);
 void frame_write_heartbeat(struct amqp_connection *connection);
-void frame_put_error(struct buffer *out, const struct amqp_error *error);
+void frame_put_error(struct frame frame, const struct amqp_error *error);
 void frame_write_flow(struct amqp_session *session, const struct amqp_link *link);
 void frame_write_disposition(struct accepted_run run, enum amqp_descriptor outcome,
                              const struct amqp_error *error);

@@ -56,6 +56,11 @@ struct violation transfer_on_frame(struct amqp_link *link, const struct amqp_val
     if (!link->mid_message && fields[TRANSFER_ID].type != AMQP_UNSIGNED) {
         return (struct violation){"amqp:invalid-field", "a transfer has no delivery-id"};
     }
+    uint32_t open_id = link->incoming.id;
+    if (link->mid_message && amqp_number_or(&fields[TRANSFER_ID], open_id) != open_id) {
+        return (struct violation){"amqp:invalid-field",
+                                  "the delivery-id changed in the middle of a message"};
+    }
     if (!link->mid_message && !start_incoming(link, fields)) {
         return NO_VIOLATION;
     }
@@ -184,7 +189,9 @@ static void tell_outcome(struct map *awaited, struct amqp_outcome *outcome)
     char tag[AMQP_TAG_SIZE];
     outcome->tag = memcpy(tag, delivery->tag, sizeof tag);
     link_stop_awaiting(delivery);
-    link->session->connection->config.events->outcome(link->user, outcome);
+    if (link->user) {
+        link->session->connection->config.events->outcome(link->user, outcome);
+    }
     outcome->tag = NULL;
 }
 
