@@ -46,6 +46,12 @@ static int fail(struct http_parser *parser, unsigned status)
     return -1;
 }
 
+static int refuse_malformed(struct http_parser *parser, const char *cause)
+{
+    err_set(&parser->err, RC_INVALID, "malformed HTTP: %s", cause);
+    return fail(parser, HTTP_STATUS_BAD_REQUEST);
+}
+
 static int refuse_body(struct http_parser *parser)
 {
     err_set(&parser->err, RC_TOO_BIG, "the body is larger than the limit of %zu bytes",
@@ -116,6 +122,23 @@ static void describe_head(struct http_parser *parser)
     message->keep_alive = llhttp_should_keep_alive(&parser->llhttp) && !parser->llhttp.upgrade;
 }
 
+/* What llhttp 8 lets through and a proxy may read differently; NULL if there is none. */
+static const char *find_ambiguity(const struct http_parser *parser)
+{
+    const struct http_message *message = &parser->message;
+    for (size_t i = 0; i < message->header_count; i++) {
+        struct http_header header = message->headers[i];
+        if (header.name.len == 0) {
+            return "a header has no name";
+        }
+        if (slice_is(header.name, "transfer-encoding") &&
+            (!slice_is_nocase(header.value, "chunked") || parser->llhttp.http_minor == 0)) {
+            return "Transfer-Encoding may only be chunked, and only in HTTP/1.1";
+        }
+    }
+    return NULL;
+}
+
 static int on_head_end(llhttp_t *llhttp)
 {
     struct http_parser *parser = parser_of(llhttp);
@@ -124,6 +147,10 @@ static int on_head_end(llhttp_t *llhttp)
     if (llhttp->http_major != 1) {
         err_unsupported(&parser->err, "HTTP/%d; use HTTP/1.1", llhttp->http_major);
         return fail(parser, HTTP_STATUS_HTTP_VERSION_NOT_SUPPORTED);
+    }
+    const char *ambiguity = find_ambiguity(parser);
+    if (ambiguity) {
+        return refuse_malformed(parser, ambiguity);
     }
     if (llhttp->content_length > parser->max_body_size) {
         return refuse_body(parser);
@@ -171,25 +198,31 @@ void http_parser_init(struct http_parser *parser, enum llhttp_type type, size_t 
     llhttp_init(&parser->llhttp, type, &callbacks);
 }
 
-/* llhttp 8 joins a line that starts with white space to the one before. A proxy may not, and the
- * two would then disagree about the headers. */
-static bool has_folded_line(char previous, struct slice head)
+/* llhttp 8 joins a line that starts with white space to the one before, and lets some lines end
+ * without a carriage return. A proxy may not, and the two would then disagree about the headers. */
+static const char *find_odd_line(char previous, struct slice head)
 {
-    for (bool line_start = previous == '\n'; head.len > 0; line_start = true) {
-        if (line_start && (head.ptr[0] == ' ' || head.ptr[0] == '\t')) {
-            return true;
+    while (head.len > 0) {
+        if (previous == '\n' && (head.ptr[0] == ' ' || head.ptr[0] == '\t')) {
+            return "a header is folded over two lines";
         }
-        slice_cut(&head, '\n');
+        size_t left = head.len;
+        struct slice line = slice_cut(&head, '\n');
+        bool ended = line.len < left;
+        if (ended && (line.len > 0 ? line.ptr[line.len - 1] : previous) != '\r') {
+            return "a line ends without a carriage return";
+        }
+        previous = '\n';
     }
-    return false;
+    return NULL;
 }
 
 /* `used` is what llhttp has just read. It pauses after a head, so that holds no body bytes. */
 static void check_head(struct http_parser *parser, struct slice used)
 {
-    if (has_folded_line(parser->last_byte, used)) {
-        err_set(&parser->err, RC_INVALID, "malformed HTTP: a header is folded over two lines");
-        fail(parser, HTTP_STATUS_BAD_REQUEST);
+    const char *oddity = find_odd_line(parser->last_byte, used);
+    if (oddity) {
+        refuse_malformed(parser, oddity);
     } else if (parser->framing_size > HTTP_MAX_HEAD_SIZE) {
         err_set(&parser->err, RC_TOO_BIG, "the address and headers are longer than %d bytes",
                 HTTP_MAX_HEAD_SIZE);
@@ -211,9 +244,7 @@ enum http_progress http_parser_feed(struct http_parser *parser, struct slice *by
         used.len = (size_t)(llhttp_get_error_pos(&parser->llhttp) - bytes->ptr);
         llhttp_resume(&parser->llhttp);
     } else if (status != HPE_OK && parser->progress != HTTP_FAILED) {
-        err_set(&parser->err, RC_INVALID, "malformed HTTP: %s",
-                llhttp_get_error_reason(&parser->llhttp));
-        fail(parser, HTTP_STATUS_BAD_REQUEST);
+        refuse_malformed(parser, llhttp_get_error_reason(&parser->llhttp));
     }
     *bytes = slice_after(*bytes, used.len);
     parser->framing_size += used.len - (parser->body.len - body_before);
