@@ -52,7 +52,7 @@ bool clock_parse_http_date(struct slice text, uint64_t *wall_ms)
     static _Thread_local char last_text[DATE_TEXT_SIZE];
     static _Thread_local time_t last_seconds = -1;
 
-    if (text.len == 0 || text.len >= sizeof last_text) {
+    if (text.len == 0 || text.len >= sizeof last_text || memchr(text.ptr, '\0', text.len)) {
         return false;
     }
     if (!slice_is(text, last_text)) {

@@ -46,6 +46,8 @@ static struct alarm *take_due_alarm(struct pool *pool)
     return CONTAINER_OF(next, struct alarm, due);
 }
 
+static void ensure_idle_threads(struct pool *pool);
+
 static void *work(void *argument)
 {
     struct pool *pool = argument;
@@ -57,6 +59,9 @@ static void *work(void *argument)
         if (!alarm && !node) {
             wait_for_work(pool);
             continue;
+        }
+        if (alarm) {
+            ensure_idle_threads(pool); /* This one was watching the other alarms too. */
         }
         pthread_mutex_unlock(&pool->mutex);
         if (alarm) {
@@ -71,9 +76,11 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* Call with the mutex held. If the system refuses a thread, those that exist do the work. */
-static void ensure_idle_threads(struct pool *pool, size_t wanted)
+/* One for each waiting task, and one to watch the alarms. Call with the mutex held. If the system
+ * refuses a thread, those that exist do the work. */
+static void ensure_idle_threads(struct pool *pool)
 {
+    size_t wanted = pool->tasks.count + (pool->alarms.count > 0);
     for (size_t coming = pool->idle_threads; coming < wanted; coming++) {
         if (pool->stopping || pool->thread_count == pool->max_threads ||
             pthread_create(&pool->threads[pool->thread_count], NULL, work, pool) != 0) {
@@ -92,7 +99,7 @@ static void post(struct executor *executor, struct list *tasks)
     size_t count = tasks->count;
     pthread_mutex_lock(&pool->mutex);
     list_splice(&pool->tasks, tasks);
-    ensure_idle_threads(pool, pool->tasks.count);
+    ensure_idle_threads(pool);
     pthread_mutex_unlock(&pool->mutex);
     if (count == 1) {
         pthread_cond_signal(&pool->wake);
@@ -119,11 +126,12 @@ struct executor *pool_executor(struct pool *pool)
 
 void pool_set_alarm(struct pool *pool, struct alarm *alarm, uint64_t delay_ms)
 {
-    uint64_t due_ms = clock_steady_ms() + delay_ms;
+    uint64_t now_ms = clock_steady_ms();
+    uint64_t due_ms = now_ms + min_u64(delay_ms, NEVER - now_ms);
     pthread_mutex_lock(&pool->mutex);
     if (alarm->due.place == 0 || due_ms < alarm->due.key) {
         heap_set(&pool->alarms, &alarm->due, due_ms);
-        ensure_idle_threads(pool, 1);
+        ensure_idle_threads(pool);
         /* Every idle thread learns the time, since any of them may be given a long task. */
         pthread_cond_broadcast(&pool->wake);
     }
