@@ -26,13 +26,13 @@ static void make_printable(char *text)
     }
 }
 
-/* Writes "<formatted>: <cause>", or only the first part without a cause. */
+/* Writes "<formatted>: <cause>", or only the first part if the cause is empty. */
 __attribute__((format(printf, 3, 0))) static void compose(struct err *err, const char *cause,
                                                           const char *format, va_list arguments)
 {
     char text[ERR_TEXT_SIZE];
     vsnprintf(text, sizeof text, format, arguments);
-    if (cause) {
+    if (*cause != '\0') {
         size_t used = strlen(text);
         snprintf(text + used, sizeof text - used, ": %s", cause);
     }
@@ -44,7 +44,7 @@ void err_format(struct err *err, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    compose(err, NULL, format, arguments);
+    compose(err, "", format, arguments);
     va_end(arguments);
 }
 
