@@ -302,6 +302,28 @@ static void waiting_receivers_are_served_in_turn(void **state)
     stop();
 }
 
+static void a_subqueue_locks_only_so_many_at_once(void **state)
+{
+    enum {
+        MAX_LOCKS = 250000
+    };
+    start(state);
+    struct slice *messages = mem_zeroed(MAX_LOCKS + 2, sizeof *messages);
+    for (size_t i = 0; i < MAX_LOCKS + 2; i++) {
+        messages[i] = i < MAX_LOCKS ? SLICE("a") : SLICE("z");
+    }
+    assert_ok(send_all(messages, MAX_LOCKS + 2));
+    free(messages);
+    assert_int_equal(receive_up_to(active, SIZE_MAX, MIB).len, MAX_LOCKS);
+
+    struct receive_op waiter;
+    start_waiting(&waiter, 2);
+    assert_ok(settle(0, SETTLE_COMPLETE));
+    assert_slice_is(letters_of(&waiter), "z");
+    arena_free(&waiter.arena);
+    stop();
+}
+
 static void deleting_a_queue_fails_its_receivers_and_leaves_nothing(void **state)
 {
     start(state);
@@ -389,6 +411,7 @@ int main(void)
         ON_ROCKSDB(an_emptied_queue_remembers_its_head),
         ON_ROCKSDB(a_full_queue_refuses_a_whole_batch),
         ON_ROCKSDB(waiting_receivers_are_served_in_turn),
+        ON_ROCKSDB(a_subqueue_locks_only_so_many_at_once),
         ON_BOTH_ENGINES(deleting_a_queue_fails_its_receivers_and_leaves_nothing),
         ON_ROCKSDB(names_and_settings_are_checked_and_kept),
         ON_ROCKSDB(queues_are_listed_by_name_in_pages),
