@@ -1,7 +1,7 @@
 // Cosmos DB clients: the SDK, and signed requests for what the SDK will not send.
 import { createHmac } from "node:crypto";
 import { CosmosClient } from "@azure/cosmos";
-import { httpRequest } from "./http.js";
+import { httpRequest, requestHead } from "./http.js";
 import { uniqueName } from "./names.js";
 
 /** An SDK client, which is closed with the server. */
@@ -20,6 +20,11 @@ export async function createContainer(server, definition = {}, options = {}) {
   return container;
 }
 
+/** The path of a container's items, for cosmosRequest. */
+export function itemsPath(container) {
+  return `/${container.url}/docs`;
+}
+
 export function masterKeySignature({ key, method, type, link, date }) {
   const text = `${method.toLowerCase()}\n${type}\n${link}\n${date.toLowerCase()}\n\n`;
   return createHmac("sha256", Buffer.from(key, "base64")).update(text).digest("base64");
@@ -35,7 +40,7 @@ function signedParts(path) {
 }
 
 /** The headers that authorise a request. `overrides` may hold key, date, type and link. */
-export function signedHeaders(server, method, path, overrides = {}) {
+function signedHeaders(server, method, path, overrides = {}) {
   const { key = server.env.COSMOS_KEY, date = new Date().toUTCString() } = overrides;
   const signature = masterKeySignature({ ...signedParts(path), ...overrides, key, method, date });
   return {
@@ -43,6 +48,12 @@ export function signedHeaders(server, method, path, overrides = {}) {
     "x-ms-date": date,
     "x-ms-version": "2020-07-15",
   };
+}
+
+/** A signed request's first line and headers, for the partition key "p". */
+export function signedRequestHead(server, method, path, headers = {}) {
+  const key = { "x-ms-documentdb-partitionkey": '["p"]' };
+  return requestHead(method, path, { ...signedHeaders(server, method, path), ...key, ...headers });
 }
 
 /**

@@ -23,3 +23,10 @@ export async function httpRequest(url, { body, ...options } = {}) {
     json: isJson ? JSON.parse(text) : undefined,
   };
 }
+
+/** A request's first line and headers, as they go on the wire. */
+export function requestHead(method, path, headers) {
+  const fields = Object.entries({ host: "localhost", ...headers });
+  const lines = fields.map(([name, value]) => `${name}: ${value}\r\n`);
+  return `${method} ${path} HTTP/1.1\r\n${lines.join("")}\r\n`;
+}

@@ -35,6 +35,20 @@ export async function createQueue(server, settings = {}) {
   return name;
 }
 
+/** A new queue, with a client, a sender and a receiver of its own. */
+export async function openQueue(server, settings) {
+  const name = await createQueue(server, settings);
+  const client = serviceBusClient(server);
+  const sender = client.createSender(name);
+  return { name, client, sender, receiver: createReceiver(client, name) };
+}
+
+/** Resolves to {active, deadLetters}. Locked messages count as active. */
+export async function messageCounts(server, queue) {
+  const properties = await administrationClient(server).getQueueRuntimeProperties(queue);
+  return { active: properties.activeMessageCount, deadLetters: properties.deadLetterMessageCount };
+}
+
 /** A peek-lock receiver that leaves renewing to the test. */
 export function createReceiver(client, queue, options = {}) {
   return client.createReceiver(queue, { maxAutoLockRenewalDurationInMs: 0, ...options });
@@ -44,8 +58,8 @@ export function createReceiver(client, queue, options = {}) {
 export async function receive(receiver, count) {
   const messages = [];
   await eventually(`${count} messages`, async () => {
-    const wanted = count - messages.length;
-    messages.push(...(await receiver.receiveMessages(wanted, { maxWaitTimeInMs: RECEIVE_WAIT_MS })));
+    const options = { maxWaitTimeInMs: RECEIVE_WAIT_MS };
+    messages.push(...(await receiver.receiveMessages(count - messages.length, options)));
     return messages.length >= count;
   });
   return messages;

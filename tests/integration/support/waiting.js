@@ -6,6 +6,16 @@ export { sleep };
 export const PATIENCE_MS = 60_000;
 
 const POLL_INTERVAL_MS = 10;
+const PLATEAU_MS = 300;
+
+/** Resolves to the value of `probe` once it has been truthy and unchanged for a while. */
+export function plateau(description, probe) {
+  return eventually(description, async () => {
+    const before = probe();
+    await sleep(PLATEAU_MS);
+    return probe() === before && before;
+  });
+}
 
 /** Polls until `probe` gives something truthy, and resolves to that. */
 export async function eventually(description, probe) {
