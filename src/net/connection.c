@@ -442,10 +442,14 @@ void connection_send(struct connection *connection)
     request_tending(connection);
 }
 
+size_t connection_unsent_bytes(const struct connection *connection)
+{
+    return connection->output.len + connection->wire.len + connection->sending.len;
+}
+
 bool connection_is_congested(const struct connection *connection)
 {
-    return connection->output.len + connection->wire.len + connection->sending.len >=
-           CONGESTED_BYTES;
+    return connection_unsent_bytes(connection) >= CONGESTED_BYTES;
 }
 
 void connection_set_paused(struct connection *connection, bool paused)

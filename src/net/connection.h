@@ -40,6 +40,9 @@ struct buffer *connection_output(struct connection *connection);
 /* The output goes out once the loop has handled all its current events. Harmless when closed. */
 void connection_send(struct connection *connection);
 
+/* Output that the socket has yet to take. */
+size_t connection_unsent_bytes(const struct connection *connection);
+
 /* The peer is not keeping up. No input is offered meanwhile; produce nothing that can wait. */
 bool connection_is_congested(const struct connection *connection);
 

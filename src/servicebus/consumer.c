@@ -17,6 +17,7 @@ struct consumer {
     /* The broker's while `receiving`. Otherwise it holds the batch, sent as far as `next`. */
     struct receive_op receive;
     size_t next;
+    size_t batch_bytes;
     bool receiving;
     bool receive_waits; /* As far as this side knows. */
 };
@@ -57,6 +58,14 @@ static void on_released(struct shard_op *op)
     settlement_finish(CONTAINER_OF(op, struct settlement_call, settle.op));
 }
 
+static void begin_batch(struct consumer *consumer)
+{
+    for (size_t i = 0; i < consumer->receive.count; i++) {
+        consumer->batch_bytes += consumer->receive.deliveries[i].message.len;
+    }
+    consumer->link.peer->batch_bytes += consumer->batch_bytes;
+}
+
 /* Ends the batch. Messages that the client never got go back without counting as delivered. */
 static void end_batch(struct consumer *consumer)
 {
@@ -73,6 +82,8 @@ static void end_batch(struct consumer *consumer)
     arena_free(&receive->arena);
     receive->count = 0;
     consumer->next = 0;
+    consumer->link.peer->batch_bytes -= consumer->batch_bytes;
+    consumer->batch_bytes = 0;
 }
 
 static void send_batch(struct consumer *consumer)
@@ -81,10 +92,13 @@ static void send_batch(struct consumer *consumer)
     struct buffer *message = &link->peer->scratch;
     while (link->amqp && consumer->next < consumer->receive.count &&
            amqp_link_can_send(link->amqp)) {
-        const struct delivery *delivery = &consumer->receive.deliveries[consumer->next++];
+        const struct delivery *delivery = &consumer->receive.deliveries[consumer->next];
         struct lock_token tag = envelope_swap_token(delivery->token.bytes);
         envelope_write_delivery(message, delivery);
-        amqp_link_send(link->amqp, tag.bytes, 0, buffer_slice(message));
+        /* A send that fails has closed the link, and so given back the rest of the batch. */
+        if (amqp_link_send(link->amqp, tag.bytes, 0, buffer_slice(message))) {
+            consumer->next++;
+        }
         buffer_reset(message, KEPT_SCRATCH_MEMORY);
     }
 }
@@ -140,7 +154,9 @@ static void on_received(struct shard_op *op)
         consumer->receive.count = 0;
         link_fail(&consumer->link, &op->err);
     }
+    begin_batch(consumer);
     advance(consumer, consumer->receive.exhausted && !consumer->receive.wait);
+    peer_check_memory(consumer->link.peer);
     link_release(&consumer->link);
 }
 

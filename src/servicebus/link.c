@@ -7,6 +7,7 @@ static const size_t MAX_REQUEST_SIZE = 64 * KIB;
 struct lookup {
     struct entity_op entity;
     struct link *link;
+    size_t memory; /* Its own and the link's, which it keeps alive even after a detach. */
 };
 
 struct slice condition_of(enum rc code)
@@ -142,6 +143,7 @@ static void on_queue_found(struct shard_op *op)
         link->max_message_size = lookup->entity.queue.settings.max_message_kilobytes * KIB;
         accept_link(link);
     }
+    peer_end_write(link->peer, lookup->memory);
     free(lookup);
     link_release(link);
 }
@@ -188,6 +190,8 @@ static enum rc look_up_queue(struct link *link, const struct amqp_attach *attach
     lookup->link = link;
     lookup->entity.action = ENTITY_DESCRIBE;
     lookup->entity.name = entity.queue;
+    lookup->memory = sizeof *lookup + link->type->size + path.len + strlen(link->client_address);
+    peer_begin_write(link->peer, lookup->memory);
     link_hold_for(link, &lookup->entity.op, on_queue_found);
     broker_administer(link->peer->service->broker, &lookup->entity);
     return RC_OK;

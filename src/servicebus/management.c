@@ -42,6 +42,7 @@ static enum rc settle(struct request *request, const struct amqp_value *body,
         return err_set(err, RC_INVALID, "lock-tokens must be an array of UUIDs");
     }
     call->request = request;
+    call->size += sizeof *request + request->message_id.capacity + strlen(request->reply_to);
     settlement_submit(call, on_settled);
     return RC_OK;
 }

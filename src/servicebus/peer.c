@@ -6,6 +6,10 @@ static const uint64_t FIRST_TOKEN_TIMEOUT_MS = 20 * SECOND_MS;
 /* Reading pauses while this much is waiting to be committed. */
 static const size_t MAX_BYTES_IN_FLIGHT = 8 * MIB;
 
+/* A connection may hold this much even when the server's allowance of memory is spent. */
+static const size_t UNRESERVED_INCOMING_BYTES = 16 * KIB;
+static const size_t UNRESERVED_OUTGOING_BYTES = 4 * MIB;
+
 static struct link *link_at(struct list_node *node)
 {
     return CONTAINER_OF(node, struct link, node);
@@ -38,10 +42,20 @@ static void synchronise(struct peer *peer)
     }
 }
 
-/* Makes the connection's share of the server's memory match what it holds. */
+static size_t excess(size_t bytes, size_t threshold)
+{
+    return bytes > threshold ? bytes - threshold : 0;
+}
+
+/* Makes the connection's share of the server's memory match what it holds. Back-pressure alone does
+ * not bound what is outgoing, since every link that is already waiting gets at least one message.
+ */
 static void account_for_memory(struct peer *peer)
 {
-    size_t held = peer->bytes_in_flight + amqp_partial_bytes(peer->amqp);
+    size_t incoming = peer->bytes_in_flight + amqp_partial_bytes(peer->amqp);
+    size_t outgoing = peer->batch_bytes + connection_unsent_bytes(peer->connection);
+    size_t held =
+        excess(incoming, UNRESERVED_INCOMING_BYTES) + excess(outgoing, UNRESERVED_OUTGOING_BYTES);
     if (held <= peer->reserved_bytes) {
         connection_unreserve(peer->connection, peer->reserved_bytes - held);
     } else if (!connection_reserve(peer->connection, held - peer->reserved_bytes)) {
@@ -49,6 +63,14 @@ static void account_for_memory(struct peer *peer)
         return;
     }
     peer->reserved_bytes = held;
+}
+
+void peer_check_memory(struct peer *peer)
+{
+    if (peer->amqp) {
+        account_for_memory(peer);
+        synchronise(peer);
+    }
 }
 
 void peer_begin_write(struct peer *peer, size_t bytes)
@@ -62,9 +84,8 @@ void peer_end_write(struct peer *peer, size_t bytes)
     bool was_full = peer->bytes_in_flight >= MAX_BYTES_IN_FLIGHT;
     peer->writes_in_flight--;
     peer->bytes_in_flight -= bytes;
-    if (peer->amqp && (was_full || peer->writes_in_flight == 0)) {
-        account_for_memory(peer);
-        synchronise(peer);
+    if (was_full || peer->writes_in_flight == 0) {
+        peer_check_memory(peer);
     }
 }
 
@@ -172,8 +193,7 @@ static size_t receive(void *session, struct slice bytes)
 {
     struct peer *peer = session;
     size_t used = amqp_receive(peer->amqp, bytes, connection_now_ms(peer->connection));
-    account_for_memory(peer);
-    synchronise(peer);
+    peer_check_memory(peer);
     return used;
 }
 
@@ -188,6 +208,7 @@ static void writable(void *session)
     LIST_EACH (node, &peer->links) {
         on_flow(link_at(node));
     }
+    peer_check_memory(peer);
 }
 
 static void deadline_passed(void *session)

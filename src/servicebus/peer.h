@@ -17,8 +17,9 @@ struct peer {
 
     struct list links;
     size_t consumer_count;
-    size_t writes_in_flight; /* Sends and settlements whose outcome the client is owed. */
+    size_t writes_in_flight; /* Ops whose outcome the client is owed. */
     size_t bytes_in_flight;
+    size_t batch_bytes; /* Of the messages that consumers have got from the broker. */
     size_t reserved_bytes;
     size_t waiting_reply_bytes;
     bool stopping;
@@ -91,11 +92,14 @@ enum rc peer_add_claim(struct peer *peer, const struct grant *grant, struct err 
 void peer_begin_write(struct peer *peer, size_t bytes);
 void peer_end_write(struct peer *peer, size_t bytes);
 
+/* Call after adding to batch_bytes, but not from a link's hook: it may close the connection. */
+void peer_check_memory(struct peer *peer);
+
 /* settlement.c. The op and its copies of the tokens and cause are one block, for free(). */
 struct settlement_call {
     struct settle_op settle;
     struct link *link;
-    size_t size;
+    size_t size; /* Of the memory that is held until it is finished. */
     union {
         struct amqp_outcome outcome; /* For a consumer. Only its numbers stay valid. */
         struct request *request;     /* For $management. */
