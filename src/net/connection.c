@@ -278,6 +278,8 @@ static void update_reading(struct connection *self)
 static void on_written(uv_write_t *write, int status)
 {
     struct connection *self = write->handle->data;
+    /* The session may have seen it congested since it was last tended, and be waiting. */
+    self->was_congested |= connection_is_congested(self);
     buffer_free(&self->sending);
     self->stalled_at_ms = NEVER;
     if (status < 0) {
