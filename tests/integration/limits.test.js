@@ -1,5 +1,6 @@
 // Clients that ask faster than the store commits, or than they read, cannot exhaust the memory.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { describe, it } from "node:test";
 import rhea from "rhea";
 import {
@@ -92,6 +93,10 @@ describe("a client that does not read its answers", () => {
   });
 });
 
+function bytesReadBy(server) {
+  return Number(readFileSync(`/proc/${server.pid}/io`, "utf8").match(/rchar: (\d+)/)[1]);
+}
+
 /** Sends unfinished requests, in ever smaller sizes, until the server has no room for more.
  * Resolves to a function that drops them. */
 async function spendAllowance(server) {
@@ -108,11 +113,12 @@ async function spendAllowance(server) {
       assert.ok(bytesSent < 2 * SERVER_ALLOWANCE, "the server takes too much");
       const connection = await RawConnection.open(server.port("documents"));
       connections.push(connection);
+      const target = bytesReadBy(server) + request.length;
       await connection.write(request);
       bytesSent += size;
-      await sleep(1);
+      await eventually("the read", () => connection.ended || bytesReadBy(server) >= target);
     }
-    // Each request that is still to be refused gives its share back.
+    // A request that is still to be refused will give its share back.
     await plateau("the refusals to stop", refusals);
   }
   return release;

@@ -5,7 +5,7 @@ export { sleep };
 /** How long to wait for what should take a moment. It ends hangs, and is no test of speed. */
 export const PATIENCE_MS = 60_000;
 
-const POLL_INTERVAL_MS = 10;
+const POLL_INTERVAL_MS = 5;
 const PLATEAU_MS = 300;
 
 /** Resolves to the value of `probe` once it has been truthy and unchanged for a while. */
