@@ -61,12 +61,9 @@ bool percent_decode(struct buffer *out, struct slice text)
         if (plain.len == len) {
             break;
         }
-        int high = text.len < 2 ? -1 : OPENSSL_hexchar2int((uint8_t)text.ptr[0]);
-        int low = text.len < 2 ? -1 : OPENSSL_hexchar2int((uint8_t)text.ptr[1]);
-        if (high < 0 || low < 0) {
+        if (text.len < 2 || !hex_decode(out, slice_head(text, 2))) {
             return false;
         }
-        buffer_byte(out, (uint8_t)(high << NIBBLE_BITS | low));
         text = slice_after(text, 2);
     }
     return true;
@@ -77,6 +74,19 @@ void hex_encode(struct buffer *out, struct slice bytes)
     for (size_t i = 0; i < bytes.len; i++) {
         write_hex_byte(out, bytes.ptr[i], "0123456789abcdef");
     }
+}
+
+bool hex_decode(struct buffer *out, struct slice text)
+{
+    for (; text.len >= 2; text = slice_after(text, 2)) {
+        int high = OPENSSL_hexchar2int((uint8_t)text.ptr[0]);
+        int low = OPENSSL_hexchar2int((uint8_t)text.ptr[1]);
+        if (high < 0 || low < 0) {
+            return false;
+        }
+        buffer_byte(out, (uint8_t)(high << NIBBLE_BITS | low));
+    }
+    return text.len == 0;
 }
 
 void uuid_encode(struct buffer *out, const char bytes[UUID_SIZE])

@@ -18,6 +18,7 @@ bool percent_decode(struct buffer *out, struct slice text);
 
 /* Lower case. */
 void hex_encode(struct buffer *out, struct slice bytes);
+bool hex_decode(struct buffer *out, struct slice text);
 
 /* "00112233-4455-6677-8899-aabbccddeeff" */
 void uuid_encode(struct buffer *out, const char bytes[UUID_SIZE]);

@@ -58,15 +58,20 @@ static enum rc write_synced(const char *path, struct slice contents, struct err 
     return rc;
 }
 
+enum rc file_rename(const char *draft, const char *path, struct err *err)
+{
+    return rename(draft, path) == 0 ? sync_parent(path, err) : err_system(err, "rename %s", draft);
+}
+
 enum rc file_replace(const char *path, struct slice contents, struct err *err)
 {
     char *draft = mem_printf("%s.new", path);
     enum rc rc = write_synced(draft, contents, err);
-    if (rc == RC_OK && rename(draft, path) != 0) {
-        rc = err_system(err, "rename %s", draft);
+    if (rc == RC_OK) {
+        rc = file_rename(draft, path, err);
     }
     free(draft);
-    return rc == RC_OK ? sync_parent(path, err) : rc;
+    return rc;
 }
 
 enum rc path_make_directory(const char *path, struct err *err)

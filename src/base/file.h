@@ -10,6 +10,9 @@ enum rc file_read(const char *path, struct buffer *out, struct err *err);
 /* After a crash the file is either as it was or whole. Durable on return. */
 enum rc file_replace(const char *path, struct slice contents, struct err *err);
 
+/* Gives a file that has been synced its final name. Durable on return. */
+enum rc file_rename(const char *draft, const char *path, struct err *err);
+
 /* Makes the directory and any missing parents, durably. */
 enum rc path_make_directory(const char *path, struct err *err);
 

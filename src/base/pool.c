@@ -9,12 +9,14 @@ struct pool {
     struct executor executor;
     const char *name;
     size_t max_threads;
+    bool unhurried;
 
     pthread_mutex_t mutex; /* Guards everything below. */
     pthread_cond_t wake;
     struct list tasks;
     struct heap alarms; /* Keyed by steady milliseconds. */
     bool stopping;
+    bool waking; /* A thread has been called, and will call the next if there is more to do. */
     size_t idle_threads;
     size_t thread_count;
     pthread_t threads[];
@@ -48,12 +50,27 @@ static struct alarm *take_due_alarm(struct pool *pool)
 
 static void ensure_idle_threads(struct pool *pool);
 
+/* Threads wake one after another, so that one which can do all the tasks alone is left to. */
+static void unlock_and_wake(struct pool *pool)
+{
+    bool wakes = pool->tasks.count > 0 && !pool->waking;
+    pool->waking |= wakes;
+    pthread_mutex_unlock(&pool->mutex);
+    if (wakes) {
+        pthread_cond_signal(&pool->wake);
+    }
+}
+
 static void *work(void *argument)
 {
     struct pool *pool = argument;
     pthread_setname_np(pthread_self(), pool->name);
+    if (pool->unhurried) {
+        pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+    }
     pthread_mutex_lock(&pool->mutex);
     while (!pool->stopping || pool->tasks.count > 0) {
+        pool->waking = false;
         struct alarm *alarm = take_due_alarm(pool);
         struct list_node *node = alarm ? NULL : list_shift(&pool->tasks);
         if (!alarm && !node) {
@@ -63,7 +80,7 @@ static void *work(void *argument)
         if (alarm) {
             ensure_idle_threads(pool); /* This one was watching the other alarms too. */
         }
-        pthread_mutex_unlock(&pool->mutex);
+        unlock_and_wake(pool);
         if (alarm) {
             alarm->ring(alarm);
         } else {
@@ -96,16 +113,10 @@ static void ensure_idle_threads(struct pool *pool)
 static void post(struct executor *executor, struct list *tasks)
 {
     struct pool *pool = CONTAINER_OF(executor, struct pool, executor);
-    size_t count = tasks->count;
     pthread_mutex_lock(&pool->mutex);
     list_splice(&pool->tasks, tasks);
     ensure_idle_threads(pool);
-    pthread_mutex_unlock(&pool->mutex);
-    if (count == 1) {
-        pthread_cond_signal(&pool->wake);
-    } else {
-        pthread_cond_broadcast(&pool->wake);
-    }
+    unlock_and_wake(pool);
 }
 
 struct pool *pool_new(const char *name, size_t max_threads)
@@ -116,6 +127,13 @@ struct pool *pool_new(const char *name, size_t max_threads)
     pool->max_threads = max_threads;
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->wake, NULL);
+    return pool;
+}
+
+struct pool *pool_new_unhurried(const char *name, size_t max_threads)
+{
+    struct pool *pool = pool_new(name, max_threads);
+    pool->unhurried = true;
     return pool;
 }
 

@@ -14,6 +14,10 @@ struct alarm {
 
 /* The name shows in `top -H` and must outlive the pool. Threads start as they are needed. */
 struct pool *pool_new(const char *name, size_t max_threads);
+
+/* Its threads get their share of a core, but do not take it from another thread when they wake. */
+struct pool *pool_new_unhurried(const char *name, size_t max_threads);
+
 struct executor *pool_executor(struct pool *pool);
 
 /* Makes the alarm ring after at most delay_ms. One that is set to ring sooner stays as it is. */

@@ -7,17 +7,19 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <pthread.h>
+#include <stdatomic.h>
+
+/* One thread's own copy of a key's context: copying costs more than signing, so it is done once. */
+struct thread_copy {
+    EVP_MAC_CTX *context;
+    struct thread_copy *next;
+};
 
 struct signing_key {
     EVP_MAC_CTX *keyed;
-    /* Each thread's own copy of `keyed`: copying costs more than signing, so it is done once. */
     pthread_key_t per_thread;
+    _Atomic(struct thread_copy *) copies; /* All of them, since threads may outlive the key. */
 };
-
-static void free_context(void *context)
-{
-    EVP_MAC_CTX_free(context);
-}
 
 struct signing_key *signing_key_new(struct slice secret)
 {
@@ -32,7 +34,7 @@ struct signing_key *signing_key_new(struct slice secret)
     };
     const uint8_t *bytes = (const uint8_t *)(secret.ptr ? secret.ptr : "");
     if (!EVP_MAC_init(key->keyed, bytes, secret.len, parameters) ||
-        pthread_key_create(&key->per_thread, free_context) != 0) {
+        pthread_key_create(&key->per_thread, NULL) != 0) {
         abort();
     }
     return key;
@@ -43,19 +45,31 @@ void signing_key_free(struct signing_key *key)
     if (!key) {
         return;
     }
-    free_context(pthread_getspecific(key->per_thread));
+    for (struct thread_copy *copy = key->copies, *next; copy; copy = next) {
+        next = copy->next;
+        EVP_MAC_CTX_free(copy->context);
+        free(copy);
+    }
     pthread_key_delete(key->per_thread);
-    free_context(key->keyed);
+    EVP_MAC_CTX_free(key->keyed);
     free(key);
+}
+
+static EVP_MAC_CTX *context_for_thread(const struct signing_key *key)
+{
+    struct thread_copy *copy = pthread_getspecific(key->per_thread);
+    if (!copy) {
+        copy = NEW(struct thread_copy);
+        copy->context = mem_require(EVP_MAC_CTX_dup(key->keyed));
+        copy->next = atomic_exchange(&((struct signing_key *)key)->copies, copy);
+        pthread_setspecific(key->per_thread, copy);
+    }
+    return copy->context;
 }
 
 void signature_write(struct buffer *out, const struct signing_key *key, struct slice message)
 {
-    EVP_MAC_CTX *context = pthread_getspecific(key->per_thread);
-    if (!context) {
-        context = mem_require(EVP_MAC_CTX_dup(key->keyed));
-        pthread_setspecific(key->per_thread, context);
-    }
+    EVP_MAC_CTX *context = context_for_thread(key);
     uint8_t digest[SHA256_DIGEST_LENGTH];
     size_t len = 0;
     if (!EVP_MAC_init(context, NULL, 0, NULL) ||

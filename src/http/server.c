@@ -43,6 +43,7 @@ static const struct status_text {
     {HTTP_STATUS_GONE, "Gone", "Gone"},
     {HTTP_STATUS_PRECONDITION_FAILED, "Precondition Failed", "PreconditionFailed"},
     {HTTP_STATUS_PAYLOAD_TOO_LARGE, "Content Too Large", "RequestEntityTooLarge"},
+    {HTTP_STATUS_TOO_MANY_REQUESTS, "Too Many Requests", "TooManyRequests"},
     {HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE, "Headers Too Large", "RequestHeadersTooLarge"},
     {HTTP_STATUS_NOT_IMPLEMENTED, "Not Implemented", "NotImplemented"},
     {HTTP_STATUS_SERVICE_UNAVAILABLE, "Service Unavailable", "ServiceUnavailable"},

@@ -1,5 +1,14 @@
 #include "json/json.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+
+enum rc json_parse(struct slice text, struct arena *arena, struct json *out, struct err *err)
+{
+    return json_parse_wrapped(text, 0, arena, out, err);
+}
+
 const struct json *json_get(const struct json *object, struct slice name)
 {
     static const struct json undefined;
@@ -17,9 +26,50 @@ struct slice json_get_string(const struct json *object, const char *name)
     return value->type == JSON_STRING ? value->text : SLICE_NONE;
 }
 
+size_t json_depth(const struct json *value)
+{
+    if (value->type != JSON_ARRAY && value->type != JSON_OBJECT) {
+        return 0;
+    }
+    size_t deepest = 0;
+    for (uint32_t i = 0; i < value->count; i++) {
+        bool is_array = value->type == JSON_ARRAY;
+        deepest =
+            max_u64(deepest, json_depth(is_array ? &value->items[i] : &value->members[i].value));
+    }
+    return deepest + 1;
+}
+
 bool json_is_set(const struct json *value)
 {
     return value->type != JSON_UNDEFINED && value->type != JSON_NULL;
+}
+
+bool json_says_nothing(const struct json *value)
+{
+    for (uint32_t i = 0; value->type == JSON_OBJECT && i < value->count; i++) {
+        if (!json_says_nothing(&value->members[i].value)) {
+            return false;
+        }
+    }
+    return !json_is_set(value) || value->type == JSON_OBJECT ||
+           (value->type == JSON_ARRAY && value->count == 0);
+}
+
+struct slice json_find_other_member(const struct json *object, const char *const *known)
+{
+    for (uint32_t i = 0; object->type == JSON_OBJECT && i < object->count; i++) {
+        const struct json_member *member = &object->members[i];
+        bool passed =
+            slice_starts_with(member->name, SLICE("_")) || json_says_nothing(&member->value);
+        for (const char *const *name = known; *name && !passed; name++) {
+            passed = slice_is(member->name, *name);
+        }
+        if (!passed) {
+            return member->name;
+        }
+    }
+    return SLICE_NONE;
 }
 
 static bool needs_escape(char c)
@@ -98,6 +148,26 @@ void json_write_name(struct buffer *out, const char *name)
     write_member_name(out, slice_from(name));
 }
 
+/* The fewest digits that read back as the same double. */
+static void write_computed_number(struct buffer *out, double number)
+{
+    static const double EXACT_INTEGERS_END = 0x1p53;
+    if (number == trunc(number) && fabs(number) <= EXACT_INTEGERS_END) {
+        buffer_text(out, number < 0 ? "-" : "");
+        buffer_decimal(out, (uint64_t)fabs(number));
+        return;
+    }
+    char text[sizeof "-1.2345678901234567e-308"];
+    /* %g drops trailing zeros, so only a subnormal can do with a lower precision than DBL_DIG. */
+    for (int digits = isnormal(number) ? DBL_DIG : 1; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, number);
+        if (strtod(text, NULL) == number) {
+            break;
+        }
+    }
+    buffer_text(out, text);
+}
+
 void json_write(struct buffer *out, const struct json *value)
 {
     switch (value->type) {
@@ -109,7 +179,11 @@ void json_write(struct buffer *out, const struct json *value)
         buffer_text(out, value->boolean ? "true" : "false");
         break;
     case JSON_NUMBER:
-        buffer_append(out, value->text);
+        if (value->text.len > 0) {
+            buffer_append(out, value->text);
+        } else {
+            write_computed_number(out, value->number);
+        }
         break;
     case JSON_STRING:
         json_write_string(out, value->text);

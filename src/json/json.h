@@ -42,6 +42,13 @@ struct json_member {
  * nesting deeper than JSON_MAX_DEPTH. */
 enum rc json_parse(struct slice text, struct arena *arena, struct json *out, struct err *err);
 
+/* For items inside `wrapping` levels of envelope, which do not count against their depth. */
+enum rc json_parse_wrapped(struct slice text, size_t wrapping, struct arena *arena,
+                           struct json *out, struct err *err);
+
+/* How many levels of arrays and objects it has; 0 for a scalar. */
+size_t json_depth(const struct json *value);
+
 /* Never NULL: undefined if `object` has no such member or is no object. */
 const struct json *json_get(const struct json *object, struct slice name);
 
@@ -51,7 +58,15 @@ struct slice json_get_string(const struct json *object, const char *name);
 /* False for undefined and null, the two ways in which SDKs leave a setting out. */
 bool json_is_set(const struct json *value);
 
-/* Appends the value without white space, leaving out members that are undefined. */
+/* True also for an empty array, and for an object of such things, such as {"uniqueKeys": []}. */
+bool json_says_nothing(const struct json *value);
+
+/* The name of a member that says something and is not in `known`, which ends with NULL; absent if
+ * there is none. Names that start with "_" are the server's own, sent back, and are passed over. */
+struct slice json_find_other_member(const struct json *object, const char *const *known);
+
+/* Appends the value without white space, leaving out members that are undefined.
+ * A number without text must be finite, and is written in its shortest form. */
 void json_write(struct buffer *out, const struct json *value);
 
 /* Appends UTF-8 text as a quoted string. */

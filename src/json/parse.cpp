@@ -29,8 +29,9 @@ std::string_view view_of(slice text)
 class tree_builder
 {
   public:
-    void parse(slice text, struct arena *arena, json *out, struct err *err)
+    void parse(slice text, size_t wrapping, struct arena *arena, json *out, struct err *err)
     {
+        max_depth_ = JSON_MAX_DEPTH + wrapping;
         arena_ = arena;
         err_ = err;
         pending_.clear();
@@ -123,7 +124,7 @@ class tree_builder
 
     size_t deeper(size_t depth)
     {
-        if (depth == JSON_MAX_DEPTH) {
+        if (depth == max_depth_) {
             err_set(err_, RC_INVALID, "invalid JSON: nested deeper than %d levels", JSON_MAX_DEPTH);
             throw refused{};
         }
@@ -164,17 +165,19 @@ class tree_builder
     ondemand::parser parser_;
     std::vector<char> padded_;
     std::vector<json_member> pending_;
+    size_t max_depth_ = 0;
     struct arena *arena_ = nullptr;
     struct err *err_ = nullptr;
 };
 
 } // namespace
 
-enum rc json_parse(slice text, struct arena *arena, json *out, struct err *err)
+enum rc json_parse_wrapped(slice text, size_t wrapping, struct arena *arena, json *out,
+                           struct err *err)
 {
     thread_local tree_builder builder;
     try {
-        builder.parse(text, arena, out, err);
+        builder.parse(text, wrapping, arena, out, err);
         return RC_OK;
     } catch (const simdjson::simdjson_error &error) {
         return err_set(err, RC_INVALID, "invalid JSON: %s", error.what());

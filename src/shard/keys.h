@@ -30,11 +30,14 @@ enum key_kind {
 
     /* In the catalog. */
     KEY_ACCOUNT = 'A',       /* data */
-    KEY_RESOURCE = 'R',      /* data: + number; a database or a container */
+    KEY_RESOURCE = 'R',      /* data: + number; a database, container, user or permission */
     KEY_DROPPED_RANGE = 'X', /* data: + shard + range; a range that has yet to be cleared */
 
     /* In a container's range. */
-    KEY_ITEM = 'i', /* data: + effective partition key + id */
+    KEY_ITEM = 'i',         /* data: + place, which is the effective partition key and the id */
+    KEY_UNIQUE_VALUE = 'u', /* data: + digest */
+    KEY_INDEX_STATE = 'I',  /* data */
+    KEY_TERM = 't',         /* index: + slot + term */
 
     /* In a namespace. */
     KEY_NAMESPACE = 'N',   /* data */

@@ -18,6 +18,7 @@ enum rc log_load(struct log *log, struct turn *turn, struct range_id range,
                  struct log_retention retention, struct err *err)
 {
     *log = (struct log){.range = range, .retention = retention, .segment_start_ms = turn->now_ms};
+    log->needed_after = UINT64_MAX;
     struct short_key key = key_of_kind(range, KEY_LOG_STATE);
     struct reader state = {0};
     TRY(turn_get(turn, FAMILY_DATA, key_slice(&key), &state.rest, err));
@@ -31,7 +32,7 @@ enum rc log_load(struct log *log, struct turn *turn, struct range_id range,
     return state.failed ? turn_corrupt(turn, "a log's state", err) : RC_OK;
 }
 
-void log_append(struct log *log, const struct turn *turn, const struct slice *parts, size_t count)
+void log_append(struct log *log, struct turn *turn, const struct slice *parts, size_t count)
 {
     log->last_position++;
     if (log->entry.len == 0) {
@@ -43,6 +44,7 @@ void log_append(struct log *log, const struct turn *turn, const struct slice *pa
         len += parts[i].len;
     }
     put_varint(&log->entry, len);
+    turn->other_bytes += len;
     for (size_t i = 0; i < count; i++) {
         buffer_append(&log->entry, parts[i]);
     }
@@ -86,7 +88,8 @@ static void trim(struct log *log, struct turn *turn)
     uint64_t after = log->trimmed_through;
     struct store_scan scan = {
         .family = FAMILY_LOG,
-        .span = span_between(&turn->arena, log->range, KEY_LOG_SEGMENT, after, log->last_position),
+        .span = span_between(&turn->arena, log->range, KEY_LOG_SEGMENT, after,
+                             min_u64(log->last_position, log->needed_after)),
         .expected_rows = MAX_SEGMENTS_TRIMMED_AT_ONCE,
         .visit = note_if_expendable,
         .context = &search,
@@ -150,6 +153,20 @@ void log_seal(struct log *log, struct turn *turn)
 void log_free(struct log *log)
 {
     buffer_free(&log->entry);
+}
+
+enum rc log_last_position(struct store *store, struct store_snapshot *snapshot,
+                          struct range_id range, uint64_t *out, struct err *err)
+{
+    struct arena arena = {0};
+    struct short_key state_key = key_of_kind(range, KEY_LOG_STATE);
+    struct slice key = key_slice(&state_key);
+    struct reader state = {0};
+    struct store_get get = {snapshot, FAMILY_DATA, 1, &key, &state.rest, &arena};
+    enum rc rc = store_get(store, &get, err);
+    *out = take_varint(&state);
+    arena_free(&arena);
+    return rc;
 }
 
 struct log_reading {

@@ -23,6 +23,8 @@ struct log {
     uint64_t segment_start_bytes;
     uint64_t segment_start_ms;
 
+    uint64_t needed_after; /* Its owner lowers this to keep later changes from being trimmed. */
+
     struct buffer entry; /* This turn's; empty if nothing has changed. */
 };
 
@@ -30,12 +32,16 @@ enum rc log_load(struct log *log, struct turn *turn, struct range_id range,
                  struct log_retention retention, struct err *err);
 
 /* Adds one change, made of the parts in order, at position last_position + 1. */
-void log_append(struct log *log, const struct turn *turn, const struct slice *parts, size_t count);
+void log_append(struct log *log, struct turn *turn, const struct slice *parts, size_t count);
 
 /* Writes this turn's entry, if there is one. Call it from the tenant's seal hook. */
 void log_seal(struct log *log, struct turn *turn);
 
 void log_free(struct log *log);
+
+/* The log's end as of a snapshot. It blocks; any thread may call. */
+enum rc log_last_position(struct store *store, struct store_snapshot *snapshot,
+                          struct range_id range, uint64_t *out, struct err *err);
 
 struct log_change {
     uint64_t position;

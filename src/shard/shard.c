@@ -31,7 +31,6 @@ struct shard {
     struct alarm alarm;
 
     /* For the running turn only. */
-    struct store_lease lease;
     struct turn turn;
     bool failing; /* The failure has been reported, and the recovery has not. */
 };
@@ -52,7 +51,7 @@ static void load(struct shard *shard)
 {
     struct turn *turn = &shard->turn;
     struct err err;
-    if (store_claim(turn->store, shard->number, &shard->lease, &err) != RC_OK ||
+    if (store_claim(turn->store, shard->number, &turn->lease, &err) != RC_OK ||
         (shard->type->load && shard->type->load(turn, &err) != RC_OK)) {
         turn_fail(turn, &err);
     }
@@ -80,7 +79,8 @@ static void apply_ops(struct turn *turn, struct list *ops)
         if (count % PREFETCH_OPS == 0 && turn->failure.code == RC_OK) {
             prefetch(turn, ops);
         }
-        if (turn->failure.code != RC_OK || turn->batch.bytes >= MAX_TURN_BYTES) {
+        if (turn->failure.code != RC_OK ||
+            turn->batch.bytes + turn->other_bytes >= MAX_TURN_BYTES) {
             return;
         }
         struct shard_op *op = op_of(list_shift(ops));
@@ -96,7 +96,7 @@ static void commit(struct shard *shard)
     struct turn *turn = &shard->turn;
     struct err err;
     if (turn->failure.code == RC_OK && turn->batch.bytes > 0 &&
-        store_commit(turn->store, &shard->lease, &turn->batch, &err) != RC_OK) {
+        store_commit(turn->store, &turn->lease, &turn->batch, &err) != RC_OK) {
         turn_fail(turn, &err);
     }
 }
@@ -146,6 +146,7 @@ static void take_turn(struct shard *shard, struct list *ops)
     struct turn *turn = &shard->turn;
     turn->now_ms = shard->host->wall_ms();
     turn->wake_at_ms = NEVER;
+    turn->other_bytes = 0;
     turn->failure.code = RC_OK;
 
     if (!atomic_load(&shard->loaded)) {

@@ -11,7 +11,8 @@
 struct shard_host {
     struct store *store;
     struct pool *writers;
-    struct pool *readers;
+    struct pool *readers;   /* For short reads. */
+    struct pool *searchers; /* For reads that may be long, so that the short ones never wait. */
     uint64_t (*wall_ms)(void);
 };
 

@@ -39,11 +39,14 @@ enum rc turn_get(struct turn *turn, enum family family, struct slice key, struct
     struct map_node *node = family == FAMILY_DATA ? map_find(&turn->fetched, key) : NULL;
     if (node) {
         *value = CONTAINER_OF(node, struct fetched_value, node)->value;
+        turn->other_bytes += value->len;
         return RC_OK;
     }
     struct store_get get = {
         .family = family, .count = 1, .keys = &key, .values = value, .arena = &turn->arena};
-    return get_committed(turn, &get, err);
+    TRY(get_committed(turn, &get, err));
+    turn->other_bytes += value->len;
+    return RC_OK;
 }
 
 enum rc turn_get_many(struct turn *turn, const struct store_get *get, struct err *err)
@@ -88,6 +91,12 @@ enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count,
         }
     }
     return RC_OK;
+}
+
+enum rc turn_load_run(struct turn *turn, const struct store_run *run, struct err *err)
+{
+    return store_load_run(turn->store, &turn->lease, run, err) == RC_OK ? RC_OK
+                                                                        : turn_fail(turn, err);
 }
 
 void turn_finish(struct turn *turn, struct shard_op *op)

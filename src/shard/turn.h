@@ -38,8 +38,12 @@ struct turn {
     /* The tenant lowers this to get a turn at that wall time even if no op arrives. */
     uint64_t wake_at_ms;
 
+    /* Memory that the turn has taken outside its batch. With the batch, it limits the turn. */
+    size_t other_bytes;
+
     /* The rest is the shard's. */
     struct store *store;
+    struct store_lease lease;
     struct map fetched;
     struct list finished;
     struct err failure;
@@ -57,6 +61,9 @@ enum rc turn_get_many(struct turn *turn, const struct store_get *get, struct err
 
 /* Reads what earlier turns committed, and does not see this turn's writes. */
 enum rc turn_scan_committed(struct turn *turn, const struct store_scan *scan, struct err *err);
+
+/* Stores the run at once, ahead of this turn's batch and whatever becomes of that. */
+enum rc turn_load_run(struct turn *turn, const struct store_run *run, struct err *err);
 
 /* Abandons the turn: nothing is committed, every op fails with this cause, and the shard reloads.
  * The reads above do this by themselves when they fail. Returns the cause's code. */

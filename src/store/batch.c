@@ -66,6 +66,17 @@ void batch_clear_span(struct batch *batch, enum family family, struct key_span s
     batch->bytes += span.first.len + span.end.len;
 }
 
+void batch_add_changes(struct batch *batch, const struct batch *other, enum family family)
+{
+    for (const struct batch_change *c = batch_first(other, family); c; c = batch_next(c)) {
+        if (c->value.ptr) {
+            batch_put(batch, family, c->key, c->value);
+        } else {
+            batch_delete(batch, family, c->key);
+        }
+    }
+}
+
 bool batch_find(const struct batch *batch, enum family family, struct slice key,
                 struct slice *value)
 {

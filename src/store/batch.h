@@ -46,6 +46,9 @@ void batch_put(struct batch *batch, enum family family, struct slice key, struct
 void batch_delete(struct batch *batch, enum family family, struct slice key);
 void batch_clear_span(struct batch *batch, enum family family, struct key_span span);
 
+/* Adds another batch's puts and deletes in one family. */
+void batch_add_changes(struct batch *batch, const struct batch *other, enum family family);
+
 /* True if the batch decides the key's value. *value is then absent if the key is deleted, and
  * stays valid until the batch is reset. */
 bool batch_find(const struct batch *batch, enum family family, struct slice key,

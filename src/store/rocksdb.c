@@ -34,6 +34,8 @@ struct embedded {
     struct map epochs;
     struct arena epochs_arena;
 
+    pthread_mutex_t ingest_mutex; /* Keeps commits to the index out while a run goes in. */
+
     atomic_bool has_failed; /* Some write has, since the store was opened. */
 };
 
@@ -135,7 +137,13 @@ static enum rc commit(struct store *store, const struct store_lease *lease,
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         add_family(changes, self->families[family], batch, family);
     }
-    return write_synced(self, changes, "commit", err);
+    if (batch->cleared[FAMILY_INDEX].count == 0 && !batch_first(batch, FAMILY_INDEX)) {
+        return write_synced(self, changes, "commit", err);
+    }
+    pthread_mutex_lock(&self->ingest_mutex);
+    enum rc rc = write_synced(self, changes, "commit", err);
+    pthread_mutex_unlock(&self->ingest_mutex);
+    return rc;
 }
 
 /* Starts with the change that the run is at. Returns RocksDB's failure, or NULL. */
@@ -163,6 +171,35 @@ static char *write_table_file(const char *path, const rocksdb_options_t *options
     return failure;
 }
 
+static char *flush_family(struct embedded *self, enum family family)
+{
+    char *failure = NULL;
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    rocksdb_flush_cf(self->db, options, self->families[family], &failure);
+    rocksdb_flushoptions_destroy(options);
+    return failure;
+}
+
+/* This steers round two faults of RocksDB 7.8. A table that goes in while the memtable has entries
+ * can leave level 0 out of order, so the memtable is emptied first. And under universal compaction
+ * a table can be put behind older values, unless a snapshot is open to force it to the front. */
+static char *ingest(struct embedded *self, enum family family, const char *path)
+{
+    pthread_mutex_lock(&self->ingest_mutex);
+    char *failure = flush_family(self, family);
+    if (!failure) {
+        const rocksdb_snapshot_t *snapshot = rocksdb_create_snapshot(self->db);
+        rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
+        rocksdb_ingestexternalfileoptions_set_move_files(options, true);
+        rocksdb_ingest_external_file_cf(self->db, self->families[family], &path, 1, options,
+                                        &failure);
+        rocksdb_ingestexternalfileoptions_destroy(options);
+        rocksdb_release_snapshot(self->db, snapshot);
+    }
+    pthread_mutex_unlock(&self->ingest_mutex);
+    return failure;
+}
+
 static enum rc load_run(struct store *store, const struct store_lease *lease,
                         struct checked_run *checked, struct err *err)
 {
@@ -177,12 +214,7 @@ static enum rc load_run(struct store *store, const struct store_lease *lease,
     unlink(path);
     char *failure = write_table_file(path, self->family_options[family], checked);
     if (!failure && checked->rc == RC_OK) {
-        rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
-        rocksdb_ingestexternalfileoptions_set_move_files(options, true);
-        const char *paths[] = {path};
-        rocksdb_ingest_external_file_cf(self->db, self->families[family], paths, 1, options,
-                                        &failure);
-        rocksdb_ingestexternalfileoptions_destroy(options);
+        failure = ingest(self, family, path);
     }
     unlink(path);
     free(path);
@@ -225,6 +257,7 @@ static char *get_one(struct embedded *self, const rocksdb_readoptions_t *options
     return failure;
 }
 
+/* One key at a time: RocksDB 7.8 can give a wrong result for a key that is twice in a MultiGet. */
 static enum rc get(struct store *store, const struct store_get *request, struct err *err)
 {
     struct embedded *self = embedded_of(store);
@@ -249,10 +282,20 @@ static bool get_cached(struct store *store, enum family family, struct slice key
     return answered && (value->len > 0 || !value->ptr);
 }
 
+/* Seeking a whole key lets RocksDB skip the tables whose filters lack its stem. */
+static void seek_to_stem(rocksdb_iterator_t *rows, struct slice stem)
+{
+    char key[STORE_MAX_KEY_SIZE + STORE_INDEX_SUFFIX_SIZE];
+    memcpy(key, stem.ptr, stem.len);
+    memset(key + stem.len, 0, STORE_INDEX_SUFFIX_SIZE);
+    rocksdb_iter_seek(rows, key, stem.len + STORE_INDEX_SUFFIX_SIZE);
+}
+
 static enum rc scan(struct store *store, const struct store_scan *request, struct err *err)
 {
     struct embedded *self = embedded_of(store);
     rocksdb_readoptions_t *options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_total_order_seek(options, !request->one_stem);
     rocksdb_readoptions_set_iterate_upper_bound(options, request->span.end.ptr,
                                                 request->span.end.len);
     rocksdb_readoptions_set_iterate_lower_bound(options, request->span.first.ptr,
@@ -262,7 +305,11 @@ static enum rc scan(struct store *store, const struct store_scan *request, struc
     }
     rocksdb_iterator_t *rows =
         rocksdb_create_iterator_cf(self->db, options, self->families[request->family]);
-    (request->descending ? rocksdb_iter_seek_to_last : rocksdb_iter_seek_to_first)(rows);
+    if (request->one_stem) {
+        seek_to_stem(rows, request->span.first);
+    } else {
+        (request->descending ? rocksdb_iter_seek_to_last : rocksdb_iter_seek_to_first)(rows);
+    }
     void (*step)(rocksdb_iterator_t *) =
         request->descending ? rocksdb_iter_prev : rocksdb_iter_next;
     for (; rocksdb_iter_valid(rows); step(rows)) {
@@ -284,14 +331,10 @@ static enum rc scan(struct store *store, const struct store_scan *request, struc
 static void close_database(struct embedded *self)
 {
     /* Flushing spares the next start a replay. If it fails, the log still has everything. */
-    rocksdb_flushoptions_t *flush = rocksdb_flushoptions_create();
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
-        char *failure = NULL;
-        rocksdb_flush_cf(self->db, flush, self->families[family], &failure);
-        rocksdb_free(failure);
+        rocksdb_free(flush_family(self, family));
         rocksdb_column_family_handle_destroy(self->families[family]);
     }
-    rocksdb_flushoptions_destroy(flush);
     rocksdb_close(self->db);
 }
 
@@ -310,6 +353,7 @@ static void close_store(struct store *store)
     map_clear(&self->epochs);
     arena_free(&self->epochs_arena);
     pthread_mutex_destroy(&self->epochs_mutex);
+    pthread_mutex_destroy(&self->ingest_mutex);
     free(self->directory);
     free(self);
 }
@@ -377,6 +421,7 @@ enum rc store_open_rocksdb(const char *directory, struct store **out, struct err
     self->store.engine = &engine;
     self->directory = mem_string(slice_from(directory));
     pthread_mutex_init(&self->epochs_mutex, NULL);
+    pthread_mutex_init(&self->ingest_mutex, NULL);
     tuned_family_options(self->family_options);
     self->synced = rocksdb_writeoptions_create();
     rocksdb_writeoptions_set_sync(self->synced, true);

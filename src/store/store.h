@@ -11,6 +11,8 @@ enum {
     STORE_FORMAT = 1,
     /* Below what one entry of a PostgreSQL B-tree can hold. */
     STORE_MAX_KEY_SIZE = 2048,
+    /* A key in the index family is a stem, and then this many bytes that name an item. */
+    STORE_INDEX_SUFFIX_SIZE = 8,
 };
 
 struct store;
@@ -78,6 +80,8 @@ struct store_scan {
     enum family family;
     struct key_span span;
     bool descending;
+    /* For ascending scans of the index: span.first is the stem of every key in the span. */
+    bool one_stem;
     size_t expected_rows; /* A hint for fetching; 0 if unknown. */
     /* Called for each key in turn, until it returns false. The slices last for the call. */
     bool (*visit)(void *context, struct slice key, struct slice value);
