@@ -24,7 +24,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-    expat libmurmurhash libpq libutf8proc libuv libxxhash openssl)
+    expat libmurmurhash libpcre2-8 libpq libutf8proc libuv libxxhash openssl zlib)
 find_library(ROCKSDB rocksdb REQUIRED)
 
 # Debian 12 ships llhttp as source only.
@@ -34,10 +34,22 @@ add_library(llhttp STATIC ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c ${L
 target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
 target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
 
+# The SQL lexer and parser. What the generators write is not held to the project's warnings.
+find_program(LEMON lemon REQUIRED)
+find_program(RE2C re2c REQUIRED)
+set(SQL_SYNTAX ${PROJECT_SOURCE_DIR}/src/query)
+add_custom_command(OUTPUT grammar.c grammar.h DEPENDS ${SQL_SYNTAX}/grammar.y
+    COMMAND ${LEMON} -q -d. ${SQL_SYNTAX}/grammar.y
+    COMMAND ${CMAKE_COMMAND} -E touch grammar.h)
+add_custom_command(OUTPUT lexer.c DEPENDS ${SQL_SYNTAX}/lexer.re grammar.h
+    COMMAND ${RE2C} -W -Werror --no-generation-date -o lexer.c ${SQL_SYNTAX}/lexer.re)
+set(GENERATED_SOURCES ${PROJECT_BINARY_DIR}/grammar.c ${PROJECT_BINARY_DIR}/lexer.c)
+set_source_files_properties(${GENERATED_SOURCES} PROPERTIES COMPILE_OPTIONS "-w;-DNDEBUG")
+
 # Everything but main(), so that the unit tests can link it.
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c src/*.cpp)
 list(FILTER SOURCES EXCLUDE REGEX "src/cli/main\\.c$")
-add_library(core STATIC ${SOURCES})
+add_library(core STATIC ${SOURCES} ${GENERATED_SOURCES})
 target_include_directories(core PUBLIC src)
 target_compile_options(core PUBLIC
     -Wall -Wextra -Werror -Wconversion -Wvla -Wformat=2 -Wno-missing-field-initializers
@@ -47,6 +59,11 @@ target_link_libraries(core PUBLIC
 
 add_executable(holdfast src/cli/main.c)
 target_link_libraries(holdfast PRIVATE core)
+if(NOT HOLDFAST_SANITIZE)
+    # Faster than the C library's allocator when one thread frees what another allocated.
+    pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
+    target_link_libraries(holdfast PRIVATE PkgConfig::JEMALLOC)
+endif()
 
 if(HOLDFAST_TESTS)
     enable_testing()
