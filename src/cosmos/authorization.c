@@ -1,32 +1,28 @@
-#include "cosmos/authorization.h"
-
-#include "base/clock.h"
+/* authorization.c: checks a request's signature, and issues resource tokens.
+ * A resource token's signature field is "signature;origin.permission.version.container.expiry;". */
 #include "base/encoding.h"
+#include "cosmos/call.h"
+
+#include <inttypes.h>
 
 static const uint64_t MAX_CLOCK_SKEW_MS = 15 * MINUTE_MS;
 
+enum {
+    MIN_TOKEN_SECONDS = 600,
+    DEFAULT_TOKEN_SECONDS = 3600,
+    MAX_TOKEN_SECONDS = 86400
+};
+
 /* Takes the decoded header: "type=master&ver=1.0&sig=...". */
-static enum rc find_signature(struct slice token, struct slice *signature, struct err *err)
+static struct slice field_of(struct slice header, const char *name)
 {
-    struct slice type = SLICE_NONE;
-    *signature = SLICE_NONE;
-    while (token.len > 0) {
-        struct slice value = slice_cut(&token, '&');
-        struct slice name = slice_cut(&value, '=');
-        if (slice_is(name, "type")) {
-            type = value;
-        } else if (slice_is(name, "sig")) {
-            *signature = value;
+    while (header.len > 0) {
+        struct slice value = slice_cut(&header, '&');
+        if (slice_is(slice_cut(&value, '='), name)) {
+            return value;
         }
     }
-    if (slice_is(type, "resource") || slice_is(type, "aad")) {
-        return err_set(err, RC_UNAUTHORIZED, "Holdfast does not support %s; use the account key",
-                       slice_is(type, "aad") ? "Microsoft Entra tokens" : "resource tokens");
-    }
-    if (!slice_is(type, "master") || !signature->ptr) {
-        return err_set(err, RC_UNAUTHORIZED, "the Authorization header is missing or malformed");
-    }
-    return RC_OK;
+    return SLICE_NONE;
 }
 
 /* A feed is signed with its own kind and its parent's link. */
@@ -76,24 +72,110 @@ static enum rc check_date(const struct http_message *request, uint64_t now_ms, s
     return RC_OK;
 }
 
-enum rc cosmos_authorize(const struct signing_key *key, const struct http_message *request,
-                         const struct address *address, uint64_t now_ms, struct err *err)
+static enum rc check_key(struct call *call, struct slice signature)
 {
-    struct buffer token = {0};
     struct buffer text = {0};
-    if (!percent_decode(&token, http_header(request, "authorization"))) {
-        token.len = 0;
+    write_signed_text(&text, call->exchange->request, &call->address);
+    enum account_key key = keyring_find_signer(call->service->keys, buffer_slice(&text), signature);
+    if (key == ACCOUNT_KEYS) {
+        err_set(&call->err, RC_UNAUTHORIZED,
+                "the signature does not match: the key is wrong, or the client signed something "
+                "other than '%.*s'",
+                SLICE_ARG(buffer_slice(&text)));
     }
-    write_signed_text(&text, request, address);
-    struct slice signature;
-    enum rc rc = find_signature(buffer_slice(&token), &signature, err);
-    if (rc == RC_OK && !signature_matches(key, buffer_slice(&text), signature)) {
-        rc = err_set(err, RC_UNAUTHORIZED,
-                     "the signature does not match: the key is wrong, or the client signed "
-                     "something other than '%.*s'",
-                     SLICE_ARG(buffer_slice(&text)));
-    }
-    buffer_free(&token);
     buffer_free(&text);
-    return rc == RC_OK ? check_date(request, now_ms, err) : rc;
+    call->read_only = key >= ACCOUNT_KEY_PRIMARY_READ_ONLY;
+    return key == ACCOUNT_KEYS ? RC_UNAUTHORIZED
+                               : check_date(call->exchange->request, clock_wall_ms(), &call->err);
+}
+
+static uint64_t take_number(struct slice *claims)
+{
+    uint64_t number = 0;
+    return slice_to_u64(slice_cut(claims, '.'), &number) ? number : 0;
+}
+
+static enum rc check_token(struct call *call, struct slice token)
+{
+    struct documents *documents = call->service->documents;
+    struct slice signature = slice_cut(&token, ';');
+    struct slice claims = slice_cut(&token, ';');
+    /* Claims have no line breaks and a request's signed text has, so neither passes for the other.
+     */
+    if (!slice_is_alphanumeric_or(claims, ".") ||
+        keyring_find_signer(call->service->keys, claims, signature) != ACCOUNT_KEY_PRIMARY ||
+        take_number(&claims) != documents_origin(documents)) {
+        return err_set(&call->err, RC_UNAUTHORIZED,
+                       "the resource token is not this account's, or its key has been rotated");
+    }
+    call->granted = documents_find(documents, (uint32_t)take_number(&claims));
+    if (!call->granted || call->granted->kind != RESOURCE_PERMISSION ||
+        call->granted->version.number != take_number(&claims)) {
+        return err_set(&call->err, RC_UNAUTHORIZED,
+                       "the resource token's permission has been changed or deleted");
+    }
+    call->granted_container = (uint32_t)take_number(&claims);
+    if (take_number(&claims) <= clock_wall_ms() / SECOND_MS) {
+        return err_set(&call->err, RC_FORBIDDEN, "the resource token has expired");
+    }
+    return RC_OK;
+}
+
+static enum rc check_header(struct call *call, struct slice header)
+{
+    struct slice type = field_of(header, "type");
+    struct slice signature = field_of(header, "sig");
+    if (slice_is(type, "master") && signature.ptr) {
+        return check_key(call, signature);
+    }
+    if (slice_is(type, "resource")) {
+        return check_token(call, signature);
+    }
+    return err_set(&call->err, RC_UNAUTHORIZED, "%s",
+                   slice_is(type, "aad")
+                       ? "Holdfast does not support Microsoft Entra tokens; use the account key"
+                       : "the Authorization header is missing or malformed");
+}
+
+enum rc call_authenticate(struct call *call)
+{
+    struct buffer header = {0};
+    if (!percent_decode(&header, call_header(call, "authorization"))) {
+        header.len = 0;
+    }
+    enum rc rc = check_header(call, buffer_slice(&header));
+    buffer_free(&header);
+    return rc;
+}
+
+enum rc call_token_lifetime(struct call *call, uint64_t *seconds)
+{
+    struct slice asked = call_header(call, "x-ms-documentdb-expiry-seconds");
+    *seconds = DEFAULT_TOKEN_SECONDS;
+    if (asked.ptr && (!slice_to_u64(asked, seconds) || *seconds < MIN_TOKEN_SECONDS ||
+                      *seconds > MAX_TOKEN_SECONDS)) {
+        return err_set(&call->err, RC_INVALID, "a resource token lasts from %d to %d seconds",
+                       MIN_TOKEN_SECONDS, MAX_TOKEN_SECONDS);
+    }
+    return RC_OK;
+}
+
+enum rc call_write_permission(struct call *call, struct buffer *out,
+                              const struct resource *permission)
+{
+    uint64_t seconds = 0;
+    uint32_t container = 0;
+    TRY(call_token_lifetime(call, &seconds));
+    TRY(call_find_grant(call, permission, &container));
+    char *claims =
+        mem_printf("%" PRIu32 ".%" PRIu32 ".%" PRIu64 ".%" PRIu32 ".%" PRIu64,
+                   documents_origin(call->service->documents), permission->number,
+                   permission->version.number, container, clock_wall_ms() / SECOND_MS + seconds);
+    resource_write_json(out, permission);
+    out->len--;
+    buffer_text(out, ",\"_token\":\"type=resource&ver=1&sig=");
+    keyring_sign(call->service->keys, slice_from(claims), out);
+    buffer_printf(out, ";%s;\"}", claims);
+    free(claims);
+    return RC_OK;
 }

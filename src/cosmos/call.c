@@ -2,11 +2,6 @@
 
 #include "base/encoding.h"
 
-enum {
-    DEFAULT_PAGE_SIZE = 100,
-    MAX_PAGE_SIZE = INT32_MAX
-};
-
 void call_run(struct call *call, call_step step)
 {
     if (step(call) != RC_OK) {
@@ -31,13 +26,46 @@ static void do_work(struct task *task)
     executor_post(connection_executor(call->exchange->connection), task, come_back);
 }
 
-enum rc call_on_reader(struct call *call, call_step work, call_step then)
+static enum rc call_on(struct pool *pool, struct call *call, call_step work, call_step then)
 {
     call->work = work;
     call->then = then;
-    struct pool *readers = documents_host(call->service->documents)->readers;
-    executor_post(pool_executor(readers), &call->task, do_work);
+    executor_post(pool_executor(pool), &call->task, do_work);
     return RC_OK;
+}
+
+enum rc call_on_reader(struct call *call, call_step work, call_step then)
+{
+    return call_on(documents_host(call->service->documents)->readers, call, work, then);
+}
+
+enum rc call_on_searcher(struct call *call, call_step work, call_step then)
+{
+    return call_on(documents_host(call->service->documents)->searchers, call, work, then);
+}
+
+struct resource *call_find_child(const struct call *call, const struct resource *owner,
+                                 enum resource_kind kind, struct slice name, bool by_rid)
+{
+    static const enum rid_level levels[RESOURCE_KINDS] = {RID_DATABASE, RID_CONTAINER,
+                                                          RID_CONTAINER, RID_CHILD};
+    struct documents *documents = call->service->documents;
+    uint32_t parent = owner ? owner->number : ACCOUNT_NUMBER;
+    struct rid rid;
+    if (!by_rid) {
+        return documents_find_named(documents, parent, kind, name);
+    }
+    if (!rid_parse(name, levels[kind], &rid)) {
+        return NULL;
+    }
+    const uint64_t numbers[RESOURCE_KINDS] = {rid.database, rid.container, rid.container,
+                                              rid.child};
+    struct resource *found = documents_find(documents, (uint32_t)numbers[kind]);
+    if (found && (found->parent != parent || found->kind != kind)) {
+        resource_release(found);
+        return NULL;
+    }
+    return found;
 }
 
 struct slice call_header(const struct call *call, const char *name)
@@ -55,37 +83,38 @@ struct precondition call_precondition(const struct call *call)
     return (struct precondition){call_header(call, "if-match"), call_header(call, "if-none-match")};
 }
 
-enum rc call_partition(struct call *call, struct partition *out)
+bool call_wants_minimal(const struct call *call)
 {
-    const struct partition_scheme *scheme = &call->container->settings.partitioning;
-    struct slice header = call_header(call, "x-ms-documentdb-partitionkey");
-    if (!header.ptr) {
-        return partition_from_values(scheme, NULL, 0, out, &call->err);
-    }
-    struct json values;
-    if (json_parse(header, &call->exchange->arena, &values, &call->err) != RC_OK) {
-        return err_wrap(&call->err, "the partition key header");
-    }
-    if (values.type != JSON_ARRAY) {
-        return err_set(&call->err, RC_INVALID, "the partition key header must be a JSON array");
-    }
-    return partition_from_values(scheme, values.items, values.count, out, &call->err);
+    return slice_is_nocase(call_header(call, "prefer"), "return=minimal");
 }
 
-enum rc call_page_size(struct call *call, size_t *out)
+enum rc call_parse_key(struct call *call, struct slice text, struct given_key *out, struct err *err)
 {
-    struct slice header = call_header(call, "x-ms-max-item-count");
-    uint64_t size = header.ptr ? MAX_PAGE_SIZE : DEFAULT_PAGE_SIZE;
-    if (header.ptr && !slice_is(header, "-1") && (!slice_to_u64(header, &size) || size == 0)) {
-        return err_set(&call->err, RC_INVALID, "the page size must be -1 or a positive number");
+    struct json values = {.type = JSON_ARRAY};
+    if (text.ptr && json_parse(text, &call->exchange->arena, &values, err) != RC_OK) {
+        return err_wrap(err, "the request's partition key");
     }
-    *out = min_u64(size, MAX_PAGE_SIZE);
-    return RC_OK;
+    if (values.type != JSON_ARRAY) {
+        return err_set(err, RC_INVALID, "the request's partition key must be a JSON array");
+    }
+    out->values = values.items;
+    return partition_from_values(&call_container(call)->settings.partitioning, values.items,
+                                 values.count, &out->partition, err);
+}
+
+enum rc call_header_key(struct call *call, struct given_key *out)
+{
+    return call_parse_key(call, call_header(call, "x-ms-documentdb-partitionkey"), out, &call->err);
 }
 
 void call_reply_status(struct call *call, unsigned status)
 {
+    if (call->payer) {
+        budget_charge(&call->payer->budget, call->payer->throughput, call->charge,
+                      clock_steady_ms());
+    }
     http_reply_status(call->exchange, status);
+    charge_write(http_reply_open_header(call->exchange, "x-ms-request-charge"), call->charge);
 }
 
 void call_reply_etag(struct call *call, struct version_name name, uint32_t range)
@@ -110,19 +139,26 @@ void call_reply_session(struct call *call, const struct range *range, uint64_t p
 
     /* SDKs keep the token only if they are told whose it is. */
     resource_write_rid(http_reply_open_header(call->exchange, "x-ms-content-path"),
-                       call->container);
+                       call_container(call));
     out = http_reply_open_header(call->exchange, "x-ms-alt-content-path");
     buffer_text(out, "dbs/");
-    percent_encode(out, call->database->settings.name);
+    percent_encode(out, call->named[RESOURCE_DATABASE]->settings.name);
     buffer_text(out, "/colls/");
-    percent_encode(out, call->container->settings.name);
+    percent_encode(out, call_container(call)->settings.name);
 }
 
 enum rc call_reply_end(struct call *call)
 {
-    resource_release(call->database);
-    resource_release(call->container);
-    http_reply_end(call->exchange, "application/json");
+    return call_reply_end_as(call, "application/json");
+}
+
+enum rc call_reply_end_as(struct call *call, const char *content_type)
+{
+    for (enum resource_kind kind = 0; kind < RESOURCE_KINDS; kind++) {
+        resource_release(call->named[kind]);
+    }
+    resource_release(call->granted);
+    http_reply_end(call->exchange, content_type);
     return RC_OK;
 }
 
@@ -140,29 +176,4 @@ void call_reply_failure(struct call *call)
     cosmos_write_error(&call->exchange->body, status, &call->err);
     call_reply_status(call, status);
     call_reply_end(call);
-}
-
-void call_open_feed(struct call *call, const struct resource *owner, const char *name)
-{
-    struct buffer *body = &call->exchange->body;
-    buffer_text(body, "{\"_rid\":\"");
-    if (owner) {
-        resource_write_rid(body, owner);
-    }
-    buffer_byte(body, '"');
-    json_write_name(body, name);
-    buffer_byte(body, '[');
-}
-
-void call_reply_feed(struct call *call, size_t count, struct slice continuation)
-{
-    struct buffer *body = &call->exchange->body;
-    buffer_text(body, "],\"_count\":");
-    buffer_decimal(body, count);
-    buffer_byte(body, '}');
-    call_reply_status(call, HTTP_STATUS_OK);
-    http_reply_number_header(call->exchange, "x-ms-item-count", count);
-    if (continuation.len > 0) {
-        http_reply_header(call->exchange, "x-ms-continuation", continuation);
-    }
 }

@@ -1,25 +1,54 @@
-/* call.h: one authorised request on its way to an answer. Private to this folder.
+/* call.h: one request on its way to an answer. Private to this folder.
  * A call lives in its exchange's arena and ends with the answer. It belongs to the connection's
- * loop, except while a shard or a reader thread has it. */
+ * loop, except while a shard or a worker thread has it. */
 #pragma once
 
 #include "cosmos/address.h"
 #include "cosmos/service.h"
 
+/* What a request does. HTTP's method does not tell them all apart. */
+enum verb {
+    VERB_READ,
+    VERB_QUERY,
+    VERB_PLAN,
+    VERB_CHANGES,
+    VERB_CREATE, /* From here on they write. */
+    VERB_BATCH,
+    VERB_REPLACE,
+    VERB_PATCH,
+    VERB_DELETE,
+    VERB_OTHER,
+};
+
 struct call {
     struct http_exchange *exchange;
     const struct cosmos_service *service;
     struct address address;
-    /* References to what the path names, as far as it goes. */
-    struct resource *database;
-    struct resource *container;
+    enum verb verb;
     struct err err;
+
+    /* Who is asking: the holder of a key, or of a token for this permission. */
+    bool read_only;
+    struct resource *granted;
+    uint32_t granted_container;
+
+    /* References to what the path names, as far as it goes. */
+    struct resource *named[RESOURCE_KINDS];
+    struct resource *target; /* The last of them; NULL for the account. */
+
+    uint64_t charge;
+    struct resource *payer; /* One of `named`, if its throughput covers this request. */
 
     void *state; /* The handler's own. */
     struct task task;
     enum rc (*work)(struct call *call);
     enum rc (*then)(struct call *call);
 };
+
+static inline const struct resource *call_container(const struct call *call)
+{
+    return call->named[RESOURCE_CONTAINER];
+}
 
 /* Either answers, now or later, and returns RC_OK; or fails with call->err for its caller to send.
  */
@@ -28,44 +57,93 @@ typedef enum rc (*call_step)(struct call *call);
 /* Runs a step, and answers with its failure if it fails. */
 void call_run(struct call *call, call_step step);
 
-/* Runs `work`, which may block and does not answer, on a reader thread; then `then` on the loop. */
+/* These run `work`, which may block and does not answer, on a worker thread, and then `then` on the
+ * loop. Work that may take long goes to the searchers. */
 enum rc call_on_reader(struct call *call, call_step work, call_step then);
+enum rc call_on_searcher(struct call *call, call_step work, call_step then);
+
+/* What is in `owner`, or in the account if that is NULL. The caller releases what it gets, which is
+ * NULL if there is no such resource. */
+struct resource *call_find_child(const struct call *call, const struct resource *owner,
+                                 enum resource_kind kind, struct slice name, bool by_rid);
 
 struct slice call_header(const struct call *call, const char *name);
 bool call_flag(const struct call *call, const char *name);
 struct precondition call_precondition(const struct call *call);
+bool call_wants_minimal(const struct call *call);
 
-/* The partition that the request's header names. It has no levels if there is no such header. */
-enum rc call_partition(struct call *call, struct partition *out);
+/* A partition key as a request gives it. It has no levels if the request gives none. */
+struct given_key {
+    struct partition partition;
+    const struct json *values;
+};
 
-/* The most rows that the client wants in a page. */
-enum rc call_page_size(struct call *call, size_t *out);
+/* Takes a JSON array as text, or an absent slice. */
+enum rc call_parse_key(struct call *call, struct slice text, struct given_key *out,
+                       struct err *err);
+enum rc call_header_key(struct call *call, struct given_key *out);
 
 /* An answer: the status, any headers, and then the end, which sends exchange->body. */
 void call_reply_status(struct call *call, unsigned status);
 void call_reply_etag(struct call *call, struct version_name name, uint32_t range);
 void call_reply_session(struct call *call, const struct range *range, uint64_t position);
 enum rc call_reply_end(struct call *call);
+enum rc call_reply_end_as(struct call *call, const char *content_type);
 
 void call_reply_failure(struct call *call);
 
-/* Fills in the body of any error. */
+/* Replaces the body with that of an error. */
 void cosmos_write_error(struct buffer *out, unsigned status, const struct err *err);
 
-/* A feed's body is opened, given its rows, and then answered with. `owner` may be NULL. */
-void call_open_feed(struct call *call, const struct resource *owner, const char *name);
-void call_reply_feed(struct call *call, size_t count, struct slice continuation);
+/* authorization.c: finds out who is asking. */
+enum rc call_authenticate(struct call *call);
 
+enum rc call_token_lifetime(struct call *call, uint64_t *seconds);
+
+/* Appends a permission's JSON with a token for it. */
+enum rc call_write_permission(struct call *call, struct buffer *out,
+                              const struct resource *permission);
+
+/* access.c: decides whether they may, once the path has been looked up, with that outcome. */
+enum rc call_check_access(struct call *call, enum rc lookup);
+
+/* Refuses, before it is stored, a permission whose token could not be issued or whose link is not
+ * to a container of this database or an item in one. */
+enum rc call_check_permission(struct call *call, const struct resource *permission);
+
+/* The number of the container that a permission's link names now; ACCOUNT_NUMBER if none. A token
+ * carries it, and so does not pass to a later container of the same name. */
+enum rc call_find_grant(struct call *call, const struct resource *permission, uint32_t *number);
+
+/* The handlers. */
 enum rc account_read(struct call *call);
 
 enum rc resource_create(struct call *call);
 enum rc resource_read(struct call *call);
 enum rc resource_replace(struct call *call);
 enum rc resource_delete(struct call *call);
-enum rc resources_list(struct call *call);
+enum rc resources_query(struct call *call); /* Or lists them. */
 enum rc ranges_list(struct call *call);
 
-enum rc item_create(struct call *call);
-enum rc item_serve(struct call *call); /* Reads, replaces or deletes. */
-enum rc items_list(struct call *call);
-enum rc items_query(struct call *call);
+enum rc offer_read(struct call *call);
+enum rc offer_replace(struct call *call);
+
+enum rc item_serve(struct call *call);
+enum rc items_batch(struct call *call);
+enum rc items_query(struct call *call); /* Or lists them. */
+enum rc items_plan(struct call *call);
+enum rc items_changes(struct call *call);
+
+/* resources.c: submits a change, and answers with what `write` makes of the result. */
+typedef enum rc (*resource_writer)(struct call *call, struct buffer *out,
+                                   const struct resource *resource);
+enum rc call_change_catalog(struct call *call, const struct catalog_op *change,
+                            resource_writer write);
+enum rc call_write_resource(struct call *call, struct buffer *out, const struct resource *resource);
+
+/* The kind of resource that the path's last feed holds. */
+enum resource_kind call_feed_kind(const struct call *call);
+
+/* offers.c */
+enum rc call_given_throughput(struct call *call, struct throughput *out);
+enum rc call_write_offer(struct call *call, struct buffer *out, const struct resource *resource);

@@ -1,130 +1,111 @@
-/* listing.c: pages of a container's items, in key order.
- * A continuation is the place of the next item, so it holds no state and never expires. */
-#include "base/encoding.h"
-#include "cosmos/call.h"
-#include "documents/read.h"
+/* listing.c: queries and listings of what the catalog holds, in the order of its creation. */
+#include "cosmos/paging.h"
 
-static const size_t MAX_PAGE_BYTES = 4 * MIB;
-
-struct listing {
-    struct call *call;
-    struct key_span places;
-    size_t page_size;
-    size_t count;
-    struct slice continuation;
+static const char *const FEED_NAMES[RESOURCE_KINDS] = {
+    [RESOURCE_DATABASE] = "Databases",
+    [RESOURCE_CONTAINER] = "DocumentCollections",
+    [RESOURCE_USER] = "Users",
+    [RESOURCE_PERMISSION] = "Permissions",
 };
 
-static bool add_item(void *context, const struct scanned_item *item)
+static bool lists_offers(const struct call *call)
 {
-    struct listing *listing = context;
-    struct call *call = listing->call;
-    struct buffer *body = &call->exchange->body;
-    bool too_big = listing->count > 0 && body->len + item->version.body.len > MAX_PAGE_BYTES;
-    if (listing->count == listing->page_size || too_big) {
-        struct buffer token = {0};
-        base64_encode(&token, item->place);
-        listing->continuation = arena_copy(&call->exchange->arena, buffer_slice(&token));
-        buffer_free(&token);
-        return false;
-    }
-    json_write_separator(body);
-    item_write_json(body, call->container, item->range, &item->version);
-    listing->count++;
-    return true;
+    return slice_is(call->address.segments[0], "offers");
 }
 
-static enum rc read_page(struct call *call)
+static enum rc visit_resources(void *context, struct slice from, size_t expected,
+                               source_visitor visit, void *visitor, struct err *err)
 {
-    struct listing *listing = call->state;
-    call_open_feed(call, call->container, "Documents");
-    struct item_scan scan = {
-        .container = call->container,
-        .places = listing->places,
-        .expected_items = listing->page_size + 1,
-        .visit = add_item,
-        .context = listing,
-    };
-    return items_scan(call->service->documents, &scan, &call->err);
+    (void)expected;
+    (void)err; /* It is the call's. */
+    struct call *call = context;
+    bool offers = lists_offers(call);
+    uint32_t parent = call->target ? call->target->number : ACCOUNT_NUMBER;
+    struct resource_list list =
+        documents_list(call->service->documents, offers ? ANY_PARENT : parent);
+    struct buffer text = {0};
+    enum rc rc = RC_OK;
+    for (size_t i = 0; i < list.count; i++, text.len = 0) {
+        const struct resource *resource = list.members[i];
+        char number[sizeof resource->number];
+        binary_store(number, resource->number, sizeof number);
+        struct slice position = slice_of(number, sizeof number);
+        bool listed = offers ? resource->throughput.units_per_second > 0
+                             : resource->kind == call_feed_kind(call);
+        if (!listed || slice_compare(position, from) < 0) {
+            continue;
+        }
+        rc = (offers ? call_write_offer : call_write_resource)(call, &text, resource);
+        if (rc != RC_OK || !visit(visitor, &(struct source_item){position, buffer_slice(&text)})) {
+            break;
+        }
+    }
+    buffer_free(&text);
+    resource_list_free(&list);
+    return rc;
+}
+
+static enum rc run(struct call *call)
+{
+    struct paging *paging = call->state;
+    TRY(paging_compile(call, paging));
+    if (query_needs(paging->query)->order_count > 0) {
+        return err_unsupported(&call->err, "ORDER BY in queries over anything but items");
+    }
+    feed_open(call, call->target, lists_offers(call) ? "Offers" : FEED_NAMES[call_feed_kind(call)]);
+    paging->page.now_ms = clock_wall_ms();
+    struct query_source source = {.visit = visit_resources, .context = call};
+    enum rc rc = query_run_page(paging->query, &source, &paging->page, &call->err);
+    if (rc != RC_OK) {
+        buffer_free(&paging->page.next);
+    }
+    return rc;
 }
 
 static enum rc reply_with_page(struct call *call)
 {
-    struct listing *listing = call->state;
-    call_reply_feed(call, listing->count, listing->continuation);
+    struct query_page *page = &((struct paging *)call->state)->page;
+    feed_reply(call, HTTP_STATUS_OK, page->row_count, buffer_slice(&page->next));
+    buffer_free(&page->next);
     return call_reply_end(call);
 }
 
-static void narrow(struct key_span *places, struct key_span within)
+enum rc resources_query(struct call *call)
 {
-    if (slice_compare(within.first, places->first) > 0) {
-        places->first = within.first;
-    }
-    if (within.end.ptr && (!places->end.ptr || slice_compare(within.end, places->end) < 0)) {
-        places->end = within.end;
-    }
+    call->state = ARENA_NEW(&call->exchange->arena, struct paging);
+    TRY(paging_start(call, call->state));
+    return call_on_searcher(call, run, reply_with_page);
 }
 
-static enum rc narrow_to_range(struct call *call, struct key_span *places)
+static void write_range(struct buffer *out, const struct resource *container,
+                        const struct range *range)
 {
-    const struct range_set *set = call->container->ranges;
-    struct slice id = call_header(call, "x-ms-documentdb-partitionkeyrangeid");
-    uint64_t ordinal = 0;
-    if (!id.ptr) {
-        return RC_OK;
-    }
-    if (!slice_to_u64(id, &ordinal) || ordinal >= set->count) {
-        return err_set(&call->err, RC_NOT_FOUND, "the container has no key range '%.*s'",
-                       SLICE_ARG(id));
-    }
-    struct key_span range = {.first = partition_slice(&set->ranges[ordinal].first)};
-    if (ordinal + 1 < set->count) {
-        range.end = partition_slice(&set->ranges[ordinal + 1].first);
-    }
-    narrow(places, range);
-    return RC_OK;
+    struct rid rid = resource_rid(container);
+    rid.child = rid_child_of_range(range->ordinal);
+    json_write_separator(out);
+    buffer_printf(out, "{\"id\":\"%u\",\"_rid\":\"", range->ordinal);
+    rid_write(out, rid, RID_CHILD);
+    buffer_text(out, "\",\"minInclusive\":");
+    write_effective_key(out, range_places(range).first);
+    json_write_name(out, "maxExclusive");
+    write_effective_key(out, range_places(range).end);
+    buffer_printf(out, ",\"ridPrefix\":%u,\"throughputFraction\":%g", range->ordinal,
+                  1.0 / (double)range->set->count);
+    buffer_text(out, ",\"status\":\"online\",\"parents\":[]}");
 }
 
-static enum rc narrow_to_continuation(struct call *call, struct key_span *places)
+/* .NET reads this as a change feed, and asks again until it is told that nothing is new. */
+enum rc ranges_list(struct call *call)
 {
-    struct buffer place = {0};
-    bool valid = base64_decode(&place, call_header(call, "x-ms-continuation"));
-    narrow(places, (struct key_span){arena_copy(&call->exchange->arena, buffer_slice(&place))});
-    buffer_free(&place);
-    return valid ? RC_OK : err_set(&call->err, RC_INVALID, "the continuation token is malformed");
-}
-
-enum rc items_list(struct call *call)
-{
-    if (call_header(call, "a-im").ptr) {
-        return err_unsupported(&call->err, "the change feed");
+    const struct resource *container = call_container(call);
+    struct slice known = call_precondition(call).if_none_match;
+    bool unchanged = known.len > 0 && etag_matches(known, container->version, 0);
+    size_t count = unchanged ? 0 : container->ranges->count;
+    feed_open(call, container, "PartitionKeyRanges");
+    for (size_t i = 0; i < count; i++) {
+        write_range(&call->exchange->body, container, &container->ranges->ranges[i]);
     }
-    if (call_header(call, "x-ms-start-epk").ptr || call_header(call, "x-ms-end-epk").ptr) {
-        return err_unsupported(&call->err, "feed ranges");
-    }
-    struct listing *listing = ARENA_NEW(&call->exchange->arena, struct listing);
-    listing->call = call;
-    call->state = listing;
-    struct partition partition;
-    TRY(call_page_size(call, &listing->page_size));
-    TRY(call_partition(call, &partition));
-    if (partition.levels > 0) {
-        listing->places = key_span_of(&call->exchange->arena, partition_slice(&partition));
-    }
-    TRY(narrow_to_range(call, &listing->places));
-    TRY(narrow_to_continuation(call, &listing->places));
-    return call_on_reader(call, read_page, reply_with_page);
-}
-
-/* The JavaScript SDK's readAll lists a container by sending this query. */
-enum rc items_query(struct call *call)
-{
-    struct json request;
-    TRY(json_parse(call->exchange->request->body, &call->exchange->arena, &request, &call->err));
-    if (call_flag(call, "x-ms-cosmos-is-query-plan-request")) {
-        return err_unsupported(&call->err, "query plans");
-    }
-    if (!slice_is_nocase(json_get_string(&request, "query"), "SELECT * FROM c")) {
-        return err_unsupported(&call->err, "queries other than 'SELECT * FROM c'");
-    }
-    return items_list(call);
+    feed_reply(call, unchanged ? HTTP_STATUS_NOT_MODIFIED : HTTP_STATUS_OK, count, SLICE_NONE);
+    call_reply_etag(call, container->version, 0);
+    return call_reply_end(call);
 }

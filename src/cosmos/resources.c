@@ -1,169 +1,142 @@
-/* resources.c: requests for databases, containers and key ranges. */
-#include "base/encoding.h"
+/* resources.c: requests for one database, container, user or permission. */
 #include "cosmos/call.h"
-
-#include <ctype.h>
-
-static const size_t MAX_PAGE_BYTES = 4 * MIB;
 
 struct catalog_call {
     struct catalog_op change;
     struct call *call;
+    resource_writer write;
 };
 
-/* The last resource that the path names; NULL for the account. */
-static struct resource *target_of(const struct call *call)
+enum resource_kind call_feed_kind(const struct call *call)
 {
-    return call->container ? call->container : call->database;
+    struct slice feed = call->address.segments[(call->address.count - 1) / 2 * 2];
+    if (slice_is(feed, "colls")) {
+        return RESOURCE_CONTAINER;
+    }
+    if (slice_is(feed, "users")) {
+        return RESOURCE_USER;
+    }
+    return slice_is(feed, "permissions") ? RESOURCE_PERMISSION : RESOURCE_DATABASE;
 }
 
-static enum rc reply_with(struct call *call, unsigned status, const struct resource *resource)
+enum rc call_write_resource(struct call *call, struct buffer *out, const struct resource *resource)
 {
-    resource_write_json(&call->exchange->body, resource);
-    call_reply_status(call, status);
-    call_reply_etag(call, resource->version, 0);
+    if (resource->kind == RESOURCE_PERMISSION) {
+        return call_write_permission(call, out, resource);
+    }
+    resource_write_json(out, resource);
+    return RC_OK;
+}
+
+static enum rc reply_with_result(struct call *call)
+{
+    const struct catalog_call *state = call->state;
+    const struct catalog_op *change = &state->change;
+    if (change->op.err.code != RC_OK) {
+        call->err = change->op.err;
+        return call->err.code;
+    }
+    if (change->action == CATALOG_DELETE) {
+        call_reply_status(call, HTTP_STATUS_NO_CONTENT);
+        return call_reply_end(call);
+    }
+    TRY(state->write(call, &call->exchange->body, change->definition));
+    call_reply_status(call,
+                      change->action == CATALOG_CREATE ? HTTP_STATUS_CREATED : HTTP_STATUS_OK);
+    call_reply_etag(call, change->definition->version, 0);
     return call_reply_end(call);
 }
 
 static void on_changed(struct shard_op *op)
 {
     struct catalog_call *state = CONTAINER_OF(op, struct catalog_call, change.op);
-    struct call *call = state->call;
     struct resource *definition = state->change.definition;
-    if (op->err.code != RC_OK) {
-        call->err = op->err;
-        call_reply_failure(call);
-    } else if (definition) {
-        bool created = state->change.action == CATALOG_CREATE;
-        reply_with(call, created ? HTTP_STATUS_CREATED : HTTP_STATUS_OK, definition);
-    } else {
-        call_reply_status(call, HTTP_STATUS_NO_CONTENT);
-        call_reply_end(call);
-    }
+    call_run(state->call, reply_with_result);
     resource_release(definition);
 }
 
-static enum rc change_catalog(struct call *call, enum catalog_action action)
+enum rc call_change_catalog(struct call *call, const struct catalog_op *change,
+                            resource_writer write)
 {
     struct catalog_call *state = ARENA_NEW(&call->exchange->arena, struct catalog_call);
-    struct catalog_op *change = &state->change;
-    state->call = call;
-    change->action = action;
-    change->precondition = call_precondition(call);
-    change->number = target_of(call) ? target_of(call)->number : ACCOUNT_NUMBER;
-    if (action != CATALOG_DELETE) {
-        uint32_t parent = call->database ? call->database->number : ACCOUNT_NUMBER;
-        TRY(resource_parse(parent, call->exchange->request->body, &change->definition, &call->err));
+    *state = (struct catalog_call){*change, call, write};
+    call->state = state;
+    state->change.precondition = call_precondition(call);
+    state->change.op.reply_to = connection_executor(call->exchange->connection);
+    state->change.op.done = on_changed;
+    documents_change_catalog(call->service->documents, &state->change);
+    return RC_OK;
+}
+
+static enum rc read_definition(struct call *call, struct catalog_op *change)
+{
+    enum resource_kind kind = call_feed_kind(call);
+    TRY(call_given_throughput(call, &change->throughput));
+    if (change->throughput.units_per_second > 0 &&
+        (change->action != CATALOG_CREATE || kind > RESOURCE_CONTAINER)) {
+        return err_set(&call->err, RC_INVALID,
+                       "throughput is given when a database or container is created, and changed "
+                       "through its offer");
     }
-    change->op.reply_to = connection_executor(call->exchange->connection);
-    change->op.done = on_changed;
-    documents_change_catalog(call->service->documents, change);
+    TRY(resource_parse(kind, call->exchange->request->body, &change->definition, &call->err));
+    if (kind == RESOURCE_PERMISSION && call_check_permission(call, change->definition) != RC_OK) {
+        resource_release(change->definition);
+        return call->err.code;
+    }
     return RC_OK;
 }
 
 enum rc resource_create(struct call *call)
 {
-    return change_catalog(call, CATALOG_CREATE);
+    struct catalog_op change = {.number = call->target ? call->target->number : ACCOUNT_NUMBER};
+    bool upserts = call_flag(call, "x-ms-documentdb-is-upsert");
+    if (upserts && call_feed_kind(call) < RESOURCE_USER) {
+        return err_set(&call->err, RC_INVALID, "databases and containers cannot be upserted");
+    }
+    change.action = upserts ? CATALOG_UPSERT : CATALOG_CREATE;
+    TRY(read_definition(call, &change));
+    return call_change_catalog(call, &change, call_write_resource);
 }
 
 enum rc resource_replace(struct call *call)
 {
-    return change_catalog(call, CATALOG_REPLACE);
+    struct catalog_op change = {.action = CATALOG_REPLACE, .number = call->target->number};
+    TRY(read_definition(call, &change));
+    return call_change_catalog(call, &change, call_write_resource);
 }
 
 enum rc resource_delete(struct call *call)
 {
-    return change_catalog(call, CATALOG_DELETE);
+    struct catalog_op change = {.action = CATALOG_DELETE, .number = call->target->number};
+    return call_change_catalog(call, &change, NULL);
 }
 
-static bool client_has(const struct call *call, const struct resource *resource)
+static enum rc find_index_progress(struct call *call)
+{
+    return documents_index_progress(call->target, call->state, &call->err);
+}
+
+static enum rc reply_with_target(struct call *call)
 {
     struct slice known = call_precondition(call).if_none_match;
-    return known.len > 0 && etag_matches(known, resource->version, 0);
+    bool unchanged = known.len > 0 && etag_matches(known, call->target->version, 0);
+    TRY(call_write_resource(call, &call->exchange->body, call->target));
+    call_reply_status(call, unchanged ? HTTP_STATUS_NOT_MODIFIED : HTTP_STATUS_OK);
+    call_reply_etag(call, call->target->version, 0);
+    const unsigned *index_progress = call->state;
+    if (index_progress) {
+        http_reply_number_header(call->exchange,
+                                 "x-ms-documentdb-collection-index-transformation-progress",
+                                 *index_progress);
+    }
+    return call_reply_end(call);
 }
 
 enum rc resource_read(struct call *call)
 {
-    const struct resource *resource = target_of(call);
-    return reply_with(call, client_has(call, resource) ? HTTP_STATUS_NOT_MODIFIED : HTTP_STATUS_OK,
-                      resource);
-}
-
-/* A continuation is the number of the last resource that was listed. */
-enum rc resources_list(struct call *call)
-{
-    size_t page_size = 0;
-    TRY(call_page_size(call, &page_size));
-    struct slice token = call_header(call, "x-ms-continuation");
-    uint64_t after = 0;
-    if (token.len > 0 && !slice_to_u64(token, &after)) {
-        return err_set(&call->err, RC_INVALID, "the continuation token is malformed");
+    if (call->target->ranges && call_flag(call, "x-ms-documentdb-populatequotainfo")) {
+        call->state = ARENA_NEW(&call->exchange->arena, unsigned);
+        return call_on_searcher(call, find_index_progress, reply_with_target);
     }
-    const struct resource *parent = call->database;
-    struct resource_list list =
-        documents_list(call->service->documents, parent ? parent->number : ACCOUNT_NUMBER);
-    struct buffer *body = &call->exchange->body;
-    struct buffer continuation = {0};
-    size_t count = 0;
-    call_open_feed(call, parent, parent ? "DocumentCollections" : "Databases");
-    for (size_t i = 0; i < list.count && continuation.len == 0; i++) {
-        if (list.members[i]->number <= after) {
-            continue;
-        }
-        json_write_separator(body);
-        resource_write_json(body, list.members[i]);
-        if ((++count == page_size || body->len >= MAX_PAGE_BYTES) && i + 1 < list.count) {
-            buffer_decimal(&continuation, list.members[i]->number);
-        }
-    }
-    call_reply_feed(call, count, buffer_slice(&continuation));
-    buffer_free(&continuation);
-    resource_list_free(&list);
-    return call_reply_end(call);
-}
-
-static void write_boundary(struct buffer *out, const char *name, struct slice effective_key)
-{
-    json_write_name(out, name);
-    buffer_byte(out, '"');
-    size_t start = out->len;
-    hex_encode(out, effective_key);
-    for (size_t i = start; i < out->len; i++) {
-        out->data[i] = (char)toupper(out->data[i]);
-    }
-    buffer_byte(out, '"');
-}
-
-static void write_range(struct buffer *out, const struct resource *container, uint32_t ordinal)
-{
-    const struct range_set *set = container->ranges;
-    struct rid rid = resource_rid(container);
-    rid.child = rid_child_of_range(ordinal);
-    json_write_separator(out);
-    buffer_printf(out, "{\"id\":\"%u\",\"_rid\":\"", ordinal);
-    rid_write(out, rid, RID_CHILD);
-    buffer_byte(out, '"');
-    write_boundary(out, "minInclusive", partition_slice(&set->ranges[ordinal].first));
-    write_boundary(out, "maxExclusive",
-                   ordinal + 1 < set->count ? partition_slice(&set->ranges[ordinal + 1].first)
-                                            : SLICE("\xFF"));
-    buffer_printf(out, ",\"ridPrefix\":%u,\"throughputFraction\":%g", ordinal,
-                  1.0 / (double)set->count);
-    buffer_text(out, ",\"status\":\"online\",\"parents\":[]}");
-}
-
-/* .NET reads this as a change feed, and asks again until it is told that nothing is new. */
-enum rc ranges_list(struct call *call)
-{
-    const struct resource *container = call->container;
-    if (client_has(call, container)) {
-        return reply_with(call, HTTP_STATUS_NOT_MODIFIED, container);
-    }
-    call_open_feed(call, container, "PartitionKeyRanges");
-    for (uint32_t i = 0; i < container->ranges->count; i++) {
-        write_range(&call->exchange->body, container, i);
-    }
-    call_reply_feed(call, container->ranges->count, SLICE_NONE);
-    call_reply_etag(call, container->version, 0);
-    return call_reply_end(call);
+    return reply_with_target(call);
 }

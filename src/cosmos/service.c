@@ -1,34 +1,59 @@
 /* service.c: takes a request through the checks that all share, to its handler. */
-#include "cosmos/authorization.h"
 #include "cosmos/call.h"
 #include "documents/item.h"
 
 /* Room for an item at its limit, sent back with its system properties. */
 static const size_t MAX_REQUEST_SIZE = ITEM_MAX_SIZE + KIB;
 
-static enum rc post_to_feed(struct call *call);
+enum {
+    SUBSTATUS_RATE_TOO_LARGE = 3200
+};
 
+#define ON(verb) (1U << (verb))
+#define ON_ITEM (ON(VERB_READ) | ON(VERB_REPLACE) | ON(VERB_PATCH) | ON(VERB_DELETE))
+#define ON_LISTING (ON(VERB_READ) | ON(VERB_QUERY))
+
+/* A metered route is charged to its container's or database's throughput. */
 static const struct route {
     const char *pattern;
-    enum llhttp_method method;
+    unsigned verbs;
     call_step handle;
+    bool metered;
 } routes[] = {
-    {"dbs/*/colls/*/docs/*", HTTP_GET, item_serve},
-    {"dbs/*/colls/*/docs", HTTP_POST, post_to_feed},
-    {"dbs/*/colls/*/docs/*", HTTP_PUT, item_serve},
-    {"dbs/*/colls/*/docs/*", HTTP_DELETE, item_serve},
-    {"dbs/*/colls/*/docs", HTTP_GET, items_list},
-    {"dbs/*/colls/*/pkranges", HTTP_GET, ranges_list},
-    {"dbs/*/colls/*", HTTP_GET, resource_read},
-    {"dbs/*/colls/*", HTTP_PUT, resource_replace},
-    {"dbs/*/colls/*", HTTP_DELETE, resource_delete},
-    {"dbs/*/colls", HTTP_GET, resources_list},
-    {"dbs/*/colls", HTTP_POST, post_to_feed},
-    {"dbs/*", HTTP_GET, resource_read},
-    {"dbs/*", HTTP_DELETE, resource_delete},
-    {"dbs", HTTP_GET, resources_list},
-    {"dbs", HTTP_POST, post_to_feed},
-    {"", HTTP_GET, account_read},
+    {"dbs/*/colls/*/docs/*", ON_ITEM, item_serve, true},
+    {"dbs/*/colls/*/docs", ON(VERB_CREATE), item_serve, true},
+    {"dbs/*/colls/*/docs", ON_LISTING, items_query, true},
+    {"dbs/*/colls/*/docs", ON(VERB_PLAN), items_plan},
+    {"dbs/*/colls/*/docs", ON(VERB_BATCH), items_batch, true},
+    {"dbs/*/colls/*/docs", ON(VERB_CHANGES), items_changes, true},
+    {"dbs/*/colls/*/pkranges", ON(VERB_READ) | ON(VERB_CHANGES), ranges_list},
+    {"offers", ON_LISTING, resources_query},
+    {"offers/*", ON(VERB_READ), offer_read},
+    {"offers/*", ON(VERB_REPLACE), offer_replace},
+    {"", ON(VERB_READ), account_read},
+};
+
+/* Each kind of resource has the same routes, under its own feed. */
+static const struct {
+    const char *feed;
+    const char *member;
+} catalog_paths[RESOURCE_KINDS] = {
+    [RESOURCE_DATABASE] = {"dbs", "dbs/*"},
+    [RESOURCE_CONTAINER] = {"dbs/*/colls", "dbs/*/colls/*"},
+    [RESOURCE_USER] = {"dbs/*/users", "dbs/*/users/*"},
+    [RESOURCE_PERMISSION] = {"dbs/*/users/*/permissions", "dbs/*/users/*/permissions/*"},
+};
+
+static const call_step feed_handlers[VERB_OTHER + 1] = {
+    [VERB_READ] = resources_query,
+    [VERB_QUERY] = resources_query,
+    [VERB_CREATE] = resource_create,
+};
+
+static const call_step member_handlers[VERB_OTHER + 1] = {
+    [VERB_READ] = resource_read,
+    [VERB_REPLACE] = resource_replace,
+    [VERB_DELETE] = resource_delete,
 };
 
 struct refusal {
@@ -43,9 +68,7 @@ static const struct refusal refused_paths[] = {
     {"dbs/*/colls/*/conflicts/...", "the conflict feed"},
     {"dbs/*/colls/*/docs/*/attachments/...", "attachments"},
     {"dbs/*/colls/*/operations/...", "deleting all items of a partition key"},
-    {"dbs/*/users/...", "users and permissions"},
     {"dbs/*/clientencryptionkeys/...", "client encryption keys"},
-    {"offers/...", "provisioned throughput"},
     {"addresses/...", "direct mode; set the client's connection mode to gateway"},
 };
 
@@ -53,22 +76,42 @@ static const struct refusal refused_headers[] = {
     {"x-ms-documentdb-pre-trigger-include", "triggers"},
     {"x-ms-documentdb-post-trigger-include", "triggers"},
     {"x-ms-indexing-directive", "indexing directives"},
-    {"x-ms-cosmos-is-batch-request", "batches and bulk requests"},
-    {"x-ms-offer-throughput", "provisioned throughput"},
-    {"x-ms-cosmos-offer-autopilot-settings", "provisioned throughput"},
+    {"x-ms-cosmos-migrate-offer-to-autopilot", "switching between manual and autoscale throughput"},
+    {"x-ms-cosmos-migrate-offer-to-manual-throughput",
+     "switching between manual and autoscale throughput"},
     {"x-ms-offer-type", "offer types"},
 };
 
-static enum rc post_to_feed(struct call *call)
+static enum verb verb_of_post(const struct call *call)
 {
     struct slice content_type = call_header(call, "content-type");
+    if (call_flag(call, "x-ms-cosmos-is-batch-request")) {
+        return VERB_BATCH;
+    }
+    if (call_flag(call, "x-ms-cosmos-is-query-plan-request")) {
+        return VERB_PLAN;
+    }
     bool is_query = call_flag(call, "x-ms-documentdb-isquery") ||
                     slice_strip_prefix(&content_type, "application/query+json");
-    if (call->container) {
-        return is_query ? items_query(call) : item_create(call);
+    return is_query ? VERB_QUERY : VERB_CREATE;
+}
+
+static enum verb verb_of(const struct call *call)
+{
+    switch (call->exchange->request->method) {
+    case HTTP_GET:
+        return call_header(call, "a-im").ptr ? VERB_CHANGES : VERB_READ;
+    case HTTP_POST:
+        return verb_of_post(call);
+    case HTTP_PUT:
+        return VERB_REPLACE;
+    case HTTP_PATCH:
+        return VERB_PATCH;
+    case HTTP_DELETE:
+        return VERB_DELETE;
+    default:
+        return VERB_OTHER;
     }
-    return is_query ? err_unsupported(&call->err, "queries over databases or containers")
-                    : resource_create(call);
 }
 
 static enum rc refuse_unknown_route(struct call *call)
@@ -78,9 +121,6 @@ static enum rc refuse_unknown_route(struct call *call)
         if (address_matches(&call->address, refused_paths[i].where)) {
             return err_unsupported(&call->err, "%s", refused_paths[i].feature);
         }
-    }
-    if (request->method == HTTP_PATCH) {
-        return err_unsupported(&call->err, "patch");
     }
     return err_set(&call->err, RC_INVALID, "%s %.*s is not an operation of Cosmos DB",
                    llhttp_method_name(request->method), SLICE_ARG(request->path));
@@ -96,52 +136,96 @@ static enum rc refuse_unknown_options(struct call *call)
     return RC_OK;
 }
 
-static enum rc find_resource(struct call *call, uint32_t parent, struct resource **out)
+static enum rc find_resource(struct call *call, enum resource_kind kind, struct slice name)
 {
-    struct documents *documents = call->service->documents;
-    bool is_database = parent == ACCOUNT_NUMBER;
-    struct slice name = call->address.segments[is_database ? SEGMENT_DATABASE : SEGMENT_CONTAINER];
-    struct rid rid;
-    if (!call->address.by_rid) {
-        *out = documents_find_named(documents, parent, name);
-    } else if (rid_parse(name, is_database ? RID_DATABASE : RID_CONTAINER, &rid)) {
-        *out = documents_find(documents, is_database ? rid.database : rid.container);
-    }
-    if (!*out || (*out)->parent != parent) {
+    struct resource *found = call_find_child(call, call->target, kind, name, call->address.by_rid);
+    if (!found) {
         return err_set(&call->err, RC_NOT_FOUND, "the %s '%.*s' does not exist",
-                       is_database ? "database" : "container", SLICE_ARG(name));
+                       resource_kind_name(kind), SLICE_ARG(name));
     }
+    call->named[kind] = found;
+    call->target = found;
     return RC_OK;
 }
 
-static const struct route *find_route(const struct call *call)
+static enum rc look_up_path(struct call *call)
+{
+    const struct slice *segments = call->address.segments;
+    size_t count = call->address.count;
+    if (count <= SEGMENT_DATABASE || !slice_is(segments[0], "dbs")) {
+        return RC_OK;
+    }
+    TRY(find_resource(call, RESOURCE_DATABASE, segments[SEGMENT_DATABASE]));
+    if (count <= SEGMENT_CONTAINER) {
+        return RC_OK;
+    }
+    bool is_user = slice_is(segments[SEGMENT_CONTAINER - 1], "users");
+    TRY(find_resource(call, is_user ? RESOURCE_USER : RESOURCE_CONTAINER,
+                      segments[SEGMENT_CONTAINER]));
+    return is_user && count > SEGMENT_CHILD
+               ? find_resource(call, RESOURCE_PERMISSION, segments[SEGMENT_CHILD])
+               : RC_OK;
+}
+
+/* Its handler is NULL if there is none. */
+static struct route find_route(const struct call *call)
 {
     for (size_t i = 0; i < COUNT_OF(routes); i++) {
-        if (routes[i].method == call->exchange->request->method &&
+        if ((routes[i].verbs & ON(call->verb)) &&
             address_matches(&call->address, routes[i].pattern)) {
-            return &routes[i];
+            return routes[i];
         }
     }
-    return NULL;
+    for (enum resource_kind kind = 0; kind < RESOURCE_KINDS; kind++) {
+        if (address_matches(&call->address, catalog_paths[kind].feed)) {
+            return (struct route){.handle = feed_handlers[call->verb]};
+        }
+        /* A database has nothing that could be replaced. */
+        if (address_matches(&call->address, catalog_paths[kind].member) &&
+            (kind != RESOURCE_DATABASE || call->verb != VERB_REPLACE)) {
+            return (struct route){.handle = member_handlers[call->verb]};
+        }
+    }
+    return (struct route){0};
+}
+
+static enum rc reply_throttled(struct call *call, uint64_t wait_ms)
+{
+    err_set(&call->err, RC_QUOTA, "Request rate is large: '%s' has used its provisioned throughput",
+            call->payer->settings.name.ptr);
+    cosmos_write_error(&call->exchange->body, HTTP_STATUS_TOO_MANY_REQUESTS, &call->err);
+    call->charge = 0;
+    call_reply_status(call, HTTP_STATUS_TOO_MANY_REQUESTS);
+    http_reply_number_header(call->exchange, "x-ms-substatus", SUBSTATUS_RATE_TOO_LARGE);
+    http_reply_number_header(call->exchange, "x-ms-retry-after-ms", wait_ms);
+    return call_reply_end(call);
+}
+
+/* NULL if neither has provisioned throughput. */
+static struct resource *payer_of(const struct call *call)
+{
+    struct resource *container = call->named[RESOURCE_CONTAINER];
+    struct resource *payer =
+        container->throughput.units_per_second > 0 ? container : call->named[RESOURCE_DATABASE];
+    return payer->throughput.units_per_second > 0 ? payer : NULL;
 }
 
 static enum rc dispatch(struct call *call)
 {
-    const struct http_message *request = call->exchange->request;
-    TRY(address_parse(request->path, &call->exchange->arena, &call->address, &call->err));
-    TRY(cosmos_authorize(call->service->key, request, &call->address, clock_wall_ms(), &call->err));
-    const struct route *route = find_route(call);
-    if (!route) {
+    TRY(address_parse(call->exchange->request->path, &call->exchange->arena, &call->address,
+                      &call->err));
+    TRY(call_authenticate(call));
+    call->verb = verb_of(call);
+    struct route route = find_route(call);
+    if (!route.handle) {
         return refuse_unknown_route(call);
     }
     TRY(refuse_unknown_options(call));
-    if (call->address.count > SEGMENT_DATABASE) {
-        TRY(find_resource(call, ACCOUNT_NUMBER, &call->database));
-    }
-    if (call->address.count > SEGMENT_CONTAINER) {
-        TRY(find_resource(call, call->database->number, &call->container));
-    }
-    return route->handle(call);
+    TRY(call_check_access(call, look_up_path(call)));
+    call->charge = MINIMUM_CHARGE;
+    call->payer = route.metered ? payer_of(call) : NULL;
+    uint64_t wait_ms = call->payer ? budget_wait_ms(&call->payer->budget, clock_steady_ms()) : 0;
+    return wait_ms > 0 ? reply_throttled(call, wait_ms) : route.handle(call);
 }
 
 static void handle(struct http_exchange *exchange)
@@ -156,16 +240,17 @@ static void refuse(struct http_exchange *exchange, unsigned status, const struct
 {
     cosmos_write_error(&exchange->body, status, cause);
     http_reply_status(exchange, status);
+    http_reply_number_header(exchange, "x-ms-request-charge", 0);
     http_reply_end(exchange, "application/json");
 }
 
 void cosmos_service_init(struct cosmos_service *service, struct documents *documents,
-                         const struct signing_key *key, const char *region_name)
+                         struct keyring *keys, const char *region_name)
 {
     *service = (struct cosmos_service){
         .http = {.max_body_size = MAX_REQUEST_SIZE, .handle = handle, .refuse = refuse},
         .documents = documents,
-        .key = key,
+        .keys = keys,
         .region_name = region_name,
     };
 }

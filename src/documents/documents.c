@@ -1,4 +1,9 @@
 #include "documents/state.h"
+#include "documents/writer.h"
+
+enum {
+    WHOLE_PERCENT = 100
+};
 
 static enum rc open_shards(struct documents *documents, struct err *err)
 {
@@ -34,6 +39,7 @@ void documents_close(struct documents *documents)
     shard_close(documents->catalog_shard);
     for (size_t i = 0; i < ITEM_SHARD_COUNT; i++) {
         shard_close(documents->item_shards[i].shard);
+        range_shard_forget_all(&documents->item_shards[i]);
     }
     directory_clear(&documents->published);
     pthread_rwlock_destroy(&documents->published_lock);
@@ -72,10 +78,11 @@ struct resource *documents_find(struct documents *documents, uint32_t number)
 }
 
 struct resource *documents_find_named(struct documents *documents, uint32_t parent,
-                                      struct slice name)
+                                      enum resource_kind kind, struct slice name)
 {
     pthread_rwlock_rdlock(&documents->published_lock);
-    return share_and_unlock(documents, directory_find_named(&documents->published, parent, name));
+    return share_and_unlock(documents,
+                            directory_find_named(&documents->published, parent, kind, name));
 }
 
 struct resource_list documents_list(struct documents *documents, uint32_t parent)
@@ -84,4 +91,63 @@ struct resource_list documents_list(struct documents *documents, uint32_t parent
     struct resource_list list = directory_list(&documents->published, parent);
     pthread_rwlock_unlock(&documents->published_lock);
     return list;
+}
+
+struct opening {
+    struct shard_op op;
+    struct range *range;
+    const struct resource *container;
+    struct resource *reference; /* The same, where nobody waits and holds it for us. */
+};
+
+static enum rc open_range(struct shard_op *op, struct turn *turn)
+{
+    struct opening *opening = CONTAINER_OF(op, struct opening, op);
+    return range_open(opening->range, opening->container, turn, &op->err);
+}
+
+enum rc documents_open_range(struct range *range, const struct resource *container, struct err *err)
+{
+    struct opening opening = {.op.apply = open_range, .range = range, .container = container};
+    if (shard_call(range->home->shard, &opening.op) != RC_OK) {
+        *err = opening.op.err;
+    }
+    return opening.op.err.code;
+}
+
+/* If it failed, the range's next op brings the settings along. */
+static void end_announcement(struct shard_op *op)
+{
+    struct opening *opening = CONTAINER_OF(op, struct opening, op);
+    resource_release(opening->reference);
+    free(opening);
+}
+
+void documents_announce(struct documents *documents, struct resource *container)
+{
+    for (size_t i = 0; i < container->ranges->count; i++) {
+        struct opening *opening = NEW(struct opening);
+        opening->op.apply = open_range;
+        opening->op.done = end_announcement;
+        opening->op.reply_to = pool_executor(documents->host->writers);
+        opening->range = &container->ranges->ranges[i];
+        opening->reference = resource_share(container);
+        opening->container = container;
+        shard_submit(opening->range->home->shard, &opening->op);
+    }
+}
+
+enum rc documents_index_progress(const struct resource *container, unsigned *percent,
+                                 struct err *err)
+{
+    struct range_set *set = container->ranges;
+    size_t current = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        TRY(documents_open_range(&set->ranges[i], container, err));
+        struct index *index = range_share_index(&set->ranges[i]);
+        current += settings_index_alike(&index->settings, &container->settings) ? 1 : 0;
+        index_release(index);
+    }
+    *percent = (unsigned)(current * WHOLE_PERCENT / max_u64(set->count, 1));
+    return RC_OK;
 }

@@ -1,12 +1,12 @@
 /* documents.h: a region's document database. Any thread may call, unless a function says not. */
 #pragma once
 
-#include "documents/directory.h"
+#include "documents/catalog/directory.h"
 
 struct documents;
 
 struct documents_config {
-    size_t ranges_per_container;
+    size_t ranges_per_container; /* At least. High throughput gets more. */
 };
 
 /* Blocks. Borrows the host. */
@@ -25,24 +25,35 @@ uint32_t documents_origin(const struct documents *documents);
  * gets, which is NULL if there is no such resource. */
 struct resource *documents_find(struct documents *documents, uint32_t number);
 struct resource *documents_find_named(struct documents *documents, uint32_t parent,
-                                      struct slice name);
+                                      enum resource_kind kind, struct slice name);
 struct resource_list documents_list(struct documents *documents, uint32_t parent);
 
 enum catalog_action {
     CATALOG_CREATE,
+    CATALOG_UPSERT, /* Becomes one of its neighbours when it is applied. */
     CATALOG_REPLACE,
+    CATALOG_SET_THROUGHPUT,
     CATALOG_DELETE
 };
 
 struct catalog_op {
     struct shard_op op;
     enum catalog_action action;
-    uint32_t number; /* Of the resource to replace or delete. */
+    uint32_t number; /* Of the resource; or, to create or upsert, of its parent. */
     struct precondition precondition;
-    /* From resource_parse, to create or to replace with. The op completes it, and the submitter
-     * still holds its reference. */
+    struct throughput throughput; /* To set, or to create with. */
+    /* Give it from resource_parse, to create or replace. On success it is the resource as it now
+     * is. Whatever the outcome, the submitter releases it. */
     struct resource *definition;
 };
 
-/* Set op.reply_to and op.done first. Deleting a database deletes its containers. */
+/* Set op.reply_to and op.done first. Deleting a resource deletes all that is in it. */
 void documents_change_catalog(struct documents *documents, struct catalog_op *change);
+
+/* Gets the range ready to be searched, if it is not yet. Blocks. */
+enum rc documents_open_range(struct range *range, const struct resource *container,
+                             struct err *err);
+
+/* The share of its ranges, in percent, whose index follows its current policy. Blocks. */
+enum rc documents_index_progress(const struct resource *container, unsigned *percent,
+                                 struct err *err);

@@ -46,7 +46,7 @@ void rid_write(struct buffer *out, struct rid rid, enum rid_level level)
 {
     struct rid_bytes bytes = {
         .database = htole32(rid.database),
-        .container = htobe32(rid.container | CONTAINER_BIT),
+        .container = htobe32(rid.is_user ? rid.container : rid.container | CONTAINER_BIT),
         .child = htole64(rid.child),
     };
     size_t start = out->len;
@@ -57,7 +57,8 @@ void rid_write(struct buffer *out, struct rid rid, enum rid_level level)
 bool rid_parse(struct slice text, enum rid_level level, struct rid *out)
 {
     char standard[2 * RID_CHILD];
-    if (text.len > sizeof standard || text.len == 0 || text.ptr[text.len - 1] != '=') {
+    if (text.len > sizeof standard || text.len == 0 ||
+        (level != RID_OFFER && text.ptr[text.len - 1] != '=')) {
         return false;
     }
     memcpy(standard, text.ptr, text.len);
@@ -72,6 +73,7 @@ bool rid_parse(struct slice text, enum rid_level level, struct rid *out)
     buffer_free(&decoded);
     out->database = le32toh(bytes.database);
     out->container = be32toh(bytes.container) & ~CONTAINER_BIT;
+    out->is_user = !(be32toh(bytes.container) & CONTAINER_BIT);
     out->child = le64toh(bytes.child);
     return valid;
 }

@@ -5,6 +5,7 @@
 
 /* Each level's value is its size in bytes. */
 enum rid_level {
+    RID_OFFER = 3,
     RID_DATABASE = 4,
     RID_CONTAINER = 8,
     RID_CHILD = 16
@@ -12,8 +13,9 @@ enum rid_level {
 
 struct rid {
     uint32_t database;
-    uint32_t container;
-    uint64_t child; /* An item or a range. */
+    uint32_t container; /* Or a user. */
+    uint64_t child;     /* An item, a range or a permission. */
+    bool is_user;
 };
 
 uint64_t rid_child_of_item(struct version_name created, uint32_t range_ordinal);

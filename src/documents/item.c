@@ -1,5 +1,11 @@
 #include "documents/item.h"
 
+struct slice item_key(const struct range *range, struct slice place, struct arena *arena)
+{
+    struct short_key prefix = key_of_kind(range->id, KEY_ITEM);
+    return key_join(arena, key_slice(&prefix), place);
+}
+
 enum rc item_locate(const struct resource *container, const struct partition *partition,
                     struct slice id, struct arena *arena, struct item_address *out, struct err *err)
 {
@@ -14,12 +20,11 @@ enum rc item_locate(const struct resource *container, const struct partition *pa
                        ITEM_MAX_ID_SIZE);
     }
     out->range = range_set_find(container->ranges, partition_slice(partition));
-    struct short_key prefix = key_of_kind(out->range->id, KEY_ITEM);
-    out->key = key_join(arena, key_join(arena, key_slice(&prefix), partition_slice(partition)), id);
+    out->key = key_join(arena, item_key(out->range, partition_slice(partition), arena), id);
     return RC_OK;
 }
 
-static bool is_system_property(struct slice name)
+bool item_is_system_property(struct slice name)
 {
     static const char *const names[] = {"_rid", "_self", "_etag", "_attachments", "_ts", "_lsn"};
     for (size_t i = 0; slice_starts_with(name, SLICE("_")) && i < COUNT_OF(names); i++) {
@@ -35,7 +40,7 @@ static struct json without_system_properties(const struct json *item, struct are
     struct json own = {.type = JSON_OBJECT};
     own.members = arena_alloc(arena, item->count * sizeof(struct json_member));
     for (uint32_t i = 0; i < item->count; i++) {
-        if (!is_system_property(item->members[i].name)) {
+        if (!item_is_system_property(item->members[i].name)) {
             own.members[own.count++] = item->members[i];
         }
     }
@@ -49,12 +54,16 @@ enum rc item_draft_make(const struct resource *container, const struct json *ite
     if (!out->id.ptr) {
         return err_set(err, RC_INVALID, "an item must be a JSON object whose id is a string");
     }
-    struct json own = without_system_properties(item, arena);
-    TRY(partition_of_item(&container->settings.partitioning, &own, &out->partition, err));
+    out->tree = without_system_properties(item, arena);
+    TRY(partition_of_item(&container->settings.partitioning, &out->tree, &out->partition, err));
+    if (!ttl_parse(json_get(item, SLICE("ttl")), &out->ttl) &&
+        container->settings.default_ttl != TTL_UNSET) {
+        return err_set(err, RC_INVALID, "an item's ttl must be -1 or a positive integer");
+    }
 
     struct buffer body = {0};
     buffer_reserve(&body, 2 * KIB);
-    json_write(&body, &own);
+    json_write(&body, &out->tree);
     out->body = arena_copy(arena, buffer_slice(&body));
     buffer_free(&body);
     if (out->body.len > ITEM_MAX_SIZE) {
@@ -72,11 +81,20 @@ enum rc item_decode(struct slice record, struct version *out, struct err *err)
                          : RC_OK;
 }
 
+enum rc item_parse(const struct version *version, struct arena *arena, struct json *out,
+                   struct err *err)
+{
+    if (json_parse(version->body, arena, out, err) != RC_OK) {
+        return err_set(err, RC_CORRUPT, "the stored body of an item is damaged");
+    }
+    return RC_OK;
+}
+
 void item_write_json(struct buffer *out, const struct resource *container,
                      const struct range *range, const struct version *version)
 {
     struct rid rid = resource_rid(container);
-    rid.child = rid_child_of_item(version->created, range->ordinal);
+    rid.child = item_number(range, version);
     buffer_append(out, slice_head(version->body, version->body.len - 1));
     buffer_text(out, ",\"_rid\":\"");
     rid_write(out, rid, RID_CHILD);

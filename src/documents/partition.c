@@ -24,56 +24,9 @@ enum {
     V2_UNUSED_BITS = 2,
     LAST_SINGLE_UNIT_CHARACTER = 0xFFFF,
     TOP_BYTE_SHIFT = 56,
-    MAX_PATH_SIZE = 1024,
 };
 
 static const uint64_t SIGN_BIT = (uint64_t)1 << 63;
-
-/* Takes one name, quoted or not, from a path whose leading slash has been removed. */
-static struct slice take_name(struct slice *rest)
-{
-    if (rest->len == 0 || (rest->ptr[0] != '"' && rest->ptr[0] != '\'')) {
-        return slice_cut(rest, '/');
-    }
-    char quote = rest->ptr[0];
-    *rest = slice_after(*rest, 1);
-    size_t available = rest->len;
-    struct slice name = slice_cut(rest, quote);
-    bool closed = name.len < available && slice_cut(rest, '/').len == 0;
-    return closed ? name : SLICE_NONE;
-}
-
-enum rc property_path_parse(struct slice text, struct arena *arena, struct property_path *out,
-                            struct err *err)
-{
-    struct slice rest = text;
-    bool valid = slice_strip_prefix(&rest, "/") && rest.len > 0 && text.len <= MAX_PATH_SIZE &&
-                 text.ptr[text.len - 1] != '/';
-    *out = (struct property_path){0};
-    if (valid) {
-        out->names = arena_alloc(arena, text.len / 2 * sizeof(struct slice));
-    }
-    while (valid && rest.len > 0) {
-        struct slice name = take_name(&rest);
-        valid = name.len > 0 && !slice_is(name, "*") && !slice_is(name, "?");
-        if (valid) {
-            out->names[out->count++] = arena_copy(arena, name);
-        }
-    }
-    if (!valid) {
-        return err_set(err, RC_INVALID, "'%.*s' is not a property path such as /address/city",
-                       SLICE_ARG(text));
-    }
-    return RC_OK;
-}
-
-const struct json *property_path_follow(const struct property_path *path, const struct json *item)
-{
-    for (size_t i = 0; i < path->count; i++) {
-        item = json_get(item, path->names[i]);
-    }
-    return item;
-}
 
 static enum rc parse_hash_version(const struct json *definition, struct partition_scheme *out,
                                   struct err *err)
@@ -108,7 +61,7 @@ enum rc partition_scheme_parse(const struct json *definition, struct arena *aren
     }
     out->path_count = paths->count;
     for (size_t i = 0; i < paths->count; i++) {
-        if (property_path_parse(paths->items[i].text, arena, &out->paths[i], err) != RC_OK) {
+        if (path_parse_property(paths->items[i].text, arena, &out->paths[i], err) != RC_OK) {
             return err_wrap(err, "partition key");
         }
     }
@@ -284,7 +237,7 @@ enum rc partition_of_item(const struct partition_scheme *scheme, const struct js
 {
     struct json values[PARTITION_MAX_PATHS];
     for (size_t i = 0; i < scheme->path_count; i++) {
-        values[i] = *property_path_follow(&scheme->paths[i], item);
+        values[i] = *path_follow(scheme->paths[i], item);
     }
     return partition_from_values(scheme, values, scheme->path_count, out, err);
 }

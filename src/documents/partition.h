@@ -1,7 +1,7 @@
 /* partition.h: partition keys, and the hashes by which Azure's SDKs place them in ranges. */
 #pragma once
 
-#include "json/json.h"
+#include "documents/path.h"
 
 enum {
     PARTITION_MAX_PATHS = 3,
@@ -9,21 +9,11 @@ enum {
     PARTITION_MAX_SIZE = 136,
 };
 
-/* A path such as /address/city, as its property names. */
-struct property_path {
-    struct slice *names;
-    size_t count;
-};
-
-enum rc property_path_parse(struct slice text, struct arena *arena, struct property_path *out,
-                            struct err *err);
-const struct json *property_path_follow(const struct property_path *path, const struct json *item);
-
 /* How a container derives partition keys from its items. */
 struct partition_scheme {
     unsigned hash_version;
     size_t path_count; /* More than one for hierarchical keys. */
-    struct property_path paths[PARTITION_MAX_PATHS];
+    struct query_path paths[PARTITION_MAX_PATHS];
 };
 
 /* A logical partition, or a group of them if only the first levels of a hierarchy are given.

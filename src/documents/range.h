@@ -1,62 +1,98 @@
 /* range.h: a container's key ranges, and the shards that they live on. */
 #pragma once
 
-#include "documents/partition.h"
+#include "documents/index/index.h"
 #include "shard/log.h"
 #include "shard/shard.h"
-
-#include <stdatomic.h>
 
 /* A shard whose tenant is any number of ranges. */
 struct range_shard {
     struct shard *shard;
+    uint32_t origin;
 
     /* For its turns only. */
     uint64_t generation; /* Rises at each load. */
-    struct list changed; /* Ranges that this turn has written to. */
+    struct map known;    /* Ranges that have been opened, each with a reference to its set. */
+    struct heap chores;  /* The same, by when they next need upkeep. */
+    struct list changed; /* Those that this turn has touched. */
+    size_t tail_bytes;
     struct buffer scratch;
+    struct index_scratch index_scratch;
 };
 
-extern const struct tenant_type range_shard_tenant;
+/* An index for a new policy, filled item by item while the old one serves. */
+struct index_build {
+    struct index *index;      /* NULL if there is no build. */
+    struct buffer next_place; /* Items before it are in the index. */
+    bool slot_is_clear;       /* Durably. Until then nothing may be stored there. */
+    bool complete;            /* It takes over once this turn is durable. */
+};
+
+/* What a range's shard keeps about it, for its turns only. */
+struct range_state {
+    uint64_t generation; /* Of the shard, when this was loaded; 0 if it never was. */
+    struct map_node known_node;
+    struct heap_node chore_node;
+    struct list_node changed_node;
+    bool changed;
+
+    struct log log;
+    uint64_t last_written_ms;
+
+    /* The newest version of the container's settings that has come this way. */
+    uint64_t settings_version;
+    struct settings settings;
+    struct arena settings_arena;
+
+    struct index_build build;
+    bool spare_slot_is_used;
+    size_t counted_tail_bytes;  /* Its share of the shard's. */
+    uint64_t flushed_log_bytes; /* The log's size when the index was last stored. */
+    uint64_t flush_at_ms;
+    uint64_t expire_at_ms;
+    uint64_t expired_before[2]; /* The seconds at which the two expiry indexes now start. */
+};
 
 struct range {
     /* Fixed. */
     struct range_id id;
     uint32_t ordinal;       /* Its place in the container, which clients know as its id. */
     struct partition first; /* It ends where the next range starts. */
+    struct range_set *set;
     struct range_shard *home;
 
     /* The last durable position in its log, once the range has been opened; until then 0. */
     atomic_uint_fast64_t committed_position;
-    atomic_bool dropped;
 
-    /* For its shard's turns only. */
-    uint64_t generation; /* Of the shard, when `log` was loaded. */
-    struct log log;
-    struct list_node changed_node;
-    bool changed;
+    /* NULL until the range has been opened. Only the writer replaces it, under the set's mutex. */
+    struct index *index;
+
+    struct range_state state;
 };
 
 /* A container's ranges, in key order. It outlives changes to the container's settings. */
 struct range_set {
     atomic_size_t references;
+    atomic_bool dropped;
+    atomic_int default_ttl; /* As last committed, so that nothing expires under an old setting. */
+    pthread_mutex_t mutex;
     size_t count;
     struct range ranges[];
 };
 
-/* Zeroed ranges, and one reference. */
+/* Ranges that know only their set and ordinal, and one reference. */
 struct range_set *range_set_new(size_t count);
 struct range_set *range_set_share(struct range_set *set);
 void range_set_release(struct range_set *set); /* Accepts NULL. */
 
-struct range *range_set_find(struct range_set *set, struct slice effective_key);
+/* A place is an item's effective partition key and its id, or the start of those. */
+struct range *range_set_find(struct range_set *set, struct slice place);
 
-/* Loads the range's state if need be. An op calls it before it uses the range, and keeps the range
- * set alive until it is answered. */
-enum rc range_open(struct range *range, struct turn *turn, struct err *err);
+/* The places that the range holds. The last range's end is absent. */
+struct key_span range_places(const struct range *range);
 
-/* Adds a change to the log of an open range. */
-void range_record(struct range *range, struct turn *turn, const struct slice *parts, size_t count);
+/* A reference to the range's index, or NULL. Any thread may call. */
+struct index *range_share_index(struct range *range);
 
-/* Deletes every key of a range that has been dropped. */
-void range_clear(struct range_id id, struct turn *turn);
+/* Takes over the caller's reference. For the writer. */
+void range_replace_index(struct range *range, struct index *index);

@@ -1,13 +1,26 @@
 #include "documents/resource.h"
 
-enum rc resource_parse(uint32_t parent, struct slice text, struct resource **out, struct err *err)
+static const struct {
+    enum rid_level level;
+    const char *feed;
+    const char *children;
+} kinds[RESOURCE_KINDS] = {
+    [RESOURCE_DATABASE] = {RID_DATABASE, NULL, ",\"_colls\":\"colls/\",\"_users\":\"users/\""},
+    [RESOURCE_CONTAINER] =
+        {RID_CONTAINER, "/colls/",
+         ",\"_docs\":\"docs/\",\"_sprocs\":\"sprocs/\",\"_triggers\":\"triggers/\","
+         "\"_udfs\":\"udfs/\",\"_conflicts\":\"conflicts/\""},
+    [RESOURCE_USER] = {RID_CONTAINER, "/users/", ",\"_permissions\":\"permissions/\""},
+    [RESOURCE_PERMISSION] = {RID_CHILD, "/users/", ""},
+};
+
+enum rc resource_parse(enum resource_kind kind, struct slice text, struct resource **out,
+                       struct err *err)
 {
     struct resource *resource = NEW(struct resource);
     resource->references = 1;
-    resource->parent = parent;
-    enum rc rc = resource_is_container(resource)
-                     ? settings_parse_container(text, &resource->arena, &resource->settings, err)
-                     : settings_parse_database(text, &resource->arena, &resource->settings, err);
+    resource->kind = kind;
+    enum rc rc = settings_parse(kind, text, &resource->arena, &resource->settings, err);
     if (rc != RC_OK) {
         resource_release(resource);
         return rc;
@@ -33,27 +46,43 @@ void resource_release(struct resource *resource)
 
 struct rid resource_rid(const struct resource *resource)
 {
-    if (resource_is_container(resource)) {
-        return (struct rid){.database = resource->parent, .container = resource->number};
-    }
-    return (struct rid){.database = resource->number};
+    bool is_permission = resource->kind == RESOURCE_PERMISSION;
+    return (struct rid){
+        .database = resource->database,
+        .container = is_permission ? resource->parent : resource->number,
+        .child = resource->number,
+        .is_user = resource->kind != RESOURCE_CONTAINER,
+    };
 }
 
 void resource_write_rid(struct buffer *out, const struct resource *resource)
 {
-    enum rid_level level = resource_is_container(resource) ? RID_CONTAINER : RID_DATABASE;
-    rid_write(out, resource_rid(resource), level);
+    rid_write(out, resource_rid(resource), kinds[resource->kind].level);
 }
 
 void resource_write_self(struct buffer *out, const struct resource *resource)
 {
+    struct rid rid = resource_rid(resource);
     buffer_text(out, "dbs/");
-    rid_write(out, resource_rid(resource), RID_DATABASE);
-    if (resource_is_container(resource)) {
-        buffer_text(out, "/colls/");
-        resource_write_rid(out, resource);
+    rid_write(out, rid, RID_DATABASE);
+    if (resource->kind != RESOURCE_DATABASE) {
+        buffer_text(out, kinds[resource->kind].feed);
+        rid_write(out, rid, RID_CONTAINER);
+    }
+    if (resource->kind == RESOURCE_PERMISSION) {
+        buffer_text(out, "/permissions/");
+        rid_write(out, rid, RID_CHILD);
     }
     buffer_byte(out, '/');
+}
+
+void resource_write_stamp(struct buffer *out, const struct resource *resource)
+{
+    buffer_text(out, ",\"_etag\":\"\\\"");
+    etag_write(out, resource->version, 0);
+    buffer_text(out, "\\\"\",\"_ts\":");
+    buffer_decimal(out, resource->modified_ms / SECOND_MS);
+    buffer_byte(out, '}');
 }
 
 void resource_write_json(struct buffer *out, const struct resource *resource)
@@ -64,25 +93,20 @@ void resource_write_json(struct buffer *out, const struct resource *resource)
     resource_write_rid(out, resource);
     buffer_text(out, "\",\"_self\":\"");
     resource_write_self(out, resource);
-    buffer_text(out, "\",\"_etag\":\"\\\"");
-    etag_write(out, resource->version, 0);
-    buffer_text(out, "\\\"\",");
-    if (resource_is_container(resource)) {
-        buffer_text(out, "\"_docs\":\"docs/\",\"_sprocs\":\"sprocs/\",\"_triggers\":\"triggers/\","
-                         "\"_udfs\":\"udfs/\",\"_conflicts\":\"conflicts/\"");
-    } else {
-        buffer_text(out, "\"_colls\":\"colls/\",\"_users\":\"users/\"");
-    }
-    buffer_text(out, ",\"_ts\":");
-    buffer_decimal(out, resource->modified_ms / SECOND_MS);
-    buffer_byte(out, '}');
+    buffer_byte(out, '"');
+    buffer_text(out, kinds[resource->kind].children);
+    resource_write_stamp(out, resource);
 }
 
 void resource_put(struct buffer *out, const struct resource *resource)
 {
-    put_varint(out, resource->parent);
+    put_varint(out, resource->kind);
     put_sized(out, resource->settings.text);
     put_varint(out, resource->number);
+    put_varint(out, resource->parent);
+    put_varint(out, resource->database);
+    put_varint(out, resource->throughput.units_per_second);
+    put_varint(out, resource->throughput.autoscale);
     put_varint(out, resource->version.origin);
     put_varint(out, resource->version.number);
     put_varint(out, resource->modified_ms);
@@ -99,14 +123,13 @@ void resource_put(struct buffer *out, const struct resource *resource)
 static void take_ranges(struct reader *record, struct resource *resource)
 {
     uint64_t count = take_varint(record);
-    if (count > MAX_RANGES_PER_CONTAINER || (count > 0) != resource_is_container(resource)) {
+    if (count > MAX_RANGES_PER_CONTAINER || (count > 0) != (resource->kind == RESOURCE_CONTAINER)) {
         record->failed = true;
     } else if (count > 0) {
         resource->ranges = range_set_new(count);
     }
     for (uint32_t i = 0; i < count && !record->failed; i++) {
         struct range *range = &resource->ranges->ranges[i];
-        range->ordinal = i;
         range->id.shard = (uint32_t)take_varint(record);
         range->id.range = (uint32_t)take_varint(record);
         struct slice first = slice_head(take_sized(record), sizeof range->first.bytes);
@@ -120,10 +143,15 @@ static void take_ranges(struct reader *record, struct resource *resource)
 enum rc resource_take(struct slice record, struct resource **out, struct err *err)
 {
     struct reader reader = {.rest = record};
-    uint32_t parent = (uint32_t)take_varint(&reader);
+    uint64_t kind = take_varint(&reader);
     struct resource *resource = NULL;
-    if (resource_parse(parent, take_sized(&reader), &resource, err) == RC_OK) {
+    if (kind < RESOURCE_KINDS &&
+        resource_parse(kind, take_sized(&reader), &resource, err) == RC_OK) {
         resource->number = (uint32_t)take_varint(&reader);
+        resource->parent = (uint32_t)take_varint(&reader);
+        resource->database = (uint32_t)take_varint(&reader);
+        resource->throughput.units_per_second = take_varint(&reader);
+        resource->throughput.autoscale = take_varint(&reader) != 0;
         resource->version.origin = (uint32_t)take_varint(&reader);
         resource->version.number = take_varint(&reader);
         resource->modified_ms = take_varint(&reader);
@@ -131,7 +159,7 @@ enum rc resource_take(struct slice record, struct resource **out, struct err *er
     }
     if (!resource || reader.failed) {
         resource_release(resource);
-        return err_set(err, RC_CORRUPT, "the stored record of a database or container is damaged");
+        return err_set(err, RC_CORRUPT, "a record in the catalog is damaged");
     }
     *out = resource;
     return RC_OK;

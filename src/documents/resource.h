@@ -1,10 +1,11 @@
-/* resource.h: a database or a container, as one version of its definition.
- * It is immutable once shared, and counts its references; any thread may hold one. */
+/* resource.h: a database, container, user or permission, as one version of its definition.
+ * It is immutable once shared, but for its budget, and counts its references; any thread may hold
+ * one. */
 #pragma once
 
 #include "documents/identity.h"
 #include "documents/range.h"
-#include "documents/settings.h"
+#include "documents/units.h"
 
 /* The parent of every database. */
 enum {
@@ -13,25 +14,25 @@ enum {
 
 struct resource {
     atomic_size_t references;
+    enum resource_kind kind;
     uint32_t number; /* Never used again, even after a deletion. */
     uint32_t parent;
+    uint32_t database; /* The one that it is, or is in. */
     struct version_name version;
     uint64_t modified_ms;
     struct settings settings;
-    struct range_set *ranges; /* NULL for a database. */
+    struct throughput throughput;
+    struct budget budget;
+    struct range_set *ranges; /* Of a container; otherwise NULL. */
     struct arena arena;
 };
 
 /* A definition with one reference, and no number, version or ranges yet. */
-enum rc resource_parse(uint32_t parent, struct slice text, struct resource **out, struct err *err);
+enum rc resource_parse(enum resource_kind kind, struct slice text, struct resource **out,
+                       struct err *err);
 
 struct resource *resource_share(struct resource *resource);
 void resource_release(struct resource *resource); /* Accepts NULL. */
-
-static inline bool resource_is_container(const struct resource *resource)
-{
-    return resource->parent != ACCOUNT_NUMBER;
-}
 
 struct rid resource_rid(const struct resource *resource);
 void resource_write_rid(struct buffer *out, const struct resource *resource);
@@ -41,6 +42,9 @@ void resource_write_self(struct buffer *out, const struct resource *resource);
 
 /* Appends its definition with the system properties. */
 void resource_write_json(struct buffer *out, const struct resource *resource);
+
+/* Appends the _etag and _ts properties of this version, and the closing brace. */
+void resource_write_stamp(struct buffer *out, const struct resource *resource);
 
 /* The stored form. A container that is taken has ranges without their `home`. */
 void resource_put(struct buffer *out, const struct resource *resource);

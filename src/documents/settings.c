@@ -3,27 +3,190 @@
 #include "documents/identity.h"
 
 enum {
-    MAX_NAME_SIZE = 255
+    MAX_NAME_SIZE = 255,
+    MAX_UNIQUE_KEYS = 10,
+    MAX_UNIQUE_KEY_PATHS = 16
 };
 static const size_t MAX_SETTINGS_SIZE = 256 * KIB;
 
-static const char DEFAULT_INDEXING_POLICY[] =
-    "{\"indexingMode\":\"consistent\",\"automatic\":true,\"includedPaths\":[{\"path\":\"/*\"}],"
-    "\"excludedPaths\":[{\"path\":\"/\\\"_etag\\\"/?\"}]}";
-
-static const char DEFAULT_CONFLICT_POLICY[] =
+static const char CONFLICT_POLICY[] =
     "{\"mode\":\"LastWriterWins\",\"conflictResolutionPath\":\"/_ts\","
     "\"conflictResolutionProcedure\":\"\"}";
 
-static enum rc parse_named_object(struct slice text, struct arena *arena, struct json *object,
-                                  struct settings *out, struct err *err)
+struct parsing {
+    const struct json *object;
+    struct arena *arena;
+    struct settings *out;
+    struct buffer text;
+    struct err *err;
+};
+
+bool ttl_parse(const struct json *value, int32_t *out)
 {
-    if (text.len > MAX_SETTINGS_SIZE) {
-        return err_set(err, RC_TOO_BIG, "the definition has %zu bytes and the limit is %zu",
-                       text.len, MAX_SETTINGS_SIZE);
+    bool in_range = value->type == JSON_NUMBER && value->number >= TTL_NEVER &&
+                    value->number <= INT32_MAX && value->number == (int32_t)value->number;
+    *out = in_range ? (int32_t)value->number : TTL_UNSET;
+    return *out != TTL_UNSET || !json_is_set(value);
+}
+
+static enum rc parse_database(struct parsing *parsing)
+{
+    struct rid rid;
+    if (rid_parse(parsing->out->name, RID_DATABASE, &rid)) {
+        return err_set(parsing->err, RC_INVALID, "the id '%s' would be mistaken for a resource id",
+                       parsing->out->name.ptr);
     }
-    TRY(json_parse(text, arena, object, err));
-    struct slice name = json_get_string(object, "id");
+    return RC_OK;
+}
+
+static enum rc parse_partition_key(struct parsing *parsing)
+{
+    const struct json *definition = json_get(parsing->object, SLICE("partitionKey"));
+    struct partition_scheme *scheme = &parsing->out->partitioning;
+    TRY(partition_scheme_parse(definition, parsing->arena, scheme, parsing->err));
+    bool hierarchical = slice_is(json_get_string(definition, "kind"), "MultiHash");
+    struct buffer *text = &parsing->text;
+    buffer_text(text, ",\"partitionKey\":{\"paths\":");
+    json_write(text, json_get(definition, SLICE("paths")));
+    buffer_printf(text, ",\"kind\":\"%s\"", hierarchical ? "MultiHash" : "Hash");
+    if (hierarchical || json_is_set(json_get(definition, SLICE("version")))) {
+        buffer_printf(text, ",\"version\":%u", scheme->hash_version);
+    }
+    buffer_byte(text, '}');
+    return RC_OK;
+}
+
+static enum rc parse_conflict_policy(struct parsing *parsing)
+{
+    const struct json *policy = json_get(parsing->object, SLICE("conflictResolutionPolicy"));
+    struct slice mode = json_get_string(policy, "mode");
+    struct slice path = json_get_string(policy, "conflictResolutionPath");
+    if ((mode.ptr && !slice_is_nocase(mode, "LastWriterWins")) ||
+        (path.len > 0 && !slice_is(path, "/_ts"))) {
+        return err_unsupported(parsing->err,
+                               "a conflictResolutionPolicy other than last writer wins on /_ts");
+    }
+    json_write_name(&parsing->text, "conflictResolutionPolicy");
+    buffer_text(&parsing->text, CONFLICT_POLICY);
+    return RC_OK;
+}
+
+static enum rc parse_unique_key(struct parsing *parsing, const struct json *definition,
+                                struct unique_key *out)
+{
+    const struct json *paths = json_get(definition, SLICE("paths"));
+    if (paths->type != JSON_ARRAY || paths->count == 0 || paths->count > MAX_UNIQUE_KEY_PATHS) {
+        return err_set(parsing->err, RC_INVALID, "a unique key needs 1 to %d paths",
+                       MAX_UNIQUE_KEY_PATHS);
+    }
+    out->count = paths->count;
+    out->paths = arena_alloc(parsing->arena, out->count * sizeof *out->paths);
+    for (size_t i = 0; i < out->count; i++) {
+        if (path_parse_property(paths->items[i].text, parsing->arena, &out->paths[i],
+                                parsing->err)) {
+            return err_wrap(parsing->err, "uniqueKeyPolicy");
+        }
+    }
+    json_write_separator(&parsing->text);
+    buffer_text(&parsing->text, "{\"paths\":");
+    json_write(&parsing->text, paths);
+    buffer_byte(&parsing->text, '}');
+    return RC_OK;
+}
+
+static enum rc parse_unique_keys(struct parsing *parsing)
+{
+    const struct json *policy = json_get(parsing->object, SLICE("uniqueKeyPolicy"));
+    const struct json *keys = json_get(policy, SLICE("uniqueKeys"));
+    struct settings *out = parsing->out;
+    if (json_says_nothing(policy)) {
+        return RC_OK;
+    }
+    if (keys->type != JSON_ARRAY || keys->count > MAX_UNIQUE_KEYS) {
+        return err_set(parsing->err, RC_INVALID,
+                       "uniqueKeyPolicy must have an array of at most %d uniqueKeys",
+                       MAX_UNIQUE_KEYS);
+    }
+    out->unique_key_count = keys->count;
+    out->unique_keys = arena_alloc(parsing->arena, keys->count * sizeof *out->unique_keys);
+    buffer_text(&parsing->text, ",\"uniqueKeyPolicy\":{\"uniqueKeys\":[");
+    for (uint32_t i = 0; i < keys->count; i++) {
+        TRY(parse_unique_key(parsing, &keys->items[i], &out->unique_keys[i]));
+    }
+    buffer_text(&parsing->text, "]}");
+    return RC_OK;
+}
+
+static enum rc parse_container(struct parsing *parsing)
+{
+    struct settings *out = parsing->out;
+    TRY(index_policy_parse(json_get(parsing->object, SLICE("indexingPolicy")), parsing->arena,
+                           &out->indexing, parsing->err));
+    json_write_name(&parsing->text, "indexingPolicy");
+    buffer_append(&parsing->text, out->indexing.text);
+    TRY(parse_partition_key(parsing));
+    if (!ttl_parse(json_get(parsing->object, SLICE("defaultTtl")), &out->default_ttl)) {
+        return err_set(parsing->err, RC_INVALID, "defaultTtl must be -1 or a positive integer");
+    }
+    if (out->default_ttl != TTL_UNSET) {
+        buffer_printf(&parsing->text, ",\"defaultTtl\":%d", out->default_ttl);
+    }
+    TRY(parse_unique_keys(parsing));
+    return parse_conflict_policy(parsing);
+}
+
+static enum rc parse_permission(struct parsing *parsing)
+{
+    struct settings *out = parsing->out;
+    struct slice mode = json_get_string(parsing->object, "permissionMode");
+    struct slice link = json_get_string(parsing->object, "resource");
+    const struct json *key = json_get(parsing->object, SLICE("resourcePartitionKey"));
+    out->may_write = slice_is_nocase(mode, "All");
+    out->link = slice_trim(link, "/");
+    if ((!out->may_write && !slice_is_nocase(mode, "Read")) || out->link.len == 0) {
+        return err_set(parsing->err, RC_INVALID,
+                       "a permission needs a resource, and the permissionMode Read or All");
+    }
+    buffer_printf(&parsing->text,
+                  ",\"permissionMode\":\"%s\",\"resource\":", out->may_write ? "All" : "Read");
+    json_write_string(&parsing->text, link);
+    if (key->type == JSON_ARRAY && key->count > 0) {
+        out->partition_key = key;
+        json_write_name(&parsing->text, "resourcePartitionKey");
+        json_write(&parsing->text, key);
+    } else if (json_is_set(key)) {
+        return err_set(parsing->err, RC_INVALID, "resourcePartitionKey must be an array of values");
+    }
+    return RC_OK;
+}
+
+enum {
+    MAX_KNOWN_SETTINGS = 8
+};
+
+static const struct kind {
+    const char *name;
+    enum rc (*parse)(struct parsing *parsing);
+    const char *known[MAX_KNOWN_SETTINGS];
+} kinds[RESOURCE_KINDS] = {
+    [RESOURCE_DATABASE] = {"database", parse_database, {"id"}},
+    [RESOURCE_CONTAINER] = {"container",
+                            parse_container,
+                            {"id", "partitionKey", "indexingPolicy", "defaultTtl",
+                             "uniqueKeyPolicy", "conflictResolutionPolicy", "geospatialConfig"}},
+    [RESOURCE_USER] = {"user", NULL, {"id"}},
+    [RESOURCE_PERMISSION] = {"permission",
+                             parse_permission,
+                             {"id", "permissionMode", "resource", "resourcePartitionKey"}},
+};
+
+const char *resource_kind_name(enum resource_kind kind)
+{
+    return kinds[kind].name;
+}
+
+static enum rc check_name(struct slice name, struct err *err)
+{
     if (name.len == 0 || name.len > MAX_NAME_SIZE || slice_has_any(name, "/\\?#") ||
         strlen(name.ptr) != name.len || name.ptr[name.len - 1] == ' ') {
         return err_set(
@@ -31,133 +194,43 @@ static enum rc parse_named_object(struct slice text, struct arena *arena, struct
             "the id must be a string of 1 to %d bytes, without / \\ ? # or a final space",
             MAX_NAME_SIZE);
     }
-    *out = (struct settings){.name = name};
     return RC_OK;
 }
 
-/* SDKs spell "nothing" in many ways, such as {"uniqueKeys": []}. */
-static bool says_nothing(const struct json *value)
+enum rc settings_parse(enum resource_kind kind, struct slice text, struct arena *arena,
+                       struct settings *out, struct err *err)
 {
-    for (uint32_t i = 0; value->type == JSON_OBJECT && i < value->count; i++) {
-        if (!says_nothing(&value->members[i].value)) {
+    struct json object;
+    TRY(json_parse(text, arena, &object, err));
+    *out = (struct settings){.name = json_get_string(&object, "id")};
+    TRY(check_name(out->name, err));
+    struct slice unknown = json_find_other_member(&object, kinds[kind].known);
+    if (unknown.ptr) {
+        return err_unsupported(err, "the %s setting '%.*s'", kinds[kind].name, SLICE_ARG(unknown));
+    }
+    struct parsing parsing = {.object = &object, .arena = arena, .out = out, .err = err};
+    buffer_text(&parsing.text, "{\"id\":");
+    json_write_string(&parsing.text, out->name);
+    enum rc rc = kinds[kind].parse ? kinds[kind].parse(&parsing) : RC_OK;
+    buffer_byte(&parsing.text, '}');
+    out->text = arena_copy(arena, buffer_slice(&parsing.text));
+    buffer_free(&parsing.text);
+    if (rc == RC_OK && out->text.len > MAX_SETTINGS_SIZE) {
+        return err_set(err, RC_TOO_BIG, "the definition has %zu bytes and the limit is %zu",
+                       out->text.len, MAX_SETTINGS_SIZE);
+    }
+    return rc;
+}
+
+static bool same_paths(const struct query_path *a, size_t a_count, const struct query_path *b,
+                       size_t b_count)
+{
+    for (size_t i = 0; a_count == b_count && i < a_count; i++) {
+        if (!paths_equal(a[i], b[i])) {
             return false;
         }
     }
-    return !json_is_set(value) || value->type == JSON_OBJECT ||
-           (value->type == JSON_ARRAY && value->count == 0);
-}
-
-/* `known` ends with NULL. Names that start with "_" are our own, sent back. */
-static enum rc refuse_unknown(const struct json *object, const char *const *known, const char *what,
-                              struct err *err)
-{
-    for (uint32_t i = 0; object->type == JSON_OBJECT && i < object->count; i++) {
-        const struct json_member *member = &object->members[i];
-        bool accepted = slice_starts_with(member->name, SLICE("_")) || says_nothing(&member->value);
-        for (const char *const *name = known; *name && !accepted; name++) {
-            accepted = slice_is(member->name, *name);
-        }
-        if (!accepted) {
-            return err_unsupported(err, "the %s setting '%.*s'", what, SLICE_ARG(member->name));
-        }
-    }
-    return RC_OK;
-}
-
-static void start_text(struct buffer *text, const struct settings *settings)
-{
-    buffer_text(text, "{\"id\":");
-    json_write_string(text, settings->name);
-}
-
-static void finish_text(struct buffer *text, struct arena *arena, struct settings *settings)
-{
-    buffer_byte(text, '}');
-    settings->text = arena_copy(arena, buffer_slice(text));
-    buffer_free(text);
-}
-
-enum rc settings_parse_database(struct slice text, struct arena *arena, struct settings *out,
-                                struct err *err)
-{
-    static const char *const known[] = {"id", NULL};
-    struct json object;
-    TRY(parse_named_object(text, arena, &object, out, err));
-    TRY(refuse_unknown(&object, known, "database", err));
-    struct rid rid;
-    if (rid_parse(out->name, RID_DATABASE, &rid)) {
-        return err_set(err, RC_INVALID, "the id '%s' would be mistaken for a resource id",
-                       out->name.ptr);
-    }
-    struct buffer normal = {0};
-    start_text(&normal, out);
-    finish_text(&normal, arena, out);
-    return RC_OK;
-}
-
-static enum rc check_conflict_policy(const struct json *policy, struct err *err)
-{
-    struct slice mode = json_get_string(policy, "mode");
-    struct slice path = json_get_string(policy, "conflictResolutionPath");
-    if ((mode.ptr && !slice_is_nocase(mode, "LastWriterWins")) ||
-        (path.len > 0 && !slice_is(path, "/_ts"))) {
-        return err_unsupported(err,
-                               "a conflictResolutionPolicy other than last writer wins on /_ts");
-    }
-    return RC_OK;
-}
-
-static void write_partition_key(struct buffer *out, const struct json *definition,
-                                const struct partition_scheme *scheme)
-{
-    bool hierarchical = slice_is(json_get_string(definition, "kind"), "MultiHash");
-    buffer_text(out, ",\"partitionKey\":{\"paths\":");
-    json_write(out, json_get(definition, SLICE("paths")));
-    buffer_printf(out, ",\"kind\":\"%s\"", hierarchical ? "MultiHash" : "Hash");
-    if (hierarchical || json_is_set(json_get(definition, SLICE("version")))) {
-        buffer_printf(out, ",\"version\":%u", scheme->hash_version);
-    }
-    buffer_byte(out, '}');
-}
-
-enum rc settings_parse_container(struct slice text, struct arena *arena, struct settings *out,
-                                 struct err *err)
-{
-    static const char *const known[] = {
-        "id", "partitionKey", "indexingPolicy", "conflictResolutionPolicy", "geospatialConfig",
-        NULL,
-    };
-    struct json object;
-    TRY(parse_named_object(text, arena, &object, out, err));
-    TRY(refuse_unknown(&object, known, "container", err));
-    const struct json *partition_key = json_get(&object, SLICE("partitionKey"));
-    TRY(partition_scheme_parse(partition_key, arena, &out->partitioning, err));
-    TRY(check_conflict_policy(json_get(&object, SLICE("conflictResolutionPolicy")), err));
-
-    struct buffer normal = {0};
-    start_text(&normal, out);
-    const struct json *indexing = json_get(&object, SLICE("indexingPolicy"));
-    json_write_name(&normal, "indexingPolicy");
-    if (indexing->type == JSON_OBJECT) {
-        json_write(&normal, indexing);
-    } else {
-        buffer_text(&normal, DEFAULT_INDEXING_POLICY);
-    }
-    write_partition_key(&normal, partition_key, &out->partitioning);
-    json_write_name(&normal, "conflictResolutionPolicy");
-    buffer_text(&normal, DEFAULT_CONFLICT_POLICY);
-    finish_text(&normal, arena, out);
-    return RC_OK;
-}
-
-static bool same_path(const struct property_path *a, const struct property_path *b)
-{
-    for (size_t i = 0; a->count == b->count && i < a->count; i++) {
-        if (!slice_equal(a->names[i], b->names[i])) {
-            return false;
-        }
-    }
-    return a->count == b->count;
+    return a_count == b_count;
 }
 
 enum rc settings_check_change(const struct settings *before, const struct settings *after,
@@ -168,9 +241,20 @@ enum rc settings_check_change(const struct settings *before, const struct settin
     }
     const struct partition_scheme *old = &before->partitioning;
     const struct partition_scheme *new = &after->partitioning;
-    bool same = old->hash_version == new->hash_version && old->path_count == new->path_count;
-    for (size_t i = 0; same && i < old->path_count; i++) {
-        same = same_path(&old->paths[i], &new->paths[i]);
+    if (old->hash_version != new->hash_version ||
+        !same_paths(old->paths, old->path_count, new->paths, new->path_count)) {
+        return err_set(err, RC_INVALID, "a container's partition key cannot be changed");
     }
-    return same ? RC_OK : err_set(err, RC_INVALID, "a container's partition key cannot be changed");
+    bool same = before->unique_key_count == after->unique_key_count;
+    for (size_t i = 0; same && i < before->unique_key_count; i++) {
+        same = same_paths(before->unique_keys[i].paths, before->unique_keys[i].count,
+                          after->unique_keys[i].paths, after->unique_keys[i].count);
+    }
+    return same ? RC_OK : err_set(err, RC_INVALID, "a container's unique keys cannot be changed");
+}
+
+bool settings_index_alike(const struct settings *a, const struct settings *b)
+{
+    return slice_equal(a->indexing.text, b->indexing.text) &&
+           (a->default_ttl == TTL_UNSET) == (b->default_ttl == TTL_UNSET);
 }

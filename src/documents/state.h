@@ -14,6 +14,7 @@ struct catalog {
     struct directory working; /* Includes this turn's changes. */
     struct resource_list to_publish;
     struct resource_list to_withdraw;
+    struct resource_list to_announce;
     uint32_t last_resource;
     uint32_t last_range;
     struct log log;
@@ -43,3 +44,6 @@ struct range_shard *documents_item_shard(struct documents *documents, uint32_t n
 /* From sweeper.c. A dropped range is noted in the catalog's commit, and cleared afterwards. */
 void sweeper_note_dropped(struct documents *documents, struct turn *turn, struct range_id id);
 void sweeper_run_if_due(struct documents *documents, struct turn *turn);
+
+/* Has a container's ranges take up its settings now, instead of when they are next used. */
+void documents_announce(struct documents *documents, struct resource *container);

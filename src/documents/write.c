@@ -1,75 +1,301 @@
-/* A change in a range's log is: flags (varint), the item's key after its prefix (with its length),
- * the new version, and the record that it replaced (to the end; empty for a new item). */
+/* Each operation is first staged: checked, and its data keys written to a workspace. It is then
+ * recorded in the log and the index, which cannot be undone. A transaction stages all of its
+ * operations before it records any. */
 #include "documents/write.h"
 
-static const size_t KEPT_SCRATCH_MEMORY = 64 * KIB;
+#include "documents/writer.h"
 
-static enum rc check(const struct item_write *write, const struct version *current, struct err *err)
+/* What the reads and patches of one request may bring into memory. */
+static const size_t MAX_RESULT_BYTES = 4 * MIB;
+
+struct staging {
+    struct workspace space;
+    struct range *range;
+    const struct resource *container; /* NULL when removing an expired item. */
+    const struct settings *settings;
+    struct arena *arena;
+    uint64_t position;        /* Of the last write that was staged. */
+    uint64_t transaction_end; /* 0 outside a transaction. */
+    size_t result_bytes;
+};
+
+static enum rc check(const struct item_operation *operation, const struct version *current,
+                     struct err *err)
 {
+    enum item_action action = operation->action;
     if (!current) {
-        bool creates = write->action == ITEM_CREATE || write->action == ITEM_UPSERT;
-        return creates ? RC_OK
-                       : err_set(err, RC_NOT_FOUND, "no item has this id and partition key");
+        return action == ITEM_CREATE || action == ITEM_UPSERT
+                   ? RC_OK
+                   : err_set(err, RC_NOT_FOUND, "no item has this id and partition key");
     }
-    if (write->action == ITEM_CREATE) {
+    if (action == ITEM_CREATE) {
         return err_set(err, RC_EXISTS, "an item with this id and partition key already exists");
     }
-    if (!precondition_holds(write->precondition, current->name, write->address.range->id.range)) {
+    struct precondition precondition = operation->precondition;
+    if (action == ITEM_READ) {
+        precondition.if_none_match =
+            SLICE_NONE; /* That gives "not modified", which is no failure. */
+    }
+    if (!precondition_holds(precondition, current->name, operation->address.range->id.range)) {
         return err_set(err, RC_PRECONDITION, "the item's ETag does not meet the condition");
     }
     return RC_OK;
 }
 
-static void store_version(struct item_write *write, struct turn *turn, struct slice replaced)
+/* Leaves the patched item as the operation's draft. */
+static enum rc patch_item(struct staging *staging, struct item_operation *operation,
+                          const struct version *current)
 {
-    struct range *range = write->address.range;
-    struct buffer *change = &range->home->scratch;
-    put_varint(change, 0);
-    put_sized(change, slice_after(write->address.key, KEY_PREFIX_SIZE));
-    size_t record_start = change->len;
-    version_put(change, &write->written);
-
-    if (write->action == ITEM_DELETE) {
-        /* A lone region needs no tombstone: every member has seen the deletion already. */
-        batch_delete(&turn->batch, FAMILY_DATA, write->address.key);
-    } else {
-        struct slice record = slice_after(buffer_slice(change), record_start);
-        batch_put(&turn->batch, FAMILY_DATA, write->address.key, record);
+    struct err *err = &operation->err;
+    struct buffer *text = &staging->range->home->scratch;
+    struct json item;
+    text->len = 0;
+    item_write_json(text, staging->container, staging->range, current);
+    TRY(json_parse(buffer_slice(text), staging->arena, &item, err));
+    bool matches = true;
+    if (operation->condition) {
+        TRY(query_matches(operation->condition, &item, staging->space.turn->now_ms, &matches, err));
     }
-    struct slice parts[] = {buffer_slice(change), replaced};
-    range_record(range, turn, parts, COUNT_OF(parts));
-    buffer_reset(change, KEPT_SCRATCH_MEMORY);
+    if (!matches) {
+        return err_set(err, RC_PRECONDITION, "the item does not meet the patch's condition");
+    }
+    TRY(patch_apply(operation->patch, &item, staging->arena, err));
+
+    struct item_draft *draft = &operation->draft;
+    struct item_address address;
+    TRY(item_draft_make(staging->container, &item, staging->arena, draft, err));
+    TRY(item_locate(staging->container, &draft->partition, draft->id, staging->arena, &address,
+                    err));
+    if (!slice_equal(address.key, operation->address.key)) {
+        return err_set(err, RC_INVALID, "a patch cannot change an item's partition key");
+    }
+    return RC_OK;
+}
+
+/* `stored` is what the key holds, even if it has expired. */
+static enum rc update_unique_keys(struct staging *staging, struct item_operation *operation,
+                                  const struct version *stored)
+{
+    if (staging->settings->unique_key_count == 0) {
+        return RC_OK;
+    }
+    struct json before;
+    struct unique_change change = {staging->settings, operation->address};
+    if (stored) {
+        TRY(item_parse(stored, &staging->space.turn->arena, &before, &operation->err));
+        change.before = &before;
+    }
+    change.after = operation->action == ITEM_DELETE ? NULL : &operation->draft.tree;
+    return unique_keys_update(staging->space, &change, &operation->err);
+}
+
+static void store_version(struct staging *staging, struct item_operation *operation,
+                          const struct version *current)
+{
+    struct range_state *state = &staging->range->state;
+    struct version *next = &operation->version;
+    /* Times never go back within a range, so the change feed can search by them. */
+    state->last_written_ms = max_u64(state->last_written_ms, staging->space.turn->now_ms);
+    *next = (struct version){
+        .name = {staging->range->home->origin, ++staging->position},
+        .position = staging->position,
+        .transaction_end = max_u64(staging->transaction_end, staging->position),
+        .written_ms = max_u64(state->last_written_ms, current ? current->written_ms : 0),
+        .ttl = operation->draft.ttl,
+        .body = operation->draft.body,
+    };
+    next->created = current ? current->created : next->name;
+    operation->created = !current;
+    if (operation->action == ITEM_DELETE) {
+        /* A lone region needs no tombstone: every member has seen the deletion already. */
+        batch_delete(staging->space.batch, FAMILY_DATA, operation->address.key);
+        return;
+    }
+    struct buffer *record = &staging->range->home->scratch;
+    record->len = 0;
+    version_put(record, next);
+    batch_put(staging->space.batch, FAMILY_DATA, operation->address.key, buffer_slice(record));
+}
+
+static enum rc take_result_room(struct staging *staging, const struct version *current,
+                                struct err *err)
+{
+    staging->result_bytes += current->body.len;
+    if (staging->result_bytes > MAX_RESULT_BYTES) {
+        return err_set(err, RC_TOO_BIG, "one request may read or patch %zu bytes of items",
+                       MAX_RESULT_BYTES);
+    }
+    return RC_OK;
+}
+
+static enum rc stage(struct staging *staging, struct item_operation *operation)
+{
+    struct err *err = &operation->err;
+    struct version stored;
+    const struct version *current = NULL;
+    TRY(workspace_get(staging->space, operation->address.key, &operation->replaced, err));
+    if (operation->replaced.ptr) {
+        TRY(item_decode(operation->replaced, &stored, err));
+        bool expired = version_expires_ms(&stored, staging->settings->default_ttl) <=
+                       staging->space.turn->now_ms;
+        current = expired ? NULL : &stored;
+    }
+    TRY(check(operation, current, err));
+    if (current && operation->action >= ITEM_PATCH) {
+        TRY(take_result_room(staging, current, err));
+    }
+    if (current && operation->action == ITEM_READ) {
+        operation->version = *current;
+        operation->version.body = arena_copy(staging->arena, current->body);
+        return RC_OK;
+    }
+    if (current && operation->action == ITEM_PATCH) {
+        TRY(patch_item(staging, operation, current));
+    }
+    TRY(update_unique_keys(staging, operation, operation->replaced.ptr ? &stored : NULL));
+    store_version(staging, operation, current);
+    return RC_OK;
+}
+
+static enum rc record(struct staging *staging, struct item_operation *operation)
+{
+    struct range *range = staging->range;
+    struct turn *turn = staging->space.turn;
+    operation->state = OPERATION_DONE;
+    if (operation->action == ITEM_READ) {
+        operation->charge = charge_for_read(operation->version.body.len);
+        return RC_OK;
+    }
+    struct item_change change = {
+        .expired = staging->container == NULL,
+        .place = item_place(operation->address),
+        .version = operation->version,
+        .replaced = operation->replaced,
+    };
+    struct buffer *head = &range->home->scratch;
+    head->len = 0;
+    item_change_put(head, &change);
+    struct slice parts[] = {buffer_slice(head), change.replaced};
+    log_append(&range->state.log, turn, parts, COUNT_OF(parts));
+    range_touch(range);
+
+    bool deletes = operation->action == ITEM_DELETE;
+    if (!deletes) {
+        uint64_t expires_ms =
+            version_expires_ms(&change.version, range->state.settings.default_ttl);
+        range->state.expire_at_ms = min_u64(range->state.expire_at_ms, expires_ms);
+    }
+    size_t terms = 0;
+    TRY(indexing_apply(range, turn, &change, &operation->draft.tree, &terms, &operation->err));
+    operation->charge = charge_for_write(deletes ? change.replaced.len : change.version.body.len,
+                                         !deletes && !operation->created, terms);
+    return RC_OK;
+}
+
+/* Returns false if the operation has failed, now or before. */
+static bool try_staging(struct staging *staging, struct item_operation *operation)
+{
+    if (operation->state != OPERATION_FAILED && stage(staging, operation) != RC_OK) {
+        operation->state = OPERATION_FAILED;
+        operation->charge = MINIMUM_CHARGE;
+    }
+    return operation->state != OPERATION_FAILED;
+}
+
+static void run_one_by_one(struct staging *staging, const struct item_write *write)
+{
+    for (size_t i = 0; i < write->count && staging->space.turn->failure.code == RC_OK; i++) {
+        if (try_staging(staging, write->operations[i])) {
+            record(staging, write->operations[i]);
+        } else if (write->mode != WRITE_EACH) {
+            return;
+        }
+    }
+}
+
+static void run_transaction(struct staging *staging, const struct item_write *write)
+{
+    struct turn *turn = staging->space.turn;
+    struct batch staged = {0};
+    staging->space.batch = &staged;
+    staging->transaction_end = staging->position;
+    for (size_t i = 0; i < write->count; i++) {
+        staging->transaction_end += write->operations[i]->action == ITEM_READ ? 0 : 1;
+    }
+    size_t passed = 0;
+    while (passed < write->count && try_staging(staging, write->operations[passed])) {
+        passed++;
+    }
+    if (passed == write->count) {
+        batch_add_changes(&turn->batch, &staged, FAMILY_DATA);
+        for (size_t i = 0; i < write->count; i++) {
+            record(staging, write->operations[i]);
+        }
+    }
+    staging->space.batch = &turn->batch;
+    batch_free(&staged);
+}
+
+static enum rc prefetch(const struct item_write *write, struct turn *turn, struct err *err)
+{
+    struct slice *keys = arena_alloc(&turn->arena, write->count * sizeof *keys);
+    size_t count = 0;
+    for (size_t i = 0; i < write->count; i++) {
+        if (write->operations[i]->state != OPERATION_FAILED) {
+            keys[count++] = write->operations[i]->address.key;
+        }
+    }
+    return turn_prefetch(turn, keys, count, err);
 }
 
 static enum rc apply(struct shard_op *op, struct turn *turn)
 {
     struct item_write *write = CONTAINER_OF(op, struct item_write, op);
-    struct range *range = write->address.range;
-    TRY(range_open(range, turn, &op->err));
-
-    struct slice record;
-    struct version current = {0};
-    TRY(turn_get(turn, FAMILY_DATA, write->address.key, &record, &op->err));
-    write->created = !record.ptr;
-    if (record.ptr) {
-        TRY(item_decode(record, &current, &op->err));
+    TRY(range_open(write->range, write->container, turn, &op->err));
+    if (write->count > 1) {
+        TRY(prefetch(write, turn, &op->err));
     }
-    TRY(check(write, record.ptr ? &current : NULL, &op->err));
-
-    struct version *next = &write->written;
-    next->position = range->log.last_position + 1;
-    next->name.number = next->position;
-    next->created = write->created ? next->name : current.created;
-    next->written_ms = max_u64(turn->now_ms, current.written_ms);
-    next->body = write->body;
-    store_version(write, turn, record);
+    struct staging staging = {
+        .space = {turn, &turn->batch},
+        .range = write->range,
+        .container = write->container,
+        .settings = &write->range->state.settings,
+        .arena = &write->arena,
+        .position = write->range->state.log.last_position,
+    };
+    if (write->mode == WRITE_ALL_OR_NOTHING && write->count > 1) {
+        run_transaction(&staging, write);
+    } else {
+        run_one_by_one(&staging, write);
+    }
     return RC_OK;
 }
 
-void item_write_submit(struct documents *documents, struct item_write *write)
+void item_write_submit(struct item_write *write)
 {
-    write->written = (struct version){.name.origin = documents_origin(documents)};
     write->op.apply = apply;
-    write->op.wanted_key = write->address.key;
-    shard_submit(write->address.range->home->shard, &write->op);
+    write->op.wanted_key = write->count == 1 ? write->operations[0]->address.key : SLICE_NONE;
+    shard_submit(write->range->home->shard, &write->op);
+}
+
+enum rc item_expire(struct item_address address, struct slice record_found, struct turn *turn,
+                    struct err *err)
+{
+    struct item_operation removal = {
+        .action = ITEM_DELETE, .address = address, .replaced = record_found};
+    struct staging staging = {
+        .space = {turn, &turn->batch},
+        .range = address.range,
+        .settings = &address.range->state.settings,
+        .position = address.range->state.log.last_position,
+    };
+    struct version stored;
+    TRY(item_decode(record_found, &stored, err));
+    enum rc rc = update_unique_keys(&staging, &removal, &stored);
+    if (rc == RC_OK) {
+        store_version(&staging, &removal, &stored);
+        rc = record(&staging, &removal);
+    }
+    *err = removal.err;
+    return rc;
 }

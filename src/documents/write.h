@@ -1,28 +1,75 @@
-/* write.h: the one path by which items change. */
+/* write.h: the one path by which items change, singly, in bulk or in a transaction. */
 #pragma once
 
 #include "documents/documents.h"
 #include "documents/item.h"
+#include "documents/patch.h"
 
 enum item_action {
     ITEM_CREATE,
     ITEM_UPSERT,
     ITEM_REPLACE,
-    ITEM_DELETE
+    ITEM_DELETE,
+    ITEM_PATCH,
+    ITEM_READ
 };
 
-/* What it points to, and a reference to the container, must last until it is answered. */
+/* An operation as a client asks for it. */
+struct item_request {
+    enum item_action action;
+    const struct partition *partition; /* NULL to take it from the item. */
+    struct slice id;                   /* Absent to take it from the item. */
+    const struct json *body;           /* The item, or a patch's operations and condition. */
+    struct precondition precondition;
+};
+
+enum operation_state {
+    OPERATION_NOT_DONE,
+    OPERATION_DONE,
+    OPERATION_FAILED
+};
+
+struct item_operation {
+    /* From item_operation_prepare. */
+    enum item_action action;
+    struct precondition precondition;
+    struct item_address address;
+    struct item_draft draft;
+    struct patch *patch;
+    struct query *condition;
+
+    /* Results. */
+    enum operation_state state;
+    struct err err;
+    struct version version; /* What was written or read. */
+    bool created;
+    uint64_t charge;
+
+    struct slice replaced; /* The writer's own. */
+};
+
+/* Checks all that can be checked without the store. A failure is kept in the operation. It lives in
+ * the arena, and borrows the request's parts. */
+void item_operation_prepare(const struct resource *container, const struct item_request *request,
+                            struct arena *arena, struct item_operation *out);
+
+enum write_mode {
+    WRITE_ALL_OR_NOTHING,
+    WRITE_UNTIL_FAILURE,
+    WRITE_EACH,
+};
+
+/* Operations on one range, in order. What it points to must last until it is answered. The op
+ * itself fails only if the range or the store does. */
 struct item_write {
     struct shard_op op;
-    enum item_action action;
-    struct item_address address;
-    struct slice body; /* A draft's; empty to delete. */
-    struct precondition precondition;
-
-    /* Results. The version's body is the one above. */
-    struct version written;
-    bool created;
+    const struct resource *container;
+    struct range *range;
+    enum write_mode mode;
+    struct item_operation **operations;
+    size_t count;
+    struct arena arena; /* Holds results. The submitter frees it. */
 };
 
 /* Set op.reply_to and op.done first. */
-void item_write_submit(struct documents *documents, struct item_write *write);
+void item_write_submit(struct item_write *write);

@@ -17,34 +17,34 @@ static void refuse(struct http_exchange *exchange, unsigned status, const struct
     http_reply_end(exchange, "application/json");
 }
 
-static enum rc write_answer(struct http_exchange *exchange, struct err *err)
+/* An authorised request, on its way to a worker and back. It lives in its exchange's arena. */
+struct api_call {
+    struct task task;
+    struct http_exchange *exchange;
+    struct err err;
+};
+
+static const struct operations_service *service_of(const struct http_exchange *exchange)
 {
-    const struct operations_service *service =
-        CONTAINER_OF(exchange->service, struct operations_service, http);
-    const struct http_message *request = exchange->request;
-    bool reads = request->method == HTTP_GET || request->method == HTTP_HEAD;
-    if (reads && slice_is(request->path, "/health/live")) {
-        buffer_text(&exchange->body, "{\"status\":\"live\"}");
-        return RC_OK;
-    }
-    if (!slice_is(request->path, "/api/env") || !reads) {
-        return err_unsupported(err, "%s %.*s; this port serves GET /health/live and GET /api/env",
-                               llhttp_method_name(request->method), SLICE_ARG(request->path));
-    }
-    struct slice key = http_header(request, "authorization");
-    if (!slice_strip_prefix(&key, "Bearer ") || !secrets_equal(key, service->key)) {
-        return err_set(err, RC_UNAUTHORIZED,
-                       "the operator key is missing or wrong; send Authorization: Bearer KEY");
-    }
-    buffer_append(&exchange->body, service->environment);
-    return RC_OK;
+    return CONTAINER_OF(exchange->service, struct operations_service, http);
 }
 
-static void handle(struct http_exchange *exchange)
+static bool reads(const struct http_message *request, const char *path)
 {
-    struct err err;
-    if (write_answer(exchange, &err) != RC_OK) {
-        refuse(exchange, http_status_of(err.code), &err);
+    return (request->method == HTTP_GET || request->method == HTTP_HEAD) &&
+           slice_is(request->path, path);
+}
+
+static enum rc refuse_route(const struct http_message *request, struct err *err)
+{
+    return err_unsupported(err, "%s %.*s on the operations port",
+                           llhttp_method_name(request->method), SLICE_ARG(request->path));
+}
+
+static void reply(struct http_exchange *exchange, const struct err *outcome)
+{
+    if (outcome->code != RC_OK) {
+        refuse(exchange, http_status_of(outcome->code), outcome);
         return;
     }
     http_reply_status(exchange, HTTP_STATUS_OK);
@@ -52,12 +52,65 @@ static void handle(struct http_exchange *exchange)
     http_reply_end(exchange, "application/json");
 }
 
+static enum rc write_answer(struct http_exchange *exchange, struct err *err)
+{
+    const struct operations_backend *backend = &service_of(exchange)->backend;
+    const struct http_message *request = exchange->request;
+    struct slice key_name = request->path;
+    if (reads(request, "/api/env")) {
+        backend->write_environment(backend->context, &exchange->body);
+        return RC_OK;
+    }
+    if (request->method == HTTP_POST && slice_strip_prefix(&key_name, "/api/keys/") &&
+        slice_strip_suffix(&key_name, "/rotate")) {
+        TRY(backend->rotate_key(backend->context, key_name, err));
+    } else if (!reads(request, "/api/keys")) {
+        return refuse_route(request, err);
+    }
+    backend->write_keys(backend->context, &exchange->body);
+    return RC_OK;
+}
+
+static void come_back(struct task *task)
+{
+    struct api_call *call = CONTAINER_OF(task, struct api_call, task);
+    reply(call->exchange, &call->err);
+}
+
+static void work(struct task *task)
+{
+    struct api_call *call = CONTAINER_OF(task, struct api_call, task);
+    call->err.code = write_answer(call->exchange, &call->err);
+    executor_post(connection_executor(call->exchange->connection), task, come_back);
+}
+
+static void handle(struct http_exchange *exchange)
+{
+    const struct http_message *request = exchange->request;
+    struct api_call *call = ARENA_NEW(&exchange->arena, struct api_call);
+    struct slice key = http_header(request, "authorization");
+    if (reads(request, "/health/live")) {
+        buffer_text(&exchange->body, "{\"status\":\"live\"}");
+    } else if (!slice_starts_with(request->path, SLICE("/api/"))) {
+        refuse_route(request, &call->err);
+    } else if (!slice_strip_prefix(&key, "Bearer ") ||
+               !secrets_equal(key, service_of(exchange)->key)) {
+        err_set(&call->err, RC_UNAUTHORIZED,
+                "the operator key is missing or wrong; send Authorization: Bearer KEY");
+    } else {
+        call->exchange = exchange;
+        executor_post(service_of(exchange)->backend.workers, &call->task, work);
+        return;
+    }
+    reply(exchange, &call->err);
+}
+
 void operations_service_init(struct operations_service *service, struct slice key,
-                             struct slice environment)
+                             struct operations_backend backend)
 {
     *service = (struct operations_service){
         .http = {.max_body_size = MAX_REQUEST_SIZE, .handle = handle, .refuse = refuse},
         .key = key,
-        .environment = environment,
+        .backend = backend,
     };
 }

@@ -3,12 +3,21 @@
 
 #include "http/server.h"
 
+/* What the API does. These may block, run on `workers`, and append a JSON object to `out`. */
+struct operations_backend {
+    struct executor *workers;
+    void *context;
+    void (*write_environment)(void *context, struct buffer *out);
+    void (*write_keys)(void *context, struct buffer *out);
+    enum rc (*rotate_key)(void *context, struct slice name, struct err *err);
+};
+
 struct operations_service {
     struct http_service http;
     struct slice key;
-    struct slice environment; /* A JSON object: what `holdfast env` prints. */
+    struct operations_backend backend;
 };
 
-/* Borrows all that it is given. */
+/* Borrows the key. */
 void operations_service_init(struct operations_service *service, struct slice key,
-                             struct slice environment);
+                             struct operations_backend backend);

@@ -20,6 +20,9 @@ static const struct {
     size_t bytes;
 } key_kinds[KEY_USES] = {
     [KEY_COSMOS] = {"cosmosKey", KEY_BYTES},
+    [KEY_COSMOS_SECONDARY] = {"cosmosSecondaryKey", KEY_BYTES},
+    [KEY_COSMOS_READ_ONLY] = {"cosmosReadOnlyKey", KEY_BYTES},
+    [KEY_COSMOS_SECONDARY_READ_ONLY] = {"cosmosSecondaryReadOnlyKey", KEY_BYTES},
     [KEY_MESSAGING] = {"messagingKey", SHORT_KEY_BYTES},
     [KEY_BLOB] = {"blobKey", KEY_BYTES},
     [KEY_OPERATOR] = {"operatorKey", SHORT_KEY_BYTES},
@@ -59,53 +62,77 @@ static enum rc take_lock(struct home *home, struct err *err)
     return err_system(err, "lock %s", path);
 }
 
-static enum rc create_node_file(struct home *home, const char *engine, struct err *err)
+static void make_key(struct home *home, enum key_use use)
+{
+    char key[KEY_BYTES];
+    struct buffer text = {0};
+    random_fill(key, sizeof key);
+    base64_encode(&text, slice_of(key, key_kinds[use].bytes));
+    home->keys[use] = arena_copy(&home->arena, buffer_slice(&text));
+    buffer_free(&text);
+}
+
+static enum rc write_node_file(struct home *home, struct err *err)
 {
     struct buffer text = {0};
-    buffer_printf(&text, "{\n  \"engine\": \"%s\"", engine);
+    buffer_printf(&text, "{\n  \"engine\": \"%s\"", home->engine);
     for (enum key_use use = 0; use < KEY_USES; use++) {
-        char key[KEY_BYTES];
-        random_fill(key, sizeof key);
-        buffer_printf(&text, ",\n  \"%s\": \"", key_kinds[use].name);
-        base64_encode(&text, slice_of(key, key_kinds[use].bytes));
-        buffer_byte(&text, '"');
+        buffer_printf(&text, ",\n  \"%s\": \"%s\"", key_kinds[use].name, home->keys[use].ptr);
     }
     buffer_text(&text, "\n}\n");
-    enum rc rc = file_replace(home_file(home, "node.json"), buffer_slice(&text), err);
+    enum rc rc = file_replace(home_file(home, HOME_NODE_FILE), buffer_slice(&text), err);
     buffer_free(&text);
     return rc;
+}
+
+enum rc home_replace_key(struct home *home, enum key_use use, struct err *err)
+{
+    struct slice old = home->keys[use];
+    make_key(home, use);
+    enum rc rc = write_node_file(home, err);
+    if (rc != RC_OK) {
+        home->keys[use] = old;
+    }
+    return rc;
+}
+
+enum rc home_refuse_key(struct home *home, enum key_use use, struct err *err)
+{
+    return err_set(err, RC_INVALID, "%s: %s must be a string in base64",
+                   home_file(home, HOME_NODE_FILE), key_kinds[use].name);
 }
 
 static enum rc read_node_file(struct home *home, struct slice *engine, struct err *err)
 {
     struct slice text;
     struct json node;
-    TRY(read_file(home, "node.json", &text, err));
+    TRY(read_file(home, HOME_NODE_FILE, &text, err));
     slice_strip_prefix(&text, "\xEF\xBB\xBF"); /* Windows editors add a byte-order mark. */
     if (json_parse(text, &home->arena, &node, err) != RC_OK) {
-        return err_wrap(err, "%s", home_file(home, "node.json"));
+        return err_wrap(err, "%s", home_file(home, HOME_NODE_FILE));
     }
     *engine = json_get_string(&node, "engine");
     for (enum key_use use = 0; use < KEY_USES; use++) {
         home->keys[use] = json_get_string(&node, key_kinds[use].name);
         if (home->keys[use].len == 0 || !slice_is_alphanumeric_or(home->keys[use], "+/=_")) {
-            return err_set(err, RC_INVALID, "%s: %s must be a string in base64",
-                           home_file(home, "node.json"), key_kinds[use].name);
+            return home_refuse_key(home, use, err);
         }
     }
     return RC_OK;
 }
 
-static enum rc load_keys(struct home *home, const char *engine, struct err *err)
+static enum rc load_keys(struct home *home, struct err *err)
 {
     struct slice found;
     enum rc rc = read_node_file(home, &found, err);
     if (rc == RC_NOT_FOUND) {
-        TRY(create_node_file(home, engine, err));
-        rc = read_node_file(home, &found, err);
+        for (enum key_use use = 0; use < KEY_USES; use++) {
+            make_key(home, use);
+        }
+        return write_node_file(home, err);
     }
     /* Starting on the other engine would show an empty store, as if everything had been lost. */
-    if (rc == RC_OK && !slice_is(found, engine)) {
+    if (rc == RC_OK && !slice_is(found, home->engine)) {
         return err_set(err, RC_INVALID,
                        "%s belongs to a server on the %.*s engine; %s --store, or use another "
                        "directory",
@@ -142,7 +169,7 @@ static enum rc load_authority(struct home *home, struct err *err)
 
 enum rc home_open(const char *path, const char *engine, struct home *out, struct err *err)
 {
-    *out = (struct home){.lock = -1};
+    *out = (struct home){.lock = -1, .engine = engine};
     TRY(path_make_directory(path, err));
     char *absolute = realpath(path, NULL);
     if (!absolute) {
@@ -152,7 +179,7 @@ enum rc home_open(const char *path, const char *engine, struct home *out, struct
     free(absolute);
     TRY(take_lock(out, err));
     unlink(home_file(out, "url")); /* Left by a server that was killed. */
-    TRY(load_keys(out, engine, err));
+    TRY(load_keys(out, err));
     return load_authority(out, err);
 }
 

@@ -14,6 +14,9 @@
 
 enum key_use {
     KEY_COSMOS,
+    KEY_COSMOS_SECONDARY,
+    KEY_COSMOS_READ_ONLY,
+    KEY_COSMOS_SECONDARY_READ_ONLY,
     KEY_MESSAGING,
     KEY_BLOB,
     KEY_OPERATOR,
@@ -25,6 +28,7 @@ struct home {
     struct arena arena;
     int lock;
     const char *path; /* Absolute. */
+    const char *engine;
     struct slice keys[KEY_USES];
     struct authority authority;
 };
@@ -38,6 +42,13 @@ void home_close(struct home *home);
 const char *home_file(struct home *home, const char *name);
 
 #define HOME_AUTHORITY_FILE "ca.pem"
+#define HOME_NODE_FILE "node.json"
+
+/* Makes a new key and stores it. After a failure the old one stands. */
+enum rc home_replace_key(struct home *home, enum key_use use, struct err *err);
+
+/* The failure for a stored key that is not base64. */
+enum rc home_refuse_key(struct home *home, enum key_use use, struct err *err);
 
 /* Tells commands where the server is, once it is ready. */
 enum rc home_announce(struct home *home, struct slice url, struct err *err);

@@ -5,7 +5,8 @@
 /* These threads mostly wait for the store, so their number does not follow the cores. */
 enum {
     WRITER_THREADS = 8,
-    READER_THREADS = 16
+    READER_THREADS = 16,
+    SEARCHER_THREADS = 16
 };
 
 enum rc region_open(struct region *region, struct store *store, struct documents_config documents,
@@ -15,6 +16,7 @@ enum rc region_open(struct region *region, struct store *store, struct documents
         .host.store = store,
         .host.writers = pool_new("writer", WRITER_THREADS),
         .host.readers = pool_new("reader", READER_THREADS),
+        .host.searchers = pool_new_unhurried("searcher", SEARCHER_THREADS),
         .host.wall_ms = wall_ms,
     };
     TRY(documents_open(&region->host, documents, &region->documents, err));
@@ -23,6 +25,7 @@ enum rc region_open(struct region *region, struct store *store, struct documents
 
 void region_close(struct region *region)
 {
+    pool_free(region->host.searchers);
     pool_free(region->host.readers);
     pool_free(region->host.writers);
     broker_close(region->broker);

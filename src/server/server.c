@@ -1,11 +1,11 @@
 #include "server/server.h"
 
-#include "base/encoding.h"
 #include "blob/service.h"
 #include "cosmos/service.h"
 #include "net/network.h"
 #include "operations/service.h"
 #include "server/endpoints.h"
+#include "server/keys.h"
 #include "server/region.h"
 #include "servicebus/service.h"
 
@@ -13,18 +13,10 @@
 #include <unistd.h>
 
 enum {
-    PORT_COUNT = 6
-};
-
-/* Microsoft publishes these for its emulators, so they protect nothing. */
-static const char *const public_keys[KEY_USES] = {
-    [KEY_COSMOS] =
-        "C2y6yDjf5/R+ob0N8A7Cgv30VRDJIWEHLM+4QDU5DE2nQ9nDuVTqobD4b8mGGyPMbIZnqyMsEcaGQy67"
-        "XIw/Jw==",
-    [KEY_MESSAGING] = "SAS_KEY_VALUE",
-    [KEY_BLOB] =
-        "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoG"
-        "MGw==",
+    PORT_COUNT = 6,
+    /* A cluster spreads a container over its shards, and one machine need not. */
+    EMBEDDED_RANGES = 1,
+    CLUSTER_RANGES = 16,
 };
 
 struct server {
@@ -32,9 +24,7 @@ struct server {
     struct home home;
     char machine_name[HOST_NAME_MAX + 1];
     struct endpoints endpoints;
-    struct buffer environment;
-    struct signing_key *cosmos_key;
-    struct signing_key *messaging_key;
+    struct server_keys keys;
     SSL_CTX *tls;
 
     struct region region;
@@ -45,28 +35,22 @@ struct server {
     struct network *network;
 };
 
-static enum rc choose_keys(struct server *server, struct err *err)
+static void write_environment(void *context, struct buffer *out)
 {
-    struct slice *keys = server->endpoints.keys;
-    for (enum key_use use = 0; use < KEY_USES; use++) {
-        keys[use] = server->home.keys[use];
-        if (public_keys[use] && server->options->emulator) {
-            keys[use] = slice_from(public_keys[use]);
-        } else if (public_keys[use] && slice_is(keys[use], public_keys[use])) {
-            return err_set(err, RC_INVALID,
-                           "%s holds one of Microsoft's public development keys, which only "
-                           "--emulator accepts",
-                           home_file(&server->home, "node.json"));
-        }
-    }
-    struct buffer secret = {0};
-    bool valid = base64_decode(&secret, keys[KEY_COSMOS]);
-    server->cosmos_key = signing_key_new(buffer_slice(&secret));
-    server->messaging_key = signing_key_new(keys[KEY_MESSAGING]);
-    buffer_free(&secret);
-    return valid ? RC_OK
-                 : err_set(err, RC_INVALID, "%s: cosmosKey must be a string in base64",
-                           home_file(&server->home, "node.json"));
+    struct server *server = context;
+    struct endpoints endpoints = server->endpoints;
+    server_keys_get(&server->keys, endpoints.keys);
+    endpoints_write_environment(out, &endpoints);
+}
+
+static void write_keys(void *context, struct buffer *out)
+{
+    server_keys_write_account_keys(&((struct server *)context)->keys, out);
+}
+
+static enum rc rotate_key(void *context, struct slice name, struct err *err)
+{
+    return server_keys_rotate(&((struct server *)context)->keys, name, err);
 }
 
 static void describe_endpoints(struct server *server)
@@ -87,7 +71,7 @@ static void describe_endpoints(struct server *server)
                          !options->allow_plain;
     endpoints->blob_account = options->emulator ? "devstoreaccount1" : "holdfast";
     endpoints->authority_file = home_file(&server->home, HOME_AUTHORITY_FILE);
-    endpoints_write_environment(&server->environment, endpoints);
+    server_keys_get(&server->keys, endpoints->keys);
 }
 
 static enum rc issue_certificate(struct server *server, struct err *err)
@@ -134,7 +118,10 @@ static enum rc open_region(struct server *server, struct err *err)
     struct store *store = NULL;
     TRY(url ? store_open_postgres(url, &store, err)
             : store_open_rocksdb(home_file(&server->home, "store"), &store, err));
-    struct documents_config documents = {.ranges_per_container = 1};
+    struct documents_config documents = {url ? CLUSTER_RANGES : EMBEDDED_RANGES};
+    if (server->options->ranges > 0) {
+        documents.ranges_per_container = server->options->ranges;
+    }
     return region_open(&server->region, store, documents, clock_wall_ms, err);
 }
 
@@ -161,19 +148,21 @@ static enum rc start(struct server *server, struct err *err)
     const struct slice *keys = server->endpoints.keys;
     const char *engine = options->store_url ? "postgresql" : "embedded";
     TRY(home_open(options->data_directory, engine, &server->home, err));
-    TRY(choose_keys(server, err));
+    TRY(server_keys_open(&server->keys, &server->home, options->emulator, err));
     describe_endpoints(server);
     TRY(issue_certificate(server, err));
     TRY(bind_ports(server, err));
     TRY(open_region(server, err));
 
-    cosmos_service_init(&server->cosmos, server->region.documents, server->cosmos_key, "local");
-    servicebus_service_init(&server->servicebus, server->region.broker, server->messaging_key,
+    cosmos_service_init(&server->cosmos, server->region.documents, &server->keys.cosmos, "local");
+    servicebus_service_init(&server->servicebus, server->region.broker, server->keys.messaging,
                             keys[KEY_MESSAGING]);
-    operations_service_init(&server->operations, keys[KEY_OPERATOR],
-                            buffer_slice(&server->environment));
-    TRY(network_start(server->network, err));
-    return announce(server, err);
+    struct operations_backend backend = {pool_executor(server->region.host.readers), server,
+                                         write_environment, write_keys, rotate_key};
+    operations_service_init(&server->operations, keys[KEY_OPERATOR], backend);
+    /* The ports are bound, so a command that comes this instant only waits. */
+    TRY(announce(server, err));
+    return network_start(server->network, err);
 }
 
 enum rc server_start(const struct server_options *options, struct server **out, struct err *err)
@@ -201,9 +190,7 @@ void server_stop(struct server *server)
     region_close(&server->region);
     network_free(server->network);
     SSL_CTX_free(server->tls);
-    signing_key_free(server->cosmos_key);
-    signing_key_free(server->messaging_key);
-    buffer_free(&server->environment);
+    server_keys_close(&server->keys);
     home_close(&server->home);
     free(server);
 }

@@ -9,6 +9,7 @@ struct server_options {
     const char *listen_address;
     const char *hostname;  /* By which clients reach it; NULL to work it out. */
     const char *store_url; /* NULL for the embedded engine. */
+    size_t ranges;         /* For each new container; 0 for the engine's default. */
     int port_offset;
     bool emulator;
     bool allow_plain;

@@ -1,4 +1,4 @@
-/* directory.h: databases and containers by name and by number. It holds a reference to each.
+/* directory.h: resources by name and by number. It holds a reference to each.
  * A zeroed directory is empty. It has no lock of its own, and lends what it returns. */
 #pragma once
 
@@ -7,6 +7,7 @@
 struct directory {
     struct map by_name;
     struct map by_number;
+    struct map by_parent;
 };
 
 /* Replaces any resource that has the same number. */
@@ -16,7 +17,7 @@ void directory_clear(struct directory *directory);
 
 struct resource *directory_find(const struct directory *directory, uint32_t number);
 struct resource *directory_find_named(const struct directory *directory, uint32_t parent,
-                                      struct slice name);
+                                      enum resource_kind kind, struct slice name);
 
 /* It holds a reference to each member. */
 struct resource_list {

@@ -1,4 +1,4 @@
-/* catalog.c: creates, replaces and deletes databases and containers, on the catalog's shard.
+/* catalog.c: creates, replaces and deletes resources, on the catalog's shard.
  * A change in its log is a resource's number, followed by its record unless it was deleted. */
 #include "base/random.h"
 #include "documents/state.h"
@@ -7,7 +7,8 @@ static const struct log_retention LOG_RETENTION = {.max_age_ms = 30 * DAY_MS,
                                                    .max_bytes = 64 * MIB};
 
 enum {
-    MAX_RESOURCES = 100000
+    MAX_RESOURCES = 1000000,
+    UNITS_PER_RANGE = 10000
 };
 
 /* Origins appear in session tokens, where SDKs read them as signed 32-bit integers. */
@@ -80,11 +81,15 @@ static bool load_resource(void *context, struct slice key, struct slice record)
     struct resource *resource = NULL;
     struct err err;
     enum rc rc = resource_take(record, &resource, &err);
-    if (rc == RC_OK && resource_is_container(resource)) {
+    if (rc == RC_OK && resource->ranges) {
         rc = attach_ranges(documents, resource, &err);
     }
     if (rc == RC_OK) {
         adopt(&documents->catalog, resource);
+        /* Its items go on expiring even if nobody uses it. */
+        if (resource->settings.default_ttl != TTL_UNSET) {
+            resource_list_add(&documents->catalog.to_announce, resource_share(resource));
+        }
     } else {
         turn_fail(turn, &err);
     }
@@ -108,6 +113,9 @@ static enum rc load(struct turn *turn, struct err *err)
 {
     struct documents *documents = turn->tenant;
     TRY(load_account(documents, turn, err));
+    for (size_t i = 0; i < ITEM_SHARD_COUNT && documents->item_shards[i].origin == 0; i++) {
+        documents->item_shards[i].origin = documents->origin;
+    }
     TRY(log_load(&documents->catalog.log, turn, CATALOG_RANGE, LOG_RETENTION, err));
     struct short_key prefix = key_of_kind(CATALOG_RANGE, KEY_RESOURCE);
     struct store_scan scan = {
@@ -138,9 +146,16 @@ static void seal(struct turn *turn)
 static void withdraw(struct documents *documents, const struct resource *resource)
 {
     directory_remove(&documents->published, resource->number);
-    for (size_t i = 0; resource->ranges && i < resource->ranges->count; i++) {
-        atomic_store(&resource->ranges->ranges[i].dropped, true);
+    if (resource->ranges) {
+        atomic_store(&resource->ranges->dropped, true);
     }
+}
+
+static void forget_news(struct catalog *catalog)
+{
+    resource_list_free(&catalog->to_withdraw);
+    resource_list_free(&catalog->to_publish);
+    resource_list_free(&catalog->to_announce);
 }
 
 static void publish(struct turn *turn)
@@ -151,24 +166,33 @@ static void publish(struct turn *turn)
     for (size_t i = 0; i < catalog->to_withdraw.count; i++) {
         withdraw(documents, catalog->to_withdraw.members[i]);
     }
+    /* All old versions go first, since one may have given its name up to another. */
+    for (size_t i = 0; i < catalog->to_publish.count; i++) {
+        directory_remove(&documents->published, catalog->to_publish.members[i]->number);
+    }
     for (size_t i = 0; i < catalog->to_publish.count; i++) {
         struct resource *resource = catalog->to_publish.members[i];
         /* Unless a later op of the same turn replaced or deleted it. */
-        if (directory_find(&catalog->working, resource->number) == resource) {
-            directory_put(&documents->published, resource);
+        if (directory_find(&catalog->working, resource->number) != resource) {
+            continue;
+        }
+        directory_put(&documents->published, resource);
+        if (resource->ranges) {
+            atomic_store(&resource->ranges->default_ttl, resource->settings.default_ttl);
         }
     }
     pthread_rwlock_unlock(&documents->published_lock);
-    resource_list_free(&catalog->to_withdraw);
-    resource_list_free(&catalog->to_publish);
+    for (size_t i = 0; i < catalog->to_announce.count; i++) {
+        documents_announce(documents, catalog->to_announce.members[i]);
+    }
+    forget_news(catalog);
 }
 
 static void unload(struct turn *turn)
 {
     struct catalog *catalog = &((struct documents *)turn->tenant)->catalog;
     directory_clear(&catalog->working);
-    resource_list_free(&catalog->to_withdraw);
-    resource_list_free(&catalog->to_publish);
+    forget_news(catalog);
     log_free(&catalog->log);
 }
 
@@ -209,11 +233,13 @@ static void store_resource(struct documents *documents, struct turn *turn,
 
 static void place_ranges(struct documents *documents, struct resource *container)
 {
-    size_t count = documents->config.ranges_per_container;
+    size_t needed =
+        (container->throughput.units_per_second + UNITS_PER_RANGE - 1) / UNITS_PER_RANGE;
+    size_t count =
+        min_u64(max_u64(documents->config.ranges_per_container, needed), MAX_RANGES_PER_CONTAINER);
     container->ranges = range_set_new(count);
     for (uint32_t i = 0; i < count; i++) {
         struct range *range = &container->ranges->ranges[i];
-        range->ordinal = i;
         range->first = partition_boundary(&container->settings.partitioning, i, count);
         range->id.range = ++documents->catalog.last_range;
         range->id.shard = SHARD_FIRST_FOR_ITEMS + range->id.range % ITEM_SHARD_COUNT;
@@ -221,24 +247,40 @@ static void place_ranges(struct documents *documents, struct resource *container
     }
 }
 
-static enum rc create(struct documents *documents, struct turn *turn, struct resource *resource,
-                      struct err *err)
+/* `current` is the resource that is to get the name, if it exists already. */
+static enum rc check_name_is_free(const struct catalog *catalog, uint32_t parent,
+                                  const struct resource *current, const struct resource *next,
+                                  struct err *err)
+{
+    const struct resource *namesake =
+        directory_find_named(&catalog->working, parent, next->kind, next->settings.name);
+    if (namesake && namesake != current) {
+        return err_set(err, RC_EXISTS, "a %s with the id '%s' already exists",
+                       resource_kind_name(next->kind), next->settings.name.ptr);
+    }
+    return RC_OK;
+}
+
+static enum rc create(struct documents *documents, struct turn *turn, struct catalog_op *change)
 {
     struct catalog *catalog = &documents->catalog;
-    bool is_container = resource_is_container(resource);
-    if (is_container && !directory_find(&catalog->working, resource->parent)) {
-        return err_set(err, RC_NOT_FOUND, "the database has been deleted");
+    struct resource *resource = change->definition;
+    struct err *err = &change->op.err;
+    const struct resource *parent = directory_find(&catalog->working, change->number);
+    if (!parent && resource->kind != RESOURCE_DATABASE) {
+        return err_set(err, RC_NOT_FOUND, "what it was to be created in has been deleted");
     }
-    if (directory_find_named(&catalog->working, resource->parent, resource->settings.name)) {
-        return err_set(err, RC_EXISTS, "a %s with the id '%s' already exists",
-                       is_container ? "container" : "database", resource->settings.name.ptr);
-    }
+    TRY(check_name_is_free(catalog, change->number, NULL, resource, err));
     if (map_count(&catalog->working.by_number) >= MAX_RESOURCES) {
-        return err_set(err, RC_QUOTA, "an account may have %d databases and containers in all",
+        return err_set(err, RC_QUOTA,
+                       "an account may have %d databases, containers, users and permissions in all",
                        MAX_RESOURCES);
     }
     resource->number = ++catalog->last_resource;
-    if (is_container) {
+    resource->parent = change->number;
+    resource->database = parent ? parent->database : resource->number;
+    resource->throughput = change->throughput;
+    if (resource->kind == RESOURCE_CONTAINER) {
         place_ranges(documents, resource);
     }
     store_account(documents, turn);
@@ -246,32 +288,65 @@ static enum rc create(struct documents *documents, struct turn *turn, struct res
     return RC_OK;
 }
 
-static void remove_resource(struct documents *documents, struct turn *turn,
-                            struct resource *resource)
+static void remove_with_contents(struct documents *documents, struct turn *turn,
+                                 struct resource *resource)
 {
     struct catalog *catalog = &documents->catalog;
-    if (resource_is_container(resource)) {
-        for (size_t i = 0; i < resource->ranges->count; i++) {
-            sweeper_note_dropped(documents, turn, resource->ranges->ranges[i].id);
-        }
-    } else {
-        struct resource_list containers = directory_list(&catalog->working, resource->number);
-        for (size_t i = 0; i < containers.count; i++) {
-            remove_resource(documents, turn, containers.members[i]);
-        }
-        resource_list_free(&containers);
+    struct resource_list contents = directory_list(&catalog->working, resource->number);
+    for (size_t i = 0; i < contents.count; i++) {
+        remove_with_contents(documents, turn, contents.members[i]);
+    }
+    resource_list_free(&contents);
+    for (size_t i = 0; resource->ranges && i < resource->ranges->count; i++) {
+        sweeper_note_dropped(documents, turn, resource->ranges->ranges[i].id);
     }
     write_record(catalog, turn, resource->number, SLICE_NONE);
     resource_list_add(&catalog->to_withdraw, resource_share(resource));
     directory_remove(&catalog->working, resource->number);
 }
 
+static enum rc replace(struct documents *documents, struct turn *turn, struct catalog_op *change,
+                       const struct resource *current)
+{
+    struct err *err = &change->op.err;
+    bool sets_throughput = change->action == CATALOG_SET_THROUGHPUT;
+    if (sets_throughput) {
+        TRY(resource_parse(current->kind, current->settings.text, &change->definition, err));
+    }
+    struct resource *next = change->definition;
+    if (current->kind == RESOURCE_CONTAINER) {
+        TRY(settings_check_change(&current->settings, &next->settings, err));
+    }
+    TRY(check_name_is_free(&documents->catalog, current->parent, current, next, err));
+    next->number = current->number;
+    next->parent = current->parent;
+    next->database = current->database;
+    next->throughput = sets_throughput ? change->throughput : current->throughput;
+    if (!sets_throughput) {
+        /* A debt is kept as a time, which means nothing at another rate. */
+        next->budget.paid_until_us = atomic_load(&current->budget.paid_until_us);
+    }
+    if (current->ranges) {
+        next->ranges = range_set_share(current->ranges);
+        resource_list_add(&documents->catalog.to_announce, resource_share(next));
+    }
+    store_resource(documents, turn, next);
+    return RC_OK;
+}
+
 static enum rc apply(struct shard_op *op, struct turn *turn)
 {
     struct catalog_op *change = CONTAINER_OF(op, struct catalog_op, op);
     struct documents *documents = turn->tenant;
+    if (change->action == CATALOG_UPSERT) {
+        const struct resource *next = change->definition;
+        const struct resource *namesake = directory_find_named(
+            &documents->catalog.working, change->number, next->kind, next->settings.name);
+        change->action = namesake ? CATALOG_REPLACE : CATALOG_CREATE;
+        change->number = namesake ? namesake->number : change->number;
+    }
     if (change->action == CATALOG_CREATE) {
-        return create(documents, turn, change->definition, &op->err);
+        return create(documents, turn, change);
     }
     struct resource *current = directory_find(&documents->catalog.working, change->number);
     if (!current) {
@@ -281,14 +356,10 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
         return err_set(&op->err, RC_PRECONDITION, "the ETag of '%s' does not meet the condition",
                        current->settings.name.ptr);
     }
-    if (change->action == CATALOG_DELETE) {
-        remove_resource(documents, turn, current);
-        return RC_OK;
+    if (change->action != CATALOG_DELETE) {
+        return replace(documents, turn, change, current);
     }
-    TRY(settings_check_change(&current->settings, &change->definition->settings, &op->err));
-    change->definition->number = current->number;
-    change->definition->ranges = range_set_share(current->ranges);
-    store_resource(documents, turn, change->definition);
+    remove_with_contents(documents, turn, current);
     return RC_OK;
 }
 

@@ -2,6 +2,7 @@
  * No commit spans shards, so the catalog notes each dropped range, the range's own shard clears it,
  * and the catalog then forgets the note. Every step may safely run twice. */
 #include "documents/state.h"
+#include "documents/writer.h"
 
 /* Notes that are still there after this long belong to sweeps that failed. */
 static const uint64_t RETRY_MS = 10 * SECOND_MS;

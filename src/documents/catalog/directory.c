@@ -1,15 +1,23 @@
-#include "documents/directory.h"
+#include "documents/catalog/directory.h"
 
 enum {
-    NAME_KEY_CAPACITY = 260
+    NAME_KEY_CAPACITY = 264,
+    NAME_OFFSET = sizeof(uint32_t) + 1,
 };
 
 struct name_key {
-    size_t len;
     char bytes[NAME_KEY_CAPACITY];
 };
 
+/* The resources that have one parent. */
+struct siblings {
+    struct map_node node;
+    uint32_t parent;
+    struct list entries;
+};
+
 struct entry {
+    struct list_node sibling;
     struct map_node by_name;
     struct map_node by_number;
     struct resource *resource;
@@ -18,20 +26,48 @@ struct entry {
 };
 
 /* A name too long to fit is cut to one that is still longer than any resource may have. */
-static struct slice make_name_key(struct name_key *key, uint32_t parent, struct slice name)
+static struct slice make_name_key(struct name_key *key, uint32_t parent, enum resource_kind kind,
+                                  struct slice name)
 {
-    name = slice_head(name, sizeof key->bytes - sizeof parent);
+    name = slice_head(name, sizeof key->bytes - NAME_OFFSET);
     binary_store(key->bytes, parent, sizeof parent);
+    key->bytes[sizeof parent] = (char)kind;
     if (name.len > 0) {
-        memcpy(key->bytes + sizeof parent, name.ptr, name.len);
+        memcpy(key->bytes + NAME_OFFSET, name.ptr, name.len);
     }
-    key->len = sizeof parent + name.len;
-    return slice_of(key->bytes, key->len);
+    return slice_of(key->bytes, NAME_OFFSET + name.len);
 }
 
 static struct entry *numbered_entry(struct map_node *node)
 {
     return node ? CONTAINER_OF(node, struct entry, by_number) : NULL;
+}
+
+static struct siblings *children_of(const struct directory *directory, uint32_t parent)
+{
+    struct map_node *node = map_find(&directory->by_parent, KEY_OF(parent));
+    return node ? CONTAINER_OF(node, struct siblings, node) : NULL;
+}
+
+static void join_siblings(struct directory *directory, struct entry *entry)
+{
+    struct siblings *siblings = children_of(directory, entry->resource->parent);
+    if (!siblings) {
+        siblings = NEW(struct siblings);
+        siblings->parent = entry->resource->parent;
+        map_add(&directory->by_parent, &siblings->node, KEY_OF(siblings->parent));
+    }
+    list_append(&siblings->entries, &entry->sibling);
+}
+
+static void leave_siblings(struct directory *directory, struct entry *entry)
+{
+    struct siblings *siblings = children_of(directory, entry->resource->parent);
+    list_remove(&siblings->entries, &entry->sibling);
+    if (siblings->entries.count == 0) {
+        map_remove(&directory->by_parent, &siblings->node);
+        free(siblings);
+    }
 }
 
 void directory_put(struct directory *directory, struct resource *resource)
@@ -40,9 +76,11 @@ void directory_put(struct directory *directory, struct resource *resource)
     entry->resource = resource_share(resource);
     entry->number = resource->number;
     directory_remove(directory, entry->number);
-    struct slice name = make_name_key(&entry->key, resource->parent, resource->settings.name);
+    struct slice name =
+        make_name_key(&entry->key, resource->parent, resource->kind, resource->settings.name);
     map_add(&directory->by_name, &entry->by_name, name);
     map_add(&directory->by_number, &entry->by_number, KEY_OF(entry->number));
+    join_siblings(directory, entry);
 }
 
 void directory_remove(struct directory *directory, uint32_t number)
@@ -51,6 +89,7 @@ void directory_remove(struct directory *directory, uint32_t number)
     if (entry) {
         map_remove(&directory->by_name, &entry->by_name);
         map_remove(&directory->by_number, &entry->by_number);
+        leave_siblings(directory, entry);
         resource_release(entry->resource);
         free(entry);
     }
@@ -70,10 +109,10 @@ struct resource *directory_find(const struct directory *directory, uint32_t numb
 }
 
 struct resource *directory_find_named(const struct directory *directory, uint32_t parent,
-                                      struct slice name)
+                                      enum resource_kind kind, struct slice name)
 {
     struct name_key key;
-    struct map_node *node = map_find(&directory->by_name, make_name_key(&key, parent, name));
+    struct map_node *node = map_find(&directory->by_name, make_name_key(&key, parent, kind, name));
     return node ? CONTAINER_OF(node, struct entry, by_name)->resource : NULL;
 }
 
@@ -87,11 +126,15 @@ static int compare_numbers(const void *a, const void *b)
 struct resource_list directory_list(const struct directory *directory, uint32_t parent)
 {
     struct resource_list list = {0};
-    for (struct map_node *node = map_first(&directory->by_number); node; node = map_next(node)) {
-        struct resource *resource = numbered_entry(node)->resource;
-        if (parent == ANY_PARENT || resource->parent == parent) {
-            resource_list_add(&list, resource_share(resource));
-        }
+    const struct siblings *children = children_of(directory, parent);
+    for (struct list_node *node = children ? children->entries.first : NULL; node;
+         node = node->next) {
+        resource_list_add(&list,
+                          resource_share(CONTAINER_OF(node, struct entry, sibling)->resource));
+    }
+    struct map_node *all = parent == ANY_PARENT ? map_first(&directory->by_number) : NULL;
+    for (; all; all = map_next(all)) {
+        resource_list_add(&list, resource_share(numbered_entry(all)->resource));
     }
     if (list.count > 1) {
         qsort(list.members, list.count, sizeof(struct resource *), compare_numbers);

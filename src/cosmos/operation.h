@@ -1,0 +1,17 @@
+/* operation.h: how the outcome of one operation on an item reads, alone or in a batch.
+ * Private to this folder. */
+#pragma once
+
+#include "cosmos/call.h"
+#include "documents/write.h"
+
+/* A request may nest this much deeper than an item. The most is around a value in a batch's patch:
+ * [{"resourceBody": {"operations": [{"value": ...}]}}]. */
+enum {
+    OPERATION_ENVELOPE_LEVELS = 5
+};
+
+unsigned operation_status(const struct item_operation *operation);
+
+/* Whether its answer carries the item. */
+bool operation_returns_item(const struct item_operation *operation, bool minimal);

@@ -1,0 +1,319 @@
+/* The stored state of a range's indexing is: whether the spare slot has rows, and the index in use.
+ */
+#include "documents/writer.h"
+
+/* A tail is stored once it is this long or this old, or this much log depends on it. Together they
+ * bound the memory that it takes and the work of rebuilding it. */
+static const size_t MAX_TAIL_BYTES = 16 * MIB;
+static const uint64_t MAX_TAIL_AGE_MS = MINUTE_MS;
+static const uint64_t MAX_PINNED_LOG_BYTES = 64 * MIB;
+
+/* How much of a build goes into one turn, which the range's writes wait for. */
+static const size_t BUILD_STEP_BYTES = 512 * KIB;
+
+static void store_state(struct range *range, const struct index *index, struct turn *turn)
+{
+    struct buffer record = {0};
+    put_varint(&record, range->state.spare_slot_is_used);
+    index_put(&record, index);
+    struct short_key key = key_of_kind(range->id, KEY_INDEX_STATE);
+    batch_put(&turn->batch, FAMILY_DATA, key_slice(&key), buffer_slice(&record));
+    buffer_free(&record);
+    range->state.log.needed_after = index->stored_through;
+    range_touch(range);
+}
+
+/* The index in use as far as the store is concerned, once this turn commits. */
+static const struct index *stored_index(const struct range *range)
+{
+    return range->state.build.complete ? range->state.build.index : range->index;
+}
+
+struct parsed_change {
+    struct version old_version;
+    struct json bodies[2];
+    struct indexed_item items[2];
+    struct index_update update;
+};
+
+static const struct indexed_item *describe(struct indexed_item *item, const struct range *range,
+                                           const struct version *version, const struct json *body)
+{
+    *item = (struct indexed_item){version, body, item_number(range, version)};
+    return item;
+}
+
+static enum rc parse_change(const struct range *range, const struct item_change *change,
+                            const struct json *new_body, struct arena *arena,
+                            struct parsed_change *out, struct err *err)
+{
+    out->update = (struct index_update){change->place, change->version.position};
+    if (change->replaced.len > 0) {
+        TRY(item_decode(change->replaced, &out->old_version, err));
+        TRY(item_parse(&out->old_version, arena, &out->bodies[0], err));
+        out->update.before = describe(&out->items[0], range, &out->old_version, &out->bodies[0]);
+    }
+    if (change->version.body.len > 0) {
+        if (!new_body) {
+            TRY(item_parse(&change->version, arena, &out->bodies[1], err));
+            new_body = &out->bodies[1];
+        }
+        out->update.after = describe(&out->items[1], range, &change->version, new_body);
+    }
+    return RC_OK;
+}
+
+enum rc indexing_apply(struct range *range, struct turn *turn, const struct item_change *change,
+                       const struct json *new_body, size_t *terms, struct err *err)
+{
+    struct range_state *state = &range->state;
+    struct index_build *build = &state->build;
+    struct index_scratch *scratch = &range->home->index_scratch;
+    struct arena arena = {0};
+    struct parsed_change parsed;
+    if (parse_change(range, change, new_body, &arena, &parsed, err) != RC_OK) {
+        arena_free(&arena);
+        return turn_fail(turn, err);
+    }
+    bool had_usual_paths = stored_index(range)->usual.chosen;
+    *terms = index_update(range->index, &parsed.update, scratch);
+    if (build->index &&
+        (build->complete || slice_compare(change->place, buffer_slice(&build->next_place)) < 0)) {
+        index_update(build->index, &parsed.update, scratch);
+    }
+    arena_free(&arena);
+    if (!had_usual_paths) {
+        store_state(range, stored_index(range), turn);
+    }
+    state->flush_at_ms = min_u64(state->flush_at_ms, turn->now_ms + MAX_TAIL_AGE_MS);
+    return RC_OK;
+}
+
+struct replay {
+    struct range *range;
+    struct index *index;
+    struct arena arena;
+    enum rc rc;
+    struct err *err;
+};
+
+static bool replay_change(void *context, const struct log_change *logged)
+{
+    struct replay *replay = context;
+    struct item_change change;
+    struct parsed_change parsed;
+    replay->rc = item_change_decode(logged->bytes, &change, replay->err);
+    if (replay->rc == RC_OK) {
+        replay->rc =
+            parse_change(replay->range, &change, NULL, &replay->arena, &parsed, replay->err);
+    }
+    if (replay->rc == RC_OK) {
+        index_update(replay->index, &parsed.update, &replay->range->home->index_scratch);
+    }
+    arena_reset(&replay->arena, MIB);
+    return replay->rc == RC_OK;
+}
+
+static enum rc rebuild_tail(struct range *range, struct index *index, struct turn *turn,
+                            struct err *err)
+{
+    struct replay replay = {.range = range, .index = index, .err = err};
+    enum rc rc = RC_OK;
+    if (index->stored_through < range->state.log.last_position) {
+        rc = log_read(turn->store, range->id, index->stored_through, replay_change, &replay, err);
+    }
+    arena_free(&replay.arena);
+    if (rc != RC_OK || replay.rc != RC_OK) {
+        err->code = err->code == RC_NOT_FOUND ? RC_CORRUPT : err->code;
+        return turn_fail(turn, err);
+    }
+    return RC_OK;
+}
+
+enum rc indexing_load(struct range *range, struct turn *turn, struct err *err)
+{
+    struct range_state *state = &range->state;
+    struct short_key key = key_of_kind(range->id, KEY_INDEX_STATE);
+    struct reader record = {0};
+    struct index *index = NULL;
+    TRY(turn_get(turn, FAMILY_DATA, key_slice(&key), &record.rest, err));
+    if (record.rest.ptr) {
+        state->spare_slot_is_used = take_varint(&record) != 0;
+        if (index_take(&record, range->id, &index, err) != RC_OK || record.failed) {
+            index_release(index);
+            return turn_corrupt(turn, "an index", err);
+        }
+    } else {
+        /* Its state is stored with the range's first write. */
+        state->spare_slot_is_used = false;
+        TRY(index_new(range->id, 0, state->settings.text, &index, err));
+    }
+    if (rebuild_tail(range, index, turn, err) != RC_OK) {
+        index_release(index);
+        return err->code;
+    }
+    range_replace_index(range, index);
+    state->log.needed_after = index->stored_through;
+    state->flushed_log_bytes = state->log.written_bytes;
+    state->flush_at_ms = index->tail.bytes > 0 ? turn->now_ms + MAX_TAIL_AGE_MS : NEVER;
+    return RC_OK;
+}
+
+void indexing_abandon_build(struct range *range)
+{
+    index_release(range->state.build.index);
+    buffer_free(&range->state.build.next_place);
+    range->state.build = (struct index_build){0};
+}
+
+void indexing_follow_settings(struct range *range, struct turn *turn)
+{
+    struct range_state *state = &range->state;
+    const struct index_build *build = &state->build;
+    if (build->index && !build->complete &&
+        !settings_index_alike(&build->index->settings, &state->settings)) {
+        indexing_abandon_build(range);
+    }
+    expiry_restart(range, turn->now_ms);
+    range_touch(range);
+}
+
+static bool needs_build(const struct range *range)
+{
+    return !settings_index_alike(&range->index->settings, &range->state.settings);
+}
+
+static void start_build(struct range *range, struct turn *turn)
+{
+    struct range_state *state = &range->state;
+    uint8_t spare = range->index->slot ^ 1;
+    struct err err;
+    if (index_new(range->id, spare, state->settings.text, &state->build.index, &err) != RC_OK) {
+        turn_fail(turn, &err);
+        return;
+    }
+    index_clear_slot(range->id, spare, turn);
+    state->spare_slot_is_used = true;
+    store_state(range, range->index, turn);
+}
+
+struct build_step {
+    struct range *range;
+    struct turn *turn;
+    size_t bytes;
+    bool more;
+};
+
+static bool add_to_build(void *context, struct slice key, struct slice record)
+{
+    struct build_step *step = context;
+    struct range *range = step->range;
+    struct index_build *build = &range->state.build;
+    struct item_change change = {.place = slice_after(key, KEY_PREFIX_SIZE)};
+    if (step->bytes >= BUILD_STEP_BYTES) {
+        build->next_place.len = 0;
+        buffer_append(&build->next_place, change.place);
+        step->more = true;
+        return false;
+    }
+    step->bytes += key.len + record.len;
+    struct parsed_change parsed;
+    struct err err;
+    if (item_decode(record, &change.version, &err) != RC_OK ||
+        parse_change(range, &change, NULL, &step->turn->arena, &parsed, &err) != RC_OK) {
+        turn_fail(step->turn, &err);
+        return false;
+    }
+    index_update(build->index, &parsed.update, &range->home->index_scratch);
+    return true;
+}
+
+/* NULL if the turn has failed. */
+static struct index *flushed(struct range *range, struct index *index, struct turn *turn)
+{
+    struct index *next = NULL;
+    struct err err;
+    if (index_flush(index, turn, range->state.log.last_position, &next, &err) != RC_OK) {
+        turn_fail(turn, &err);
+    }
+    return next;
+}
+
+static void continue_build(struct range *range, struct turn *turn)
+{
+    struct index_build *build = &range->state.build;
+    struct short_key prefix = key_of_kind(range->id, KEY_ITEM);
+    struct build_step step = {range, turn};
+    struct store_scan scan = {
+        .family = FAMILY_DATA,
+        .span = key_span_of(&turn->arena, key_slice(&prefix)),
+        .visit = add_to_build,
+        .context = &step,
+    };
+    scan.span.first = key_join(&turn->arena, key_slice(&prefix), buffer_slice(&build->next_place));
+    struct err err;
+    if (turn_scan_committed(turn, &scan, &err) != RC_OK ||
+        (step.more && build->index->tail.bytes < MAX_TAIL_BYTES)) {
+        return;
+    }
+    struct index *next = flushed(range, build->index, turn);
+    if (!next) {
+        return;
+    }
+    index_release(build->index);
+    build->index = next;
+    build->complete = !step.more;
+    if (build->complete) {
+        store_state(range, build->index, turn);
+    }
+}
+
+static bool flush_is_due(const struct range *range, uint64_t now_ms)
+{
+    const struct range_state *state = &range->state;
+    return state->flush_at_ms <= now_ms || range->index->tail.bytes >= MAX_TAIL_BYTES ||
+           state->log.written_bytes - state->flushed_log_bytes >= MAX_PINNED_LOG_BYTES;
+}
+
+void indexing_do_chores(struct range *range, struct turn *turn)
+{
+    struct range_state *state = &range->state;
+    if (flush_is_due(range, turn->now_ms)) {
+        struct index *next = flushed(range, range->index, turn);
+        if (!next) {
+            return;
+        }
+        range_replace_index(range, next);
+        store_state(range, next, turn);
+        state->flush_at_ms = NEVER;
+        state->flushed_log_bytes = state->log.written_bytes;
+    }
+    if (state->build.slot_is_clear) {
+        continue_build(range, turn);
+    } else if (needs_build(range)) {
+        start_build(range, turn);
+    } else if (state->spare_slot_is_used) {
+        /* A turn after the switch, so any reader of the old index has its snapshot already. */
+        index_clear_slot(range->id, range->index->slot ^ 1, turn);
+        state->spare_slot_is_used = false;
+        store_state(range, range->index, turn);
+    }
+}
+
+uint64_t indexing_next_chore_ms(const struct range *range, uint64_t now_ms)
+{
+    bool busy =
+        range->state.spare_slot_is_used || needs_build(range) || flush_is_due(range, now_ms);
+    return busy ? now_ms : range->state.flush_at_ms;
+}
+
+void indexing_committed(struct range *range)
+{
+    struct index_build *build = &range->state.build;
+    build->slot_is_clear = build->index != NULL;
+    if (build->complete) {
+        range_replace_index(range, index_share(build->index));
+        indexing_abandon_build(range);
+        expiry_restart(range, 0);
+    }
+}

@@ -1,0 +1,71 @@
+/* prepare.c: the part of an item operation that runs before it goes to its shard. */
+#include "documents/write.h"
+
+static enum rc prepare_item(const struct resource *container, const struct item_request *request,
+                            struct arena *arena, struct item_operation *out)
+{
+    struct item_draft *draft = &out->draft;
+    if (json_depth(request->body) > JSON_MAX_DEPTH) {
+        return err_set(&out->err, RC_INVALID, "the item is nested deeper than %d levels",
+                       JSON_MAX_DEPTH);
+    }
+    TRY(item_draft_make(container, request->body, arena, draft, &out->err));
+    if (request->partition &&
+        !slice_equal(partition_slice(&draft->partition), partition_slice(request->partition))) {
+        return err_set(&out->err, RC_INVALID,
+                       "the partition key in the item does not match the one in the request");
+    }
+    if (request->id.ptr && !slice_equal(request->id, draft->id)) {
+        return request->action == ITEM_REPLACE
+                   ? err_unsupported(&out->err, "changing an item's id by replacing it")
+                   : err_set(&out->err, RC_INVALID,
+                             "the id in the item does not match the request");
+    }
+    return item_locate(container, &draft->partition, draft->id, arena, &out->address, &out->err);
+}
+
+/* The body is {operations, condition}, or the operations alone. */
+static enum rc prepare_patch(const struct json *body, struct arena *arena,
+                             struct item_operation *out)
+{
+    static const char *const known[] = {"operations", "condition", NULL};
+    struct slice unknown = json_find_other_member(body, known);
+    if (unknown.ptr) {
+        return err_set(&out->err, RC_INVALID,
+                       "a patch has operations and a condition, and no '%.*s'", SLICE_ARG(unknown));
+    }
+    const struct json *condition = json_get(body, SLICE("condition"));
+    const struct json *operations =
+        body->type == JSON_ARRAY ? body : json_get(body, SLICE("operations"));
+    TRY(patch_parse(operations, arena, &out->patch, &out->err));
+    if (json_is_set(condition) && condition->type != JSON_STRING) {
+        return err_set(&out->err, RC_INVALID, "a patch's condition must be a string");
+    }
+    if (condition->text.len > 0) {
+        return query_compile_filter(condition->text, arena, &out->condition, &out->err);
+    }
+    return RC_OK;
+}
+
+static enum rc prepare(const struct resource *container, const struct item_request *request,
+                       struct arena *arena, struct item_operation *out)
+{
+    if (request->action <= ITEM_REPLACE) {
+        return prepare_item(container, request, arena, out);
+    }
+    if (!request->partition) {
+        return err_set(&out->err, RC_INVALID, "this operation needs a partition key");
+    }
+    TRY(item_locate(container, request->partition, request->id, arena, &out->address, &out->err));
+    return request->action == ITEM_PATCH ? prepare_patch(request->body, arena, out) : RC_OK;
+}
+
+void item_operation_prepare(const struct resource *container, const struct item_request *request,
+                            struct arena *arena, struct item_operation *out)
+{
+    *out =
+        (struct item_operation){.action = request->action, .precondition = request->precondition};
+    if (prepare(container, request, arena, out) != RC_OK) {
+        out->state = OPERATION_FAILED;
+    }
+}

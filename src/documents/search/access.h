@@ -1,0 +1,45 @@
+/* access.h: turns a query's condition into spans of the index. */
+#pragma once
+
+#include "documents/search/reading.h"
+
+struct term_span {
+    struct key_span terms;
+    /* How many bytes all its terms share and so leave out of their positions. */
+    size_t shared;
+    bool one_value;
+};
+
+/* Spans that between them hold every item that satisfies some condition. */
+struct access {
+    struct term_span *spans;
+    size_t count;
+    bool by_number; /* Each span is of one value, and so in the order of its items' numbers. */
+    bool exact;     /* Every item in them satisfies the condition. */
+    bool distinct;  /* No item is in them twice. */
+    const struct condition *condition;
+};
+
+/* What the indexes of all the ranges being read have in common; they differ during a rebuild. */
+bool reading_indexes_path(const struct reading *reading, struct query_path path);
+bool reading_indexes_composite(const struct reading *reading, uint64_t index);
+
+/* False if the indexes are of no help with it. The access lives in the arena. */
+bool access_for(const struct reading *reading, const struct condition *condition,
+                struct arena *arena, struct access *out);
+
+struct access access_to_all_items(struct arena *arena);
+
+/* The terms of an index that start with the bytes. They live in the arena. */
+struct key_span terms_starting_with(uint64_t index, struct slice value, struct arena *arena);
+
+/* A condition's top-level parts, all of which must hold. */
+struct conjuncts {
+    const struct condition *parts;
+    size_t count;
+};
+
+struct conjuncts conjuncts_of(const struct condition *condition);
+
+/* The value that one of them gives the path; NULL if none does. */
+const struct json *conjuncts_fix(struct conjuncts conjuncts, struct query_path path);

@@ -1,0 +1,243 @@
+#include "documents/search/reading.h"
+
+#include "documents/read.h"
+
+enum {
+    MAX_LOADED_ITEMS = 128
+};
+static const size_t MAX_LOADED_BYTES = 2 * MIB;
+
+void places_narrow(struct key_span *places, struct key_span within)
+{
+    if (slice_compare(within.first, places->first) > 0) {
+        places->first = within.first;
+    }
+    if (within.end.ptr && (!places->end.ptr || slice_compare(within.end, places->end) < 0)) {
+        places->end = within.end;
+    }
+}
+
+bool places_hold(struct key_span places, struct slice place)
+{
+    return slice_compare(places.first, place) <= 0 &&
+           (!places.end.ptr || slice_compare(place, places.end) < 0);
+}
+
+static void let_go(struct reading *reading)
+{
+    for (size_t i = 0; i < reading->range_count; i++) {
+        struct index_view *view = &reading->ranges[i].view;
+        tail_view_close(&view->tail);
+        index_release(view->index);
+        view->index = NULL;
+    }
+    if (reading->snapshot) {
+        store_snapshot_close(reading->store, reading->snapshot);
+        reading->snapshot = NULL;
+    }
+}
+
+static enum rc hold_index(const struct reading *reading, struct range_reading *part,
+                          struct err *err)
+{
+    part->view.index = range_share_index(part->range);
+    if (!part->view.index) {
+        TRY(documents_open_range(part->range, reading->container, err));
+        part->view.index = range_share_index(part->range);
+    }
+    part->view.position = atomic_load(&part->range->committed_position);
+    return RC_OK;
+}
+
+/* An index that was replaced before the snapshot lacks the writes since. */
+static bool indexes_are_current(const struct reading *reading)
+{
+    bool current = true;
+    for (size_t i = 0; i < reading->range_count && current; i++) {
+        struct index *index = range_share_index(reading->ranges[i].range);
+        current = index == reading->ranges[i].view.index;
+        index_release(index);
+    }
+    return current;
+}
+
+/* A write enters the tail before it is committed. If the tail has one past the position known
+ * before the snapshot was taken, only the snapshot can say whether it counts. */
+static enum rc open_view(const struct reading *reading, struct range_reading *part, struct err *err)
+{
+    struct index_view *view = &part->view;
+    view->store = reading->store;
+    view->snapshot = reading->snapshot;
+    tail_view_open(&view->index->tail, &view->tail);
+    if (view->tail.newest_position <= view->position) {
+        return RC_OK;
+    }
+    return log_last_position(reading->store, reading->snapshot, part->range->id, &view->position,
+                             err);
+}
+
+enum rc reading_open(struct reading *reading, struct documents *documents,
+                     const struct resource *container, struct key_span places, struct err *err)
+{
+    const struct shard_host *host = documents_host(documents);
+    *reading = (struct reading){container, places, host->store, .now_ms = host->wall_ms()};
+    struct range_set *set = container->ranges;
+    struct range *first = range_set_find(set, places.first);
+    reading->range_count = 1;
+    while (first->ordinal + reading->range_count < set->count &&
+           places_hold(places, partition_slice(&first[reading->range_count].first))) {
+        reading->range_count++;
+    }
+    reading->ranges = mem_zeroed(reading->range_count, sizeof *reading->ranges);
+    for (size_t i = 0; i < reading->range_count; i++) {
+        reading->ranges[i].range = &first[i];
+    }
+    do {
+        let_go(reading);
+        for (size_t i = 0; i < reading->range_count; i++) {
+            TRY(hold_index(reading, &reading->ranges[i], err));
+        }
+        TRY(store_snapshot_open(reading->store, &reading->snapshot, err));
+    } while (!indexes_are_current(reading));
+
+    for (size_t i = 0; i < reading->range_count; i++) {
+        TRY(open_view(reading, &reading->ranges[i], err));
+    }
+    return RC_OK;
+}
+
+enum rc reading_close(struct reading *reading, enum rc outcome, struct err *err)
+{
+    let_go(reading);
+    enum rc rc = RC_OK;
+    for (size_t i = 0; i < reading->range_count && rc == RC_OK; i++) {
+        rc = range_check_readable(reading->ranges[i].range, err);
+    }
+    free(reading->ranges);
+    reading->ranges = NULL;
+    reading->range_count = 0;
+    return rc == RC_OK ? outcome : rc;
+}
+
+/* Returns false to stop, with *rc set if that is for a failure. */
+static bool visit_record(struct reading *reading, struct found_item *item, struct slice record,
+                         struct item_visitor visitor, enum rc *rc, struct err *err)
+{
+    *rc = item_decode(record, &item->version, err);
+    if (*rc != RC_OK) {
+        return false;
+    }
+    int32_t default_ttl = reading->container->settings.default_ttl;
+    if (version_expires_ms(&item->version, default_ttl) <= reading->now_ms) {
+        return true;
+    }
+    reading->costs.items++;
+    reading->costs.bytes += item->version.body.len;
+    return visitor.visit(visitor.context, item);
+}
+
+struct scanning {
+    struct reading *reading;
+    const struct range *range;
+    struct item_visitor visitor;
+    bool wanted;
+    enum rc rc;
+    struct err *err;
+};
+
+static bool visit_row(void *context, struct slice key, struct slice record)
+{
+    struct scanning *scanning = context;
+    struct found_item item = {scanning->range, slice_after(key, KEY_PREFIX_SIZE)};
+    scanning->wanted = visit_record(scanning->reading, &item, record, scanning->visitor,
+                                    &scanning->rc, scanning->err);
+    return scanning->wanted;
+}
+
+enum rc reading_scan(struct reading *reading, struct item_visitor visitor, struct err *err)
+{
+    struct scanning scanning = {.reading = reading, .visitor = visitor, .wanted = true, .err = err};
+    struct arena arena = {0};
+    enum rc rc = RC_OK;
+    for (size_t i = 0; i < reading->range_count && rc == RC_OK && scanning.wanted; i++) {
+        scanning.range = reading->ranges[i].range;
+        struct store_scan scan = {
+            .snapshot = reading->snapshot,
+            .family = FAMILY_DATA,
+            .span = key_span_of(&arena, item_key(scanning.range, SLICE_NONE, &arena)),
+            .visit = visit_row,
+            .context = &scanning,
+        };
+        scan.span.first = item_key(scanning.range, reading->places.first, &arena);
+        if (reading->places.end.ptr) {
+            scan.span.end = item_key(scanning.range, reading->places.end, &arena);
+        }
+        rc = store_scan(reading->store, &scan, err);
+    }
+    arena_free(&arena);
+    return rc == RC_OK ? scanning.rc : rc;
+}
+
+struct waiting_item {
+    struct range *range;
+    struct slice key;
+    struct slice position;
+};
+
+static void load_waiting(struct loader *loader)
+{
+    struct reading *reading = loader->reading;
+    const struct waiting_item *items = (const struct waiting_item *)(void *)loader->waiting.data;
+    size_t count = loader->waiting.len / sizeof *items;
+    struct slice *keys = arena_alloc(&loader->arena, count * sizeof *keys);
+    struct slice *records = arena_alloc(&loader->arena, count * sizeof *records);
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = items[i].key;
+    }
+    struct store_get get = {reading->snapshot, FAMILY_DATA, count, keys, records, &loader->arena};
+    loader->rc = store_get(reading->store, &get, loader->err);
+    loader->stopped = loader->rc != RC_OK;
+
+    size_t largest = 1;
+    for (size_t i = 0; i < count && !loader->stopped; i++) {
+        if (!records[i].ptr) {
+            loader->rc =
+                err_set(loader->err, RC_CORRUPT, "an index names an item that is not there");
+            loader->stopped = true;
+            break;
+        }
+        struct found_item item = {items[i].range, slice_after(keys[i], KEY_PREFIX_SIZE),
+                                  items[i].position};
+        loader->stopped =
+            !visit_record(reading, &item, records[i], loader->visitor, &loader->rc, loader->err);
+        largest = max_u64(largest, records[i].len);
+    }
+    loader->batch_size = min_u64(2 * loader->batch_size, MAX_LOADED_BYTES / largest);
+    loader->waiting.len = 0;
+    arena_reset(&loader->arena, MAX_LOADED_BYTES);
+}
+
+bool loader_add(struct loader *loader, const struct posting *posting)
+{
+    if (loader->stopped) {
+        return false;
+    }
+    struct waiting_item item = {posting->range,
+                                item_key(posting->range, posting->place, &loader->arena),
+                                arena_copy(&loader->arena, posting->position)};
+    buffer_append(&loader->waiting, slice_of(&item, sizeof item));
+    if (loader->waiting.len / sizeof item >= min_u64(loader->batch_size, MAX_LOADED_ITEMS)) {
+        load_waiting(loader);
+    }
+    return !loader->stopped;
+}
+
+enum rc loader_finish(struct loader *loader)
+{
+    if (!loader->stopped && loader->waiting.len > 0) {
+        load_waiting(loader);
+    }
+    buffer_free(&loader->waiting);
+    arena_free(&loader->arena);
+    return loader->rc;
+}

@@ -1,0 +1,84 @@
+/* reading.h: part of a container as it was at one moment: a snapshot of the store, with each
+ * range's index as of that snapshot. One thread uses it, and every call may block. */
+#pragma once
+
+#include "documents/documents.h"
+#include "documents/item.h"
+
+/* Narrows a span of places to what it shares with another. An absent end is no limit. */
+void places_narrow(struct key_span *places, struct key_span within);
+bool places_hold(struct key_span places, struct slice place);
+
+struct range_reading {
+    struct range *range;
+    struct index_view view;
+};
+
+/* What a request has cost so far. */
+struct reading_costs {
+    uint64_t index_rows;
+    uint64_t items;
+    uint64_t bytes;
+};
+
+struct reading {
+    const struct resource *container;
+    struct key_span places;
+    struct store *store;
+    struct store_snapshot *snapshot;
+    uint64_t now_ms;
+    struct range_reading *ranges; /* Those that the places fall in. */
+    size_t range_count;
+    struct reading_costs costs;
+};
+
+/* Borrows the places. Call reading_close whatever the result. */
+enum rc reading_open(struct reading *reading, struct documents *documents,
+                     const struct resource *container, struct key_span places, struct err *err);
+
+/* Takes the outcome so far, and fails too if what was read turns out not to be reliable. */
+enum rc reading_close(struct reading *reading, enum rc outcome, struct err *err);
+
+/* An item that the index points to. */
+struct posting {
+    struct range *range;
+    struct slice place;
+    struct slice position; /* What it is ordered by. */
+};
+
+/* It lasts for the visit. */
+struct found_item {
+    const struct range *range;
+    struct slice place;
+    struct slice position; /* Its posting's. */
+    struct version version;
+};
+
+/* Visitors return false to stop. Expired items are passed over. */
+struct item_visitor {
+    bool (*visit)(void *context, const struct found_item *item);
+    void *context;
+};
+
+/* Visits the items in the reading's places, in the order of their places. */
+enum rc reading_scan(struct reading *reading, struct item_visitor visitor, struct err *err);
+
+/* Fetches postings' items several at a time, and visits them in order. Zero it, and set the first
+ * four members. */
+struct loader {
+    struct reading *reading;
+    struct item_visitor visitor;
+    size_t batch_size; /* The first; it then follows the items' sizes. */
+    struct err *err;
+
+    bool stopped; /* By the visitor, or by a failure. */
+    enum rc rc;
+    struct arena arena;
+    struct buffer waiting;
+};
+
+/* Copies the posting. Returns false once the loader has stopped. */
+bool loader_add(struct loader *loader, const struct posting *posting);
+
+/* Visits what is waiting, and frees the loader's memory. It can then be used again. */
+enum rc loader_finish(struct loader *loader);

@@ -1,0 +1,28 @@
+/* keys.h: the keys that a running server accepts. */
+#pragma once
+
+#include "cosmos/keyring.h"
+#include "server/home.h"
+
+struct server_keys {
+    struct home *home;
+    bool emulator;
+    struct keyring cosmos;
+    struct signing_key *messaging;
+    /* Guards the home's keys and arena once the server is serving. It is held across a sync. */
+    pthread_mutex_t mutex;
+};
+
+/* Call server_keys_close whatever the result. Borrows the home. */
+enum rc server_keys_open(struct server_keys *keys, struct home *home, bool emulator,
+                         struct err *err);
+void server_keys_close(struct server_keys *keys);
+
+/* These may block. Any thread may call. The texts last as long as the home. */
+void server_keys_get(struct server_keys *keys, struct slice out[KEY_USES]);
+
+/* Appends a JSON object of the four Cosmos DB keys. */
+void server_keys_write_account_keys(struct server_keys *keys, struct buffer *out);
+
+/* The new key is durable before the old one stops working. */
+enum rc server_keys_rotate(struct server_keys *keys, struct slice name, struct err *err);
