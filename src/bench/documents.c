@@ -1,241 +1,231 @@
-/* documents.c: workloads on a container, from many connections driven by one thread. */
+/* documents.c: the workloads on a container: the requests that each of them makes. */
 #include "base/clock.h"
-#include "base/encoding.h"
-#include "bench/workload.h"
-#include "client/cosmos.h"
+#include "bench/driver.h"
+#include "bench/product.h"
 
-/* How many distinct values some of a document's properties have. */
+#include <inttypes.h>
+
 enum {
-    CATEGORIES = 100,
-    TAGS = 1000,
-    CITIES = 5000,
-    PRICES = 100000,
-    RATINGS = 5,
-    GROUP_SIZE = 10
+    LOADING_CLIENTS = 8,
+    GROUPING_CLIENTS = 2,
+    TOP_ROWS = 10,
+    /* With this many, far more than TOP_ROWS are sure to be in the upper half of the prices. */
+    ITEMS_FOR_FULL_TOP = 200,
+    MAX_UNPADDED_PRODUCT_SIZE = 512
 };
 
-struct user {
-    struct http_client client;
-    uint64_t started_ns; /* 0 while it has no request. */
-};
-
-struct load {
-    const struct bench_settings *settings;
-    struct cosmos_account account;
-    struct user *users;
-    struct pollfd *sockets;
-    size_t connected;
-    char *database;
-    uint64_t next_number;
-    struct buffer path;
-    struct buffer key;
-    struct buffer body;
-};
-
-/* Writes one request. */
-typedef void (*request_maker)(struct load *load, struct http_client *client);
-
-static void write_id(struct buffer *out, uint64_t number)
+static uint64_t random_item(const struct bench_settings *settings, uint64_t job_number)
 {
-    uint64_t halves[] = {bench_scramble(number), bench_scramble(~number)};
-    uuid_encode(out, (const char *)halves);
+    return bench_scramble(job_number) % settings->items;
 }
 
-static void write_choice(struct buffer *out, const char *before, uint64_t *seed, uint64_t choices)
+static void set_partition_key(struct job *job, uint64_t item)
 {
-    *seed = bench_scramble(*seed);
-    buffer_text(out, before);
-    buffer_decimal(out, *seed % choices);
+    buffer_text(&job->partition_key, "[\"");
+    product_write_id(&job->partition_key, item);
+    buffer_text(&job->partition_key, "\"]");
 }
 
-/* A product with 15 values in it, padded to the size that was asked for. */
-static void write_document(struct buffer *out, uint64_t number, size_t size)
+static void address_item(struct job *job, const char *method, uint64_t item)
 {
-    uint64_t seed = number;
-    buffer_text(out, "{\"id\":\"");
-    write_id(out, number);
-    write_choice(out, "\",\"name\":\"product ", &seed, UINT32_MAX);
-    write_choice(out, "\",\"category\":\"category ", &seed, CATEGORIES);
-    buffer_text(out, "\",\"group\":");
-    buffer_decimal(out, number / GROUP_SIZE);
-    write_choice(out, ",\"price\":", &seed, PRICES);
-    write_choice(out, ",\"rating\":", &seed, RATINGS);
-    buffer_text(out, seed % 2 == 0 ? ",\"inStock\":true" : ",\"inStock\":false");
-    write_choice(out, ",\"tags\":[\"tag ", &seed, TAGS);
-    write_choice(out, "\",\"tag ", &seed, TAGS);
-    write_choice(out, "\",\"tag ", &seed, TAGS);
-    write_choice(out, "\"],\"seller\":{\"city\":\"city ", &seed, CITIES);
-    write_choice(out, "\",\"number\":", &seed, UINT32_MAX);
-    write_choice(out, "},\"stock\":", &seed, TAGS);
-    write_choice(out, ",\"updated\":", &seed, UINT32_MAX);
-    buffer_text(out, ",\"description\":\"");
-    size_t used = out->len + strlen("\"}");
-    bench_write_filler(out, max_u64(size, used) - used, seed);
-    buffer_text(out, "\"}");
+    job->method = method;
+    buffer_byte(&job->path, '/');
+    product_write_id(&job->path, item);
+    set_partition_key(job, item);
 }
 
-static void set_path(struct load *load, const char *below_database)
+static void make_read(const struct bench_settings *settings, uint64_t number, struct job *job)
 {
-    load->path.len = 0;
-    buffer_text(&load->path, "dbs/");
-    buffer_text(&load->path, load->database);
-    buffer_text(&load->path, below_database);
+    address_item(job, "GET", random_item(settings, number));
 }
 
-static void start_item_request(struct load *load, struct http_client *client, const char *method,
-                               uint64_t number)
+static void make_insert(const struct bench_settings *settings, uint64_t number, struct job *job)
 {
-    cosmos_request_start(&load->account, client, method, buffer_slice(&load->path));
-    load->key.len = 0;
-    buffer_text(&load->key, "[\"");
-    write_id(&load->key, number);
-    buffer_text(&load->key, "\"]");
-    http_request_header(client, "x-ms-documentdb-partitionkey", buffer_slice(&load->key));
+    job->method = "POST";
+    set_partition_key(job, number);
+    product_write(&job->body, number, 0, settings->size);
 }
 
-static void make_insert(struct load *load, struct http_client *client)
+static void make_replace(const struct bench_settings *settings, uint64_t number, struct job *job)
 {
-    uint64_t number = load->next_number++;
-    set_path(load, "/colls/items/docs");
-    start_item_request(load, client, "POST", number);
-    load->body.len = 0;
-    write_document(&load->body, number, load->settings->size);
-    http_request_end(client, buffer_slice(&load->body));
+    uint64_t item = random_item(settings, number);
+    job->kind = COSMOS_UPSERT;
+    job->method = "POST";
+    set_partition_key(job, item);
+    product_write(&job->body, item, number + 1, settings->size);
 }
 
-static void make_read(struct load *load, struct http_client *client)
+static void make_patch(const struct bench_settings *settings, uint64_t number, struct job *job)
 {
-    uint64_t number = bench_scramble(load->next_number++) % load->settings->items;
-    set_path(load, "/colls/items/docs/");
-    write_id(&load->path, number);
-    start_item_request(load, client, "GET", number);
-    http_request_end(client, SLICE_NONE);
+    address_item(job, "PATCH", random_item(settings, number));
+    buffer_printf(&job->body,
+                  "{\"operations\":[{\"op\":\"incr\",\"path\":\"/stock\",\"value\":1},"
+                  "{\"op\":\"set\",\"path\":\"/price\",\"value\":%" PRIu64 "}]}",
+                  bench_scramble(~number) % PRODUCT_PRICES);
 }
 
-static enum rc take_answer(struct user *user, struct meter *meter, struct err *err)
+static uint64_t items_per_bulk(const struct bench_settings *settings)
 {
-    TRY(channel_read(&user->client.channel, err));
-    TRY(http_client_advance(&user->client, err));
-    if (user->client.answered) {
-        meter_record(meter, user->started_ns);
-        user->started_ns = 0;
-        return http_client_check_status(&user->client, err);
+    size_t size = max_u64(settings->size, MAX_UNPADDED_PRODUCT_SIZE) + BULK_OPERATION_OVERHEAD;
+    return max_u64(1, min_u64(BULK_MAX_OPERATIONS, BULK_MAX_SIZE / size));
+}
+
+/* Leaves out products whose number is `end` or more. */
+static void make_bulk(const struct bench_settings *settings, uint64_t number, uint64_t end,
+                      struct job *job)
+{
+    uint64_t first = number * items_per_bulk(settings);
+    job->kind = COSMOS_BULK;
+    job->method = "POST";
+    job->operations = min_u64(items_per_bulk(settings), end - first);
+    struct buffer product = {0};
+    buffer_byte(&job->body, '[');
+    for (uint64_t i = 0; i < job->operations; i++) {
+        product.len = 0;
+        product_write(&product, first + i, 0, settings->size);
+        cosmos_bulk_append(&job->body, "Create", buffer_slice(&product));
     }
-    return RC_OK;
+    buffer_byte(&job->body, ']');
+    buffer_free(&product);
 }
 
-/* Keeps every connection busy until the time is up or `limit` requests have been made. */
-static enum rc drive(struct load *load, request_maker make, uint64_t limit, struct meter *meter,
-                     struct err *err)
+static void make_batch(const struct bench_settings *settings, uint64_t number, struct job *job)
 {
-    for (uint64_t made = 0;;) {
-        bool running = meter_is_running(meter);
-        for (size_t i = 0; i < load->connected; i++) {
-            struct user *user = &load->users[i];
-            if (load->sockets[i].revents != 0 && user->started_ns != 0) {
-                TRY(take_answer(user, meter, err));
-            }
-            if (user->started_ns == 0 && running && made < limit) {
-                make(load, &user->client);
-                user->started_ns = clock_steady_ns();
-                made++;
-            }
-            TRY(channel_write(&user->client.channel, err));
-            load->sockets[i] = channel_interest(&user->client.channel);
-            load->sockets[i].fd = user->started_ns != 0 ? load->sockets[i].fd : -1;
-        }
-        if (made == meter->count) {
-            return RC_OK;
-        }
-        if (poll(load->sockets, load->connected, CLIENT_TIMEOUT_MS) == 0) {
-            return err_set(err, RC_TIMEOUT, "the server did not answer in time");
-        }
+    make_bulk(settings, number, UINT64_MAX, job);
+}
+
+static void make_load(const struct bench_settings *settings, uint64_t number, struct job *job)
+{
+    make_bulk(settings, number, settings->items, job);
+}
+
+/* Leaves the body open for parameters. */
+static void start_query(struct job *job, const char *sql)
+{
+    job->kind = COSMOS_QUERY;
+    job->method = "POST";
+    buffer_text(&job->body, "{\"query\":");
+    json_write_string(&job->body, slice_from(sql));
+}
+
+static void end_query_with(struct job *job, const char *parameter, uint64_t value)
+{
+    buffer_printf(&job->body, ",\"parameters\":[{\"name\":\"%s\",\"value\":%" PRIu64 "}]}",
+                  parameter, value);
+}
+
+static void make_query(const struct bench_settings *settings, uint64_t number, struct job *job)
+{
+    uint64_t group = random_item(settings, number) / PRODUCT_GROUP_SIZE;
+    start_query(job, "SELECT * FROM c WHERE c[\"group\"] = @g");
+    end_query_with(job, "@g", group);
+    job->expected_rows = min_u64(PRODUCT_GROUP_SIZE, settings->items - group * PRODUCT_GROUP_SIZE);
+}
+
+static void make_top(const struct bench_settings *settings, uint64_t number, struct job *job)
+{
+    start_query(job, "SELECT TOP 10 * FROM c WHERE c.price >= @lowest ORDER BY c.price");
+    end_query_with(job, "@lowest", bench_scramble(number) % (PRODUCT_PRICES / 2));
+    job->expected_rows = settings->items >= ITEMS_FOR_FULL_TOP ? TOP_ROWS : 0;
+}
+
+static void make_group(const struct bench_settings *settings, uint64_t number, struct job *job)
+{
+    (void)number;
+    start_query(job, "SELECT c.category, COUNT(1) AS products, AVG(c.price) AS price FROM c "
+                     "GROUP BY c.category");
+    buffer_byte(&job->body, '}');
+    job->expected_rows = min_u64(PRODUCT_CATEGORIES, settings->items);
+}
+
+static struct drive_plan timed_plan(const struct bench_settings *settings, job_maker make,
+                                    const struct meter *meter)
+{
+    return (struct drive_plan){
+        .make = make,
+        .clients = settings->clients,
+        .max_jobs = UINT64_MAX,
+        .label = meter->label,
+        .duration_ms = settings->duration_ms,
+    };
+}
+
+static enum rc load_once(const struct bench_settings *settings, struct meter *meter,
+                         struct err *err)
+{
+    if (settings->loaded->path) {
+        return RC_OK;
     }
+    TRY(bench_database_create(settings->loaded, settings, err));
+    uint64_t per_bulk = items_per_bulk(settings);
+    struct drive_plan plan = {
+        .make = make_load,
+        .clients = LOADING_CLIENTS,
+        .max_jobs = (settings->items + per_bulk - 1) / per_bulk,
+        .label = "loading documents",
+        .duration_ms = NEVER,
+    };
+    return drive(settings->loaded, settings, &plan, meter, err);
 }
 
-static enum rc connect_all(struct load *load, struct err *err)
+static enum rc run_on_loaded(const struct bench_settings *settings, job_maker make,
+                             struct meter *meter, struct err *err)
 {
-    size_t count = load->settings->clients;
-    load->users = mem_zeroed(count, sizeof *load->users);
-    load->sockets = mem_zeroed(count, sizeof *load->sockets);
-    while (load->connected < count) {
-        TRY(http_client_connect(&load->users[load->connected++].client, &load->account.endpoint,
-                                err));
-    }
-    return RC_OK;
+    struct drive_plan plan = timed_plan(settings, make, meter);
+    TRY(load_once(settings, meter, err));
+    return drive(settings->loaded, settings, &plan, meter, err);
 }
 
-/* On a connection of its own, so that it works whatever state the load has left the others in. */
-static enum rc administer(struct load *load, const char *method, struct slice body, struct err *err)
+static enum rc run_on_empty(const struct bench_settings *settings, job_maker make,
+                            struct meter *meter, struct err *err)
 {
-    struct http_client client;
-    enum rc rc = http_client_connect(&client, &load->account.endpoint, err);
+    struct drive_plan plan = timed_plan(settings, make, meter);
+    struct bench_database database;
+    enum rc rc = bench_database_create(&database, settings, err);
     if (rc == RC_OK) {
-        rc = cosmos_call(&load->account, &client, method, buffer_slice(&load->path), body, err);
+        rc = drive(&database, settings, &plan, meter, err);
     }
-    http_client_close(&client);
-    return rc;
+    return bench_database_close(&database, rc, err);
 }
 
-static enum rc measure(struct load *load, request_maker make, struct meter *meter, struct err *err)
+enum rc bench_group(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
-    const char *label = meter->label;
-    set_path(load, "/colls");
-    TRY(administer(load, "POST",
-                   SLICE("{\"id\":\"items\",\"partitionKey\":{\"paths\":[\"/id\"],\"version\":2}}"),
-                   err));
-    TRY(connect_all(load, err));
-    if (make != make_insert) {
-        meter_start(meter, "loading documents", NEVER);
-        TRY(drive(load, make_insert, load->settings->items, meter, err));
-    }
-    meter_start(meter, label, load->settings->duration_ms);
-    return drive(load, make, UINT64_MAX, meter, err);
-}
-
-static enum rc measure_in_new_database(struct load *load, request_maker make, struct meter *meter,
-                                       struct err *err)
-{
-    buffer_text(&load->path, "dbs");
-    buffer_printf(&load->body, "{\"id\":\"%s\"}", load->database);
-    TRY(administer(load, "POST", buffer_slice(&load->body), err));
-    enum rc rc = measure(load, make, meter, err);
-    struct err later;
-    set_path(load, "");
-    enum rc deleted = administer(load, "DELETE", SLICE_NONE, rc == RC_OK ? err : &later);
-    return rc == RC_OK ? deleted : rc;
-}
-
-static enum rc run(const struct bench_settings *settings, request_maker make, struct meter *meter,
-                   struct err *err)
-{
-    struct load load = {.settings = settings, .database = bench_unique_name()};
-    enum rc rc = cosmos_account_open(
-        &load.account, json_get_string(settings->environment, "COSMOS_ENDPOINT"),
-        json_get_string(settings->environment, "COSMOS_KEY"), settings->authority_file, err);
-    load.account.endpoint.use_tls |= settings->force_tls;
-    if (rc == RC_OK) {
-        rc = measure_in_new_database(&load, make, meter, err);
-    }
-    for (size_t i = 0; i < load.connected; i++) {
-        http_client_close(&load.users[i].client);
-    }
-    cosmos_account_close(&load.account);
-    free(load.users);
-    free(load.sockets);
-    free(load.database);
-    buffer_free(&load.path);
-    buffer_free(&load.key);
-    buffer_free(&load.body);
-    return rc;
+    struct bench_settings few_clients = *settings;
+    few_clients.clients = min_u64(settings->clients, GROUPING_CLIENTS);
+    return run_on_loaded(&few_clients, make_group, meter, err);
 }
 
 enum rc bench_read(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
-    return run(settings, make_read, meter, err);
+    return run_on_loaded(settings, make_read, meter, err);
+}
+
+enum rc bench_query(const struct bench_settings *settings, struct meter *meter, struct err *err)
+{
+    return run_on_loaded(settings, make_query, meter, err);
+}
+
+enum rc bench_top(const struct bench_settings *settings, struct meter *meter, struct err *err)
+{
+    return run_on_loaded(settings, make_top, meter, err);
+}
+
+enum rc bench_replace(const struct bench_settings *settings, struct meter *meter, struct err *err)
+{
+    return run_on_loaded(settings, make_replace, meter, err);
+}
+
+enum rc bench_patch(const struct bench_settings *settings, struct meter *meter, struct err *err)
+{
+    return run_on_loaded(settings, make_patch, meter, err);
 }
 
 enum rc bench_insert(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
-    return run(settings, make_insert, meter, err);
+    return run_on_empty(settings, make_insert, meter, err);
+}
+
+enum rc bench_batch(const struct bench_settings *settings, struct meter *meter, struct err *err)
+{
+    return run_on_empty(settings, make_batch, meter, err);
 }

@@ -3,18 +3,12 @@
 #include "base/clock.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
 
 enum {
     BUCKETS_PER_DOUBLING = 1 << METER_PRECISION_BITS,
     TOP_BIT = 63,
     WHOLE_PERCENT = 100
 };
-
-static const uint64_t PROGRESS_INTERVAL_NS = 200 * MILLISECOND_NS;
-
-#define ERASE_LINE "\r\033[K"
 
 volatile sig_atomic_t meter_interrupted;
 
@@ -26,17 +20,16 @@ void meter_start(struct meter *meter, const char *label, uint64_t duration_ms)
         .started_ns = now_ns,
         .last_ns = now_ns,
         .ends_ns = duration_ms == NEVER ? NEVER : now_ns + duration_ms * MILLISECOND_NS,
-        .next_progress_ns = isatty(STDERR_FILENO) ? now_ns : NEVER,
+        .status = status_line_new(),
     };
 }
 
 bool meter_is_running(struct meter *meter)
 {
     uint64_t now_ns = clock_steady_ns();
-    if (now_ns >= meter->next_progress_ns) {
-        meter->next_progress_ns = now_ns + PROGRESS_INTERVAL_NS;
-        fprintf(stderr, ERASE_LINE "%s: %.1f s, %" PRIu64 " done, %.0f a second", meter->label,
-                meter_seconds(meter), meter->count, meter_rate(meter));
+    if (status_line_is_due(&meter->status, now_ns)) {
+        status_line_draw("%s: %.1f s, %" PRIu64 " done, %.0f a second", meter->label,
+                         meter_seconds(meter), meter->count, meter_rate(meter));
     }
     return now_ns < meter->ends_ns && !meter_interrupted;
 }
@@ -57,18 +50,16 @@ static uint64_t middle_of(size_t bucket)
     return lowest + ((uint64_t)1 << shift) / 2;
 }
 
-void meter_record(struct meter *meter, uint64_t started_ns)
+void meter_record_many(struct meter *meter, uint64_t started_ns, uint64_t count)
 {
     meter->last_ns = clock_steady_ns();
-    meter->count++;
-    meter->buckets[bucket_of(meter->last_ns - started_ns)]++;
+    meter->count += count;
+    meter->buckets[bucket_of(meter->last_ns - started_ns)] += count;
 }
 
-void meter_finish(void)
+void meter_record(struct meter *meter, uint64_t started_ns)
 {
-    if (isatty(STDERR_FILENO)) {
-        fputs(ERASE_LINE, stderr);
-    }
+    meter_record_many(meter, started_ns, 1);
 }
 
 double meter_seconds(const struct meter *meter)

@@ -1,7 +1,7 @@
 /* meter.h: times a run, counts its operations and their latencies, and shows its progress. */
 #pragma once
 
-#include "base/memory.h"
+#include "base/terminal.h"
 
 #include <signal.h>
 
@@ -16,7 +16,7 @@ struct meter {
     uint64_t started_ns;
     uint64_t ends_ns;
     uint64_t last_ns; /* When the latest operation ended. */
-    uint64_t next_progress_ns;
+    struct status_line status;
     uint64_t count;
     uint64_t buckets[METER_BUCKETS];
 };
@@ -33,8 +33,8 @@ bool meter_is_running(struct meter *meter);
 /* Counts an operation that has just ended. */
 void meter_record(struct meter *meter, uint64_t started_ns);
 
-/* Removes the progress line. */
-void meter_finish(void);
+/* Counts operations that began and ended together. */
+void meter_record_many(struct meter *meter, uint64_t started_ns, uint64_t count);
 
 double meter_seconds(const struct meter *meter);
 double meter_rate(const struct meter *meter);

@@ -7,7 +7,13 @@
 
 const struct workload workloads[] = {
     {"read", "point reads of random documents", bench_read},
+    {"query", "queries for the 10 documents that have a given value", bench_query},
+    {"top", "queries for the 10 cheapest documents above a random price", bench_top},
+    {"group", "counts and averages by category over all documents, from 2 clients", bench_group},
+    {"replace", "upserts that change the values of random documents", bench_replace},
+    {"patch", "patches that change two values of random documents", bench_patch},
     {"insert", "new documents, each returned in the answer", bench_insert},
+    {"batch", "new documents, up to 100 in a bulk request; counts documents", bench_batch},
     {"send", "single messages sent to a queue", bench_send},
     {"queue", "messages sent, received and completed", bench_queue},
     {0},

@@ -1,5 +1,5 @@
-/* workload.h: loads over the real protocols. Each makes its own database or queue, with a name that
- * starts with "bench-", and deletes it afterwards. Any failed request ends the run. */
+/* workload.h: loads over the real protocols. They make their own databases and queues, with names
+ * that start with "bench-", which are deleted afterwards. Any failed request ends the run. */
 #pragma once
 
 #include "bench/meter.h"
@@ -13,7 +13,8 @@ struct bench_settings {
     size_t size;    /* Of a document or a message body. */
     size_t clients; /* Connections, each with one request at a time. */
     size_t window;  /* Messages in flight. */
-    size_t items;   /* Documents to load before reading. */
+    size_t items;   /* Documents to load for the workloads that read or change them. */
+    struct bench_database *loaded; /* Holds those documents, from the first such workload on. */
 };
 
 struct workload {
@@ -26,6 +27,12 @@ struct workload {
 extern const struct workload workloads[];
 
 enum rc bench_read(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_query(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_top(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_group(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_replace(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_patch(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_batch(const struct bench_settings *settings, struct meter *meter, struct err *err);
 enum rc bench_insert(const struct bench_settings *settings, struct meter *meter, struct err *err);
 enum rc bench_send(const struct bench_settings *settings, struct meter *meter, struct err *err);
 enum rc bench_queue(const struct bench_settings *settings, struct meter *meter, struct err *err);

@@ -1,6 +1,6 @@
 /* bench.c: `holdfast bench`. */
 #include "base/clock.h"
-#include "bench/workload.h"
+#include "bench/driver.h"
 #include "cli/remote.h"
 
 #include <inttypes.h>
@@ -17,7 +17,7 @@ static const struct command_option options[] = {
     {"size", "BYTES", "of each document or message body (default 1024)"},
     {"clients", "N", "connections for documents, each with one request at a time (default 64)"},
     {"window", "N", "messages in flight (default 1000)"},
-    {"items", "N", "documents to load before reading (default 200000)"},
+    {"items", "N", "documents to load, once, to read and change (default 200000)"},
     {"tls", NULL, "use TLS even on loopback"},
     {"json", NULL, "print a JSON array"},
     {0},
@@ -25,7 +25,7 @@ static const struct command_option options[] = {
 
 static void print_workloads(void)
 {
-    puts("\nWorkloads (default: all). Each makes its own database or queue, and deletes it:");
+    puts("\nWorkloads (default: all). They make their own databases and queues, and delete them:");
     for (const struct workload *workload = workloads; workload->name; workload++) {
         printf("  %-10s%s\n", workload->name, workload->summary);
     }
@@ -114,7 +114,7 @@ static enum rc run_workloads(const struct arguments *arguments,
     for (size_t i = 0; rc == RC_OK && (workload = chosen_workload(arguments, i)); i++) {
         meter->label = workload->name;
         rc = workload->run(settings, meter, err);
-        meter_finish();
+        status_line_erase();
         if (rc != RC_OK) {
             err_prefix(err, "%s", workload->name);
         } else if (meter_interrupted) {
@@ -148,7 +148,10 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     if (rc == RC_OK) {
         settings.environment = &remote.environment;
         settings.authority_file = remote.authority_file;
+        struct bench_database loaded = {0};
+        settings.loaded = &loaded;
         rc = run_workloads(arguments, &settings, err);
+        rc = bench_database_close(&loaded, rc, err);
     }
     arena_free(&remote.arena);
     return rc;

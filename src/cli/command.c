@@ -55,6 +55,11 @@ enum rc arguments_parse(const struct command *command, int argc, char **argv, st
         return err_set(err, RC_INVALID, "%s takes options only, and got '%s'", command->name,
                        out->operands[0]);
     }
+    bool too_many = command->max_operands > 0 && out->operand_count > command->max_operands;
+    if (!out->wants_help && (too_many || out->operand_count < command->min_operands)) {
+        return err_set(err, RC_INVALID, "usage: holdfast %s [options] %s", command->name,
+                       command->operands);
+    }
     return RC_OK;
 }
 

@@ -25,6 +25,8 @@ struct arguments {
 struct command {
     const char *name;
     const char *operands; /* For the usage line; NULL if it takes none. */
+    size_t min_operands;
+    size_t max_operands; /* 0 for no limit. */
     const char *summary;
     const struct command_option *options; /* Ends with a zeroed entry. */
     void (*print_more_help)(void);        /* May be NULL. */
@@ -33,6 +35,10 @@ struct command {
 
 extern const struct command serve_command;
 extern const struct command env_command;
+extern const struct command query_command;
+extern const struct command import_command;
+extern const struct command export_command;
+extern const struct command keys_command;
 extern const struct command bench_command;
 
 /* argv[0] is the command's name. */

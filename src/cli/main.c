@@ -8,10 +8,13 @@ enum {
     EXIT_USAGE = 2
 };
 
-static const struct command *const commands[] = {&serve_command, &env_command, &bench_command};
+static const struct command *const commands[] = {
+    &serve_command,  &env_command,  &query_command, &import_command,
+    &export_command, &keys_command, &bench_command,
+};
 
-static const char *const refused_commands[] = {"region",  "dlq",   "outbox", "backup",
-                                               "restore", "query", "report"};
+static const char *const refused_commands[] = {"region", "dlq",     "outbox",
+                                               "backup", "restore", "report"};
 
 static void print_overview(FILE *stream)
 {

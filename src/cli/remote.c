@@ -1,6 +1,5 @@
 #include "cli/remote.h"
 
-#include "client/environment.h"
 #include "server/home.h"
 
 enum rc remote_find(const struct arguments *arguments, struct remote *out, struct err *err)
@@ -17,7 +16,39 @@ enum rc remote_find(const struct arguments *arguments, struct remote *out, struc
     } else if (url.len == 0 || key.len == 0) {
         return err_set(err, RC_INVALID, "give --data DIR, or set HOLDFAST_URL and HOLDFAST_KEY");
     }
-    struct endpoint operations;
-    TRY(endpoint_parse(url, out->authority_file, &operations, err));
-    return environment_fetch(&operations, key, &out->arena, &out->environment, err);
+    out->operations.key = key;
+    TRY(endpoint_parse(url, out->authority_file, &out->operations.endpoint, err));
+    return operations_fetch_environment(&out->operations, &out->arena, &out->environment, err);
+}
+
+enum rc remote_with_container(const struct arguments *arguments,
+                              enum rc (*use)(const struct arguments *arguments,
+                                             struct container_client *container, struct err *err),
+                              struct err *err)
+{
+    struct slice name = slice_from(arguments->operands[0]);
+    struct slice database = slice_cut(&name, '/');
+    if (database.len == 0 || name.len == 0 || slice_has_any(name, "/")) {
+        return err_set(err, RC_INVALID, "'%s' is not of the form DB/CONTAINER",
+                       arguments->operands[0]);
+    }
+    struct remote remote;
+    struct cosmos_account account = {0};
+    struct container_client container = {0};
+    enum rc rc = remote_find(arguments, &remote, err);
+    if (rc == RC_OK) {
+        rc = cosmos_account_open(&account, json_get_string(&remote.environment, "COSMOS_ENDPOINT"),
+                                 json_get_string(&remote.environment, "COSMOS_KEY"),
+                                 remote.authority_file, err);
+    }
+    if (rc == RC_OK) {
+        rc = container_open(&container, &account, database, name, err);
+    }
+    if (rc == RC_OK) {
+        rc = use(arguments, &container, err);
+    }
+    container_close(&container);
+    cosmos_account_close(&account);
+    arena_free(&remote.arena);
+    return rc;
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "json/json.h"
+#include "client/container.h"
+#include "client/operations.h"
 
 #define DATA_OPTION                                                                        \
     {                                                                                      \
@@ -13,8 +14,16 @@
 struct remote {
     struct arena arena;
     struct json environment;
+    struct operations_access operations;
     const char *authority_file; /* NULL to trust the system's authorities. */
 };
 
 /* Fetches the server's endpoints and keys. Free the arena whatever the result. */
 enum rc remote_find(const struct arguments *arguments, struct remote *out, struct err *err);
+
+/* Finds the server, and on it the container that the first operand names as DB/CONTAINER. Then
+ * calls `use`, and returns its result. */
+enum rc remote_with_container(const struct arguments *arguments,
+                              enum rc (*use)(const struct arguments *arguments,
+                                             struct container_client *container, struct err *err),
+                              struct err *err);

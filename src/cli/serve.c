@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/report.h"
 #include "cli/command.h"
+#include "documents/identity.h"
 #include "server/endpoints.h"
 #include "server/server.h"
 
@@ -17,6 +18,7 @@ static const struct command_option options[] = {
     {"listen", "ADDR", "the IP address to listen on (default 127.0.0.1)"},
     {"hostname", "NAME", "the name by which clients reach it, for its certificate and `env`"},
     {"port-offset", "N", "move every port by N"},
+    {"ranges", "N", "key ranges in each new container (default 1; 16 on PostgreSQL)"},
     {"allow-plain", NULL, "accept connections without TLS from other machines"},
     {"emulator", NULL, "use Microsoft's public keys; without --data, keep nothing"},
     {"config", "FILE", NULL},
@@ -34,7 +36,11 @@ static enum rc read_options(const struct arguments *arguments, struct server_opt
     int64_t offset = 0;
     struct number_limits limits = {.min = 1 - PORT_OPERATIONS, .max = UINT16_MAX - PORT_BLOBS};
     TRY(argument_number(arguments, "port-offset", limits, &offset, err));
+    int64_t ranges = 0;
+    TRY(argument_number(arguments, "ranges", (struct number_limits){1, MAX_RANGES_PER_CONTAINER},
+                        &ranges, err));
     *out = (struct server_options){
+        .ranges = (size_t)ranges,
         .data_directory = argument(arguments, "data"),
         .listen_address = listen_address,
         .hostname = argument(arguments, "hostname"),

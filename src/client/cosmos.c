@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/encoding.h"
+#include "json/json.h"
 
 enum rc cosmos_account_open(struct cosmos_account *account, struct slice url, struct slice key,
                             const char *authority_file, struct err *err)
@@ -60,7 +61,7 @@ static void sign(struct cosmos_account *account, const char *method, struct slic
     signature_write(&account->signature, account->key, buffer_slice(text));
 }
 
-void cosmos_request_start(struct cosmos_account *account, struct http_client *client,
+static void start_request(struct cosmos_account *account, struct http_client *client,
                           const char *method, struct slice path)
 {
     refresh_date(account);
@@ -79,11 +80,55 @@ void cosmos_request_start(struct cosmos_account *account, struct http_client *cl
     http_request_header(client, "x-ms-version", SLICE("2020-07-15"));
 }
 
+static const struct {
+    enum cosmos_request_kind kind;
+    const char *name;
+    struct slice value;
+} kind_headers[] = {
+    {COSMOS_UPSERT, "x-ms-documentdb-is-upsert", SLICE_INIT("true")},
+    {COSMOS_QUERY, "Content-Type", SLICE_INIT("application/query+json")},
+    {COSMOS_QUERY, "x-ms-documentdb-isquery", SLICE_INIT("true")},
+    {COSMOS_QUERY, "x-ms-documentdb-query-enablecrosspartition", SLICE_INIT("true")},
+    {COSMOS_QUERY, "x-ms-max-item-count", SLICE_INIT("1000")},
+    {COSMOS_BULK, "x-ms-cosmos-is-batch-request", SLICE_INIT("true")},
+    {COSMOS_BULK, "x-ms-cosmos-batch-atomic", SLICE_INIT("false")},
+    {COSMOS_BULK, "x-ms-cosmos-batch-continue-on-error", SLICE_INIT("true")},
+    {COSMOS_BULK, "Prefer", SLICE_INIT("return=minimal")},
+};
+
+void cosmos_request_write(struct cosmos_account *account, struct http_client *client,
+                          const struct cosmos_request *request)
+{
+    start_request(account, client, request->method, request->path);
+    for (size_t i = 0; i < COUNT_OF(kind_headers); i++) {
+        if (kind_headers[i].kind == request->kind) {
+            http_request_header(client, kind_headers[i].name, kind_headers[i].value);
+        }
+    }
+    if (request->partition_key.len > 0) {
+        http_request_header(client, "x-ms-documentdb-partitionkey", request->partition_key);
+    }
+    if (request->continuation.len > 0) {
+        http_request_header(client, "x-ms-continuation", request->continuation);
+    }
+    http_request_end(client, request->body);
+}
+
+void cosmos_bulk_append(struct buffer *body, const char *operation, struct slice item)
+{
+    json_write_separator(body);
+    buffer_text(body, "{\"operationType\":\"");
+    buffer_text(body, operation);
+    buffer_text(body, "\",\"resourceBody\":");
+    buffer_append(body, item);
+    buffer_byte(body, '}');
+}
+
 enum rc cosmos_call(struct cosmos_account *account, struct http_client *client, const char *method,
                     struct slice path, struct slice body, struct err *err)
 {
-    cosmos_request_start(account, client, method, path);
-    http_request_end(client, body);
+    struct cosmos_request request = {.method = method, .path = path, .body = body};
+    cosmos_request_write(account, client, &request);
     TRY(http_client_wait(client, err));
     return http_client_check_status(client, err);
 }

@@ -1,5 +1,7 @@
 #include "client/http.h"
 
+#include "json/json.h"
+
 static const size_t MAX_RESPONSE_SIZE = 64 * MIB;
 
 enum rc http_client_connect(struct http_client *client, const struct endpoint *endpoint,
@@ -75,6 +77,22 @@ enum rc http_client_wait(struct http_client *client, struct err *err)
     return RC_OK;
 }
 
+/* The sentence in a JSON error from the documents or the operations port, or else the whole body.
+ */
+static struct slice explanation(struct slice body, struct arena *arena)
+{
+    struct json error;
+    struct err ignored;
+    if (json_parse(body, arena, &error, &ignored) != RC_OK) {
+        return body;
+    }
+    struct slice sentence = json_get_string(&error, "message");
+    if (!sentence.ptr) {
+        sentence = json_get_string(&error, "error");
+    }
+    return sentence.ptr ? sentence : body;
+}
+
 enum rc http_client_check_status(const struct http_client *client, struct err *err)
 {
     const struct http_message *response = &client->parser.message;
@@ -82,6 +100,10 @@ enum rc http_client_check_status(const struct http_client *client, struct err *e
         return RC_OK;
     }
     bool servers_fault = response->status >= HTTP_STATUS_INTERNAL_SERVER_ERROR;
-    return err_set(err, servers_fault ? RC_UNAVAILABLE : RC_INVALID, "the server answered %u: %.*s",
-                   response->status, SLICE_ARG(response->body));
+    struct arena arena = {0};
+    struct slice cause = explanation(response->body, &arena);
+    err_set(err, servers_fault ? RC_UNAVAILABLE : RC_INVALID, "the server answered %u: %.*s",
+            response->status, SLICE_ARG(cause));
+    arena_free(&arena);
+    return err->code;
 }

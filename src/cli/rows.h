@@ -1,0 +1,23 @@
+/* rows.h: writes pages of rows as one JSON array, or as JSON Lines. What it has written never looks
+ * complete before rows_finish: an array is still open, and the last line lacks its final brace. */
+#pragma once
+
+#include "cli/output.h"
+#include "json/json.h"
+
+/* Zero it and set the first two members. */
+struct row_writer {
+    struct output *output;
+    bool as_lines;
+
+    uint64_t count;
+    struct buffer unwritten;
+    struct buffer row;
+};
+
+/* Takes a struct row_writer, and is a page_taker. */
+enum rc rows_write(void *context, const struct json *rows, struct err *err);
+
+/* Completes the text if the outcome so far is RC_OK, and frees the writer's memory. Returns that
+ * outcome, or its own failure. */
+enum rc rows_finish(struct row_writer *writer, enum rc outcome, struct err *err);

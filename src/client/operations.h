@@ -1,0 +1,25 @@
+/* operations.h: calls to the API on a server's operations port. They block, and are never retried.
+ */
+#pragma once
+
+#include "client/channel.h"
+#include "json/json.h"
+
+struct operations_access {
+    struct endpoint endpoint;
+    struct slice key; /* Borrowed. */
+};
+
+/* Each result is an object of strings, in the arena. */
+
+/* The server's endpoints and keys, such as COSMOS_ENDPOINT. */
+enum rc operations_fetch_environment(const struct operations_access *access, struct arena *arena,
+                                     struct json *out, struct err *err);
+
+/* The account keys of the document database, by name. */
+enum rc operations_fetch_keys(const struct operations_access *access, struct arena *arena,
+                              struct json *out, struct err *err);
+
+/* Replaces one account key, and gives all of them. */
+enum rc operations_rotate_key(const struct operations_access *access, const char *name,
+                              struct arena *arena, struct json *out, struct err *err);

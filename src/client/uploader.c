@@ -1,0 +1,169 @@
+/* uploader.c: fills bulk requests, and sends again what the server could not take yet. */
+#include "client/uploader.h"
+
+#include "base/clock.h"
+
+/* What one request has left to do. */
+struct setbacks {
+    size_t kept; /* This many items at the front of the queue are to be sent again. */
+    bool throttled;
+    uint64_t retry_after_ms;
+    bool unavailable;
+    struct err cause; /* Of being unavailable. */
+};
+
+static uint64_t whole_number(const struct json *object, const char *name, uint64_t max)
+{
+    const struct json *value = json_get(object, slice_from(name));
+    bool usable = value->type == JSON_NUMBER && value->number > 0;
+    return usable ? (uint64_t)(value->number < (double)max ? value->number : (double)max) : 0;
+}
+
+static void describe_failure(unsigned status, const struct json *result, struct err *out)
+{
+    struct slice message = json_get_string(result, "message");
+    err_set(out, RC_INVALID, "the server answered %u%s%.*s", status, message.ptr ? ": " : "",
+            SLICE_ARG(message));
+}
+
+static bool is_id_kept(const struct uploader *uploader, size_t kept, struct slice id)
+{
+    for (size_t i = 0; i < kept; i++) {
+        if (slice_equal(uploader->waiting[i].id, id)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void take_result(struct uploader *uploader, struct upload upload, const struct json *result,
+                        struct setbacks *setbacks)
+{
+    unsigned status = (unsigned)whole_number(result, "statusCode", UINT16_MAX);
+    if (status == HTTP_STATUS_TOO_MANY_REQUESTS) {
+        uint64_t wait_ms = whole_number(result, "retryAfterMilliseconds", MINUTE_MS);
+        setbacks->throttled = true;
+        setbacks->retry_after_ms = max_u64(setbacks->retry_after_ms, wait_ms);
+    } else if (status >= HTTP_STATUS_INTERNAL_SERVER_ERROR &&
+               status != HTTP_STATUS_NOT_IMPLEMENTED) {
+        setbacks->unavailable = true;
+        describe_failure(status, result, &setbacks->cause);
+    } else if (status != HTTP_STATUS_OK && status != HTTP_STATUS_CREATED) {
+        struct err cause;
+        describe_failure(status, result, &cause);
+        uploader->refused(uploader->context, upload.label, &cause);
+        return;
+    } else if (!is_id_kept(uploader, setbacks->kept, upload.id)) {
+        uploader->stored++;
+        return;
+    }
+    /* A stored item gets here too if an older version is to be sent again, so as to follow it. */
+    uploader->waiting[setbacks->kept++] = upload;
+}
+
+static enum rc take_results(struct uploader *uploader, size_t count, struct setbacks *setbacks,
+                            struct err *err)
+{
+    struct arena arena = {0};
+    struct json results;
+    enum rc rc = json_parse(uploader->container->http.parser.message.body, &arena, &results, err);
+    if (rc != RC_OK || results.type != JSON_ARRAY || results.count != count) {
+        rc = err_set(err, RC_INVALID, "the server's response lacks a result for each item");
+    }
+    for (size_t i = 0; rc == RC_OK && i < count; i++) {
+        take_result(uploader, uploader->waiting[i], &results.items[i], setbacks);
+    }
+    arena_free(&arena);
+    return rc;
+}
+
+static enum rc send_front(struct uploader *uploader, size_t count, struct err *err)
+{
+    struct buffer *body = &uploader->body;
+    body->len = 0;
+    buffer_byte(body, '[');
+    for (size_t i = 0; i < count; i++) {
+        cosmos_bulk_append(body, "Upsert", uploader->waiting[i].item);
+    }
+    buffer_byte(body, ']');
+    struct cosmos_request request = {
+        .kind = COSMOS_BULK,
+        .method = "POST",
+        .path = slice_from(uploader->container->items_path),
+        .body = buffer_slice(body),
+    };
+    return container_send(uploader->container, &request, err);
+}
+
+/* Of the first `count` items in the queue, keeps the first `kept`. */
+static void drop_settled(struct uploader *uploader, size_t count, size_t kept)
+{
+    memmove(&uploader->waiting[kept], &uploader->waiting[count],
+            (uploader->waiting_count - count) * sizeof(struct upload));
+    uploader->waiting_count -= count - kept;
+}
+
+static enum rc wait_out(const struct setbacks *setbacks, unsigned *failures, struct err *err)
+{
+    if (setbacks->unavailable && !retry_wait_for_recovery(failures)) {
+        *err = setbacks->cause;
+        return err->code = RC_UNAVAILABLE;
+    }
+    if (setbacks->throttled) {
+        retry_wait_for_throughput(setbacks->retry_after_ms);
+    }
+    return RC_OK;
+}
+
+enum rc uploader_flush(struct uploader *uploader, struct err *err)
+{
+    const struct http_client *http = &uploader->container->http;
+    size_t max_count = BULK_MAX_OPERATIONS;
+    for (unsigned failures = 0; uploader->waiting_count > 0;) {
+        size_t count = min_u64(uploader->waiting_count, max_count);
+        TRY(send_front(uploader, count, err));
+        unsigned status = http->parser.message.status;
+        if (http_client_check_status(http, err) == RC_OK) {
+            struct setbacks setbacks = {0};
+            TRY(take_results(uploader, count, &setbacks, err));
+            drop_settled(uploader, count, setbacks.kept);
+            TRY(wait_out(&setbacks, &failures, err));
+        } else if (status != HTTP_STATUS_BAD_REQUEST && status != HTTP_STATUS_PAYLOAD_TOO_LARGE) {
+            return err->code;
+        } else if (count > 1) {
+            max_count = 1; /* Some item spoils the whole request. Find it. */
+        } else {
+            uploader->refused(uploader->context, uploader->waiting[0].label, err);
+            drop_settled(uploader, 1, 0);
+        }
+    }
+    uploader->waiting_size = 0;
+    arena_reset(&uploader->arena, MIB);
+    return RC_OK;
+}
+
+enum rc uploader_add(struct uploader *uploader, const struct json *item, uint64_t label,
+                     struct err *err)
+{
+    uploader->text.len = 0;
+    json_write(&uploader->text, item);
+    size_t size = uploader->text.len + BULK_OPERATION_OVERHEAD;
+    if (uploader->waiting_count == BULK_MAX_OPERATIONS ||
+        uploader->waiting_size + size > BULK_MAX_SIZE) {
+        TRY(uploader_flush(uploader, err));
+    }
+    uploader->waiting_size += size;
+    uploader->waiting[uploader->waiting_count++] = (struct upload){
+        .label = label,
+        .id = arena_copy(&uploader->arena, json_get_string(item, "id")),
+        .item = arena_copy(&uploader->arena, buffer_slice(&uploader->text)),
+    };
+    return RC_OK;
+}
+
+void uploader_free(struct uploader *uploader)
+{
+    arena_free(&uploader->arena);
+    buffer_free(&uploader->text);
+    buffer_free(&uploader->body);
+}
