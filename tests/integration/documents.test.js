@@ -2,29 +2,10 @@ import assert from "node:assert/strict";
 import https from "node:https";
 import { it } from "node:test";
 import { cosmosClient, cosmosRequest, createContainer, itemsPath } from "./support/cosmos.js";
+import { ifMatch, pagesOf, sortedIds, withoutSystemProperties } from "./support/items.js";
 import { uniqueName } from "./support/names.js";
 import { describeOnEachEngine } from "./support/server.js";
 import { KIB, MIB } from "./support/sizes.js";
-
-function ifMatch(etag) {
-  return { accessCondition: { type: "IfMatch", condition: etag } };
-}
-
-function sortedIds(resources) {
-  return resources.map(({ id }) => id).sort();
-}
-
-function withoutSystemProperties(resource) {
-  return Object.fromEntries(Object.entries(resource).filter(([name]) => !name.startsWith("_")));
-}
-
-async function pagesOf(iterator) {
-  const pages = [];
-  for await (const { resources } of iterator.getAsyncIterator()) {
-    pages.push(resources);
-  }
-  return pages;
-}
 
 describeOnEachEngine("the account, databases and containers", (server) => {
   it("advertises the address by which the client came", async () => {

@@ -4,7 +4,7 @@ import https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { PATIENCE_MS } from "./waiting.js";
 
-/** Resolves to {status, headers, text, json}, on a connection of its own unless given an agent. */
+/** Resolves to {status, headers, bytes, text, json}. Without an agent it connects anew. */
 export async function httpRequest(url, { body, ...options } = {}) {
   const transport = String(url).startsWith("https:") ? https : http;
   const response = await new Promise((resolve, reject) => {
@@ -14,11 +14,13 @@ export async function httpRequest(url, { body, ...options } = {}) {
     request.on("timeout", () => request.destroy(new Error(`no answer from ${url}`)));
     request.end(body);
   });
-  const text = (await buffer(response)).toString();
+  const bytes = await buffer(response);
+  const text = bytes.toString();
   const isJson = text !== "" && response.headers["content-type"]?.includes("json");
   return {
     status: response.statusCode,
     headers: response.headers,
+    bytes,
     text,
     json: isJson ? JSON.parse(text) : undefined,
   };

@@ -8,7 +8,7 @@ enum {
     MAX_BYTES_SHOWN = 200
 };
 
-struct err test_err;
+_Thread_local struct err test_err;
 
 void check_outcome(enum rc found, enum rc expected, const char *words, const char *file, int line)
 {

@@ -10,8 +10,8 @@
 
 #define UNUSED __attribute__((unused))
 
-/* Where calls under assert_ok and assert_fails put their error. For the test's own thread. */
-extern struct err test_err;
+/* Where calls under assert_ok and assert_fails put their error. Each thread has its own. */
+extern _Thread_local struct err test_err;
 
 #define assert_ok(call) check_outcome((call), RC_OK, "", __FILE__, __LINE__)
 

@@ -20,8 +20,7 @@ static enum rc commit(struct store *store, const struct store_lease *lease,
                       const struct batch *batch, struct err *err)
 {
     struct faulty_store *self = faulty_of(store);
-    enum commit_fate fate = self->next_commit;
-    self->next_commit = COMMIT_WORKS;
+    enum commit_fate fate = atomic_exchange(&self->next_commit, COMMIT_WORKS);
     self->commits++;
     if (fate != COMMIT_IS_LOST) {
         TRY(self->real->engine->commit(self->real, lease, batch, err));

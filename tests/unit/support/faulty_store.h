@@ -3,6 +3,8 @@
 
 #include "store/engine.h"
 
+#include <stdatomic.h>
+
 enum commit_fate {
     COMMIT_WORKS,
     COMMIT_IS_LOST,
@@ -13,14 +15,14 @@ struct faulty_store {
     struct store store;
     struct store *real;
 
-    enum commit_fate next_commit;
+    _Atomic enum commit_fate next_commit;
     bool claims_fail;
     bool reads_fail;
     /* Called once, on the committing thread, just before the next commit returns. */
     void (*during_commit)(void);
 
-    size_t commits;
-    size_t gets;
+    atomic_size_t commits;
+    atomic_size_t gets;
 };
 
 /* Borrows the real store. There is nothing to close. */

@@ -1,0 +1,42 @@
+// `holdfast keys`.
+import assert from "node:assert/strict";
+import { it } from "node:test";
+import { cosmosRequest } from "../support/cosmos.js";
+import { describeWithServer } from "../support/server.js";
+
+const NAMES = ["primary", "secondary", "primary-readonly", "secondary-readonly"];
+
+describeWithServer("holdfast keys", (server) => {
+  async function keysAfter(...operands) {
+    return JSON.parse((await server.command("keys", ...operands, "--json")).stdout);
+  }
+
+  async function statusWith(key) {
+    return (await cosmosRequest(server, "GET", "/dbs", { signing: { key } })).status;
+  }
+
+  it("lists the four keys", async () => {
+    const keys = await keysAfter();
+    assert.deepEqual(Object.keys(keys), NAMES);
+    assert.equal(keys.primary, server.env.COSMOS_KEY);
+    const lines = (await server.command("keys")).stdout.trim().split("\n");
+    assert.deepEqual(Object.fromEntries(lines.map((line) => line.split(/ +/))), keys);
+  });
+
+  for (const name of NAMES) {
+    it(`rotates the ${name} key and no other`, async () => {
+      const before = await keysAfter();
+      const after = await keysAfter("rotate", name);
+      assert.deepEqual({ ...after, [name]: before[name] }, before);
+      assert.deepEqual([await statusWith(before[name]), await statusWith(after[name])], [401, 200]);
+    });
+  }
+
+  it("changes nothing when it is not understood", async () => {
+    const before = await keysAfter();
+    for (const operands of [["rotate"], ["rotate", "third"], ["turn", "primary"]]) {
+      assert.equal((await server.command("keys", ...operands)).status, 1);
+    }
+    assert.deepEqual(await keysAfter(), before);
+  });
+});

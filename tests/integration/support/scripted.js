@@ -1,0 +1,49 @@
+// A stand-in for a server, for the answers that a real one cannot be made to give on cue.
+import { once } from "node:events";
+import http from "node:http";
+import { text } from "node:stream/consumers";
+import { LOOPBACK } from "./ports.js";
+
+/** As an answer, closes the connection instead. */
+export const HANG_UP = Symbol("hang up");
+
+/**
+ * Every container exists on it. `answer` gets each POST as {headers, json} and its index, and gives
+ * {status, headers, json}, HANG_UP, or undefined to stay silent.
+ * Resolves to {env, requests}: what points a command at it, and the POSTs so far.
+ */
+export async function startScriptedServer(t, answer) {
+  const requests = [];
+  const server = http.createServer().listen(0, LOOPBACK);
+  await once(server, "listening");
+  const url = `http://${LOOPBACK}:${server.address().port}`;
+
+  async function replyTo(request) {
+    if (request.method !== "POST") {
+      return { json: { COSMOS_ENDPOINT: url, COSMOS_KEY: "a2V5" } };
+    }
+    const json = JSON.parse(await text(request));
+    requests.push({ headers: request.headers, json, time: performance.now() });
+    return answer(requests.at(-1), requests.length - 1);
+  }
+
+  server.on("request", async (request, response) => {
+    const reply = await replyTo(request);
+    if (reply === HANG_UP) {
+      response.destroy();
+    } else if (reply) {
+      response.writeHead(reply.status ?? 200, reply.headers).end(JSON.stringify(reply.json));
+    }
+  });
+  t.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
+  return { env: { HOLDFAST_URL: url, HOLDFAST_KEY: "a2V5" }, requests };
+}
+
+/** One page of a query's results. */
+export function page(rows, continuation) {
+  const headers = continuation ? { "x-ms-continuation": continuation } : {};
+  return { headers, json: { Documents: rows } };
+}

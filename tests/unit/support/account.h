@@ -1,0 +1,39 @@
+/* account.h: a document database with one container, on real threads and a clock that the test
+ * moves. Calls wait for their answers. */
+#pragma once
+
+#include "documents/search/search.h"
+#include "documents/write.h"
+#include "support/faulty_store.h"
+#include "support/site.h"
+
+extern _Atomic uint64_t account_now_ms;
+
+struct account {
+    struct site *site;
+    size_t ranges;
+    struct faulty_store faults;
+    struct shard_host host;
+    struct documents *documents;
+    struct resource *container; /* Its latest version. */
+};
+
+/* Opens the site's store, and creates the container. */
+void account_start(struct account *account, struct site *site, size_t ranges,
+                   struct slice container);
+void account_restart(struct account *account);
+void account_stop(struct account *account);
+
+void account_replace_container(struct account *account, struct slice container);
+void account_delete_container(struct account *account);
+
+/* Runs prepared operations of one range. The caller frees the result's arena. */
+struct item_write account_write(struct account *account, struct item_operation **operations,
+                                size_t count, enum write_mode mode);
+
+/* Appends every page's rows, as a JSON array that is left open. The error goes to test_err. */
+enum rc account_search(struct account *account, const struct search_request *request,
+                       size_t page_size, struct buffer *rows, struct reading_costs *costs);
+
+/* Waits until every range's index follows the container's policy. */
+void account_await_index(struct account *account);
