@@ -8,6 +8,11 @@
 #undef uthash_malloc
 #define uthash_malloc(size) mem_alloc(size)
 
+/* A table grows once a chain is this long. At the usual 10, a lookup follows several pointers to
+ * members that are far apart, and each misses the processor's cache. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
+
 /* Clients choose many of the keys, so they must not be able to predict the hash. */
 static uint64_t seed;
 static pthread_once_t seed_once = PTHREAD_ONCE_INIT;

@@ -1,3 +1,4 @@
+#include "documents/cache.h"
 #include "documents/state.h"
 #include "documents/writer.h"
 
@@ -5,10 +6,13 @@ enum {
     WHOLE_PERCENT = 100
 };
 
+static const size_t CACHE_SIZE = 384 * MIB;
+
 static enum rc open_shards(struct documents *documents, struct err *err)
 {
     for (uint32_t i = 0; i < ITEM_SHARD_COUNT; i++) {
         struct range_shard *home = &documents->item_shards[i];
+        home->cache = documents->cache;
         TRY(shard_open(documents->host, SHARD_FIRST_FOR_ITEMS + i, &range_shard_tenant, home,
                        &home->shard, err));
     }
@@ -22,6 +26,7 @@ enum rc documents_open(const struct shard_host *host, struct documents_config co
     struct documents *documents = NEW(struct documents);
     documents->host = host;
     documents->config = config;
+    documents->cache = item_cache_new(CACHE_SIZE);
     pthread_rwlock_init(&documents->published_lock, NULL);
     if (open_shards(documents, err) != RC_OK) {
         documents_close(documents);
@@ -42,6 +47,7 @@ void documents_close(struct documents *documents)
         range_shard_forget_all(&documents->item_shards[i]);
     }
     directory_clear(&documents->published);
+    item_cache_free(documents->cache);
     pthread_rwlock_destroy(&documents->published_lock);
     free(documents);
 }

@@ -9,6 +9,7 @@
 struct range_shard {
     struct shard *shard;
     uint32_t origin;
+    struct item_cache *cache;
 
     /* For its turns only. */
     uint64_t generation; /* Rises at each load. */
@@ -53,6 +54,10 @@ struct range_state {
     uint64_t expired_before[2]; /* The seconds at which the two expiry indexes now start. */
 };
 
+enum {
+    WRITE_STRIPES = 128
+};
+
 struct range {
     /* Fixed. */
     struct range_id id;
@@ -63,6 +68,9 @@ struct range {
 
     /* The last durable position in its log, once the range has been opened; until then 0. */
     atomic_uint_fast64_t committed_position;
+
+    /* For the cache: the latest write, committed or not, to the keys with each hash. */
+    atomic_uint_fast64_t last_writes[WRITE_STRIPES];
 
     /* NULL until the range has been opened. Only the writer replaces it, under the set's mutex. */
     struct index *index;

@@ -26,6 +26,7 @@ struct documents {
     struct documents_config config;
     uint32_t origin; /* Fixed once the catalog has first loaded. */
 
+    struct item_cache *cache;
     struct range_shard item_shards[ITEM_SHARD_COUNT];
     struct shard *catalog_shard;
     struct catalog catalog;

@@ -3,6 +3,7 @@
  * operations before it records any. */
 #include "documents/write.h"
 
+#include "documents/cache.h"
 #include "documents/writer.h"
 
 /* What the reads and patches of one request may bring into memory. */
@@ -178,6 +179,7 @@ static enum rc record(struct staging *staging, struct item_operation *operation)
     struct slice parts[] = {buffer_slice(head), change.replaced};
     log_append(&range->state.log, turn, parts, COUNT_OF(parts));
     range_touch(range);
+    item_cache_forget(range->home->cache, operation->address, change.version.position);
 
     bool deletes = operation->action == ITEM_DELETE;
     if (!deletes) {

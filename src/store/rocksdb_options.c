@@ -3,7 +3,7 @@
 #include "store/store.h"
 
 /* Memory is taken as it is needed, so an idle store uses next to none of this. */
-static const size_t LOOKUP_CACHE_SIZE = 512 * MIB;
+static const size_t LOOKUP_CACHE_SIZE = 256 * MIB;
 static const size_t SEQUENTIAL_CACHE_SIZE = 16 * MIB;
 static const size_t MAX_WRITE_AHEAD_LOG_SIZE = 256 * MIB; /* Bounds the replay after a crash. */
 static const size_t MAX_INFO_LOG_SIZE = 4 * MIB;

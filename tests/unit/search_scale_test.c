@@ -1,6 +1,7 @@
 /* What only shows with thousands of items: the work that a plan does, sorts that outgrow their
  * memory, rebuilds that take many turns, readers that race writers, and space that is given back.
  */
+#include "documents/cache.h"
 #include "support/account.h"
 #include "support/check.h"
 
@@ -201,6 +202,37 @@ static void a_query_sees_one_moment_while_writes_and_flushes_go_on(void **state)
     account_stop(&account);
 }
 
+/* A reader that has been overtaken by a write must not leave its old version in the cache. */
+static void the_cache_holds_only_newest_versions(void **state)
+{
+    account_start(&account, *state, 1, CONTAINER(""));
+    struct arena arena = {0};
+    struct range *range = &account.container->ranges->ranges[0];
+    struct item_cache *cache = item_cache_new(MIB);
+    struct buffer record = {0};
+    version_put(&record, &(struct version){.position = 5, .body = SLICE("{}")});
+    struct item_address address = {range, item_key(range, SLICE("place"), &arena)};
+
+    item_cache_forget(cache, address, ITEMS + 1);
+    item_cache_add(cache, address, buffer_slice(&record), ITEMS);
+    assert_null(item_cache_find(cache, address.key, UINT64_MAX, &arena).ptr);
+    item_cache_add(cache, address, buffer_slice(&record), ITEMS + 1);
+    assert_slice_equal(item_cache_find(cache, address.key, 5, &arena), buffer_slice(&record));
+    assert_null(item_cache_find(cache, address.key, 4, &arena).ptr);
+
+    struct item_address other = address;
+    for (size_t i = 0; i < 50000; i++) {
+        other.key = item_key(range, KEY_OF(i), &arena);
+        item_cache_add(cache, other, buffer_slice(&record), ITEMS + 1);
+    }
+    assert_null(item_cache_find(cache, address.key, UINT64_MAX, &arena).ptr);
+    assert_non_null(item_cache_find(cache, other.key, UINT64_MAX, &arena).ptr);
+    item_cache_free(cache);
+    buffer_free(&record);
+    arena_free(&arena);
+    account_stop(&account);
+}
+
 static bool count_key(void *count, struct slice key UNUSED, struct slice value UNUSED)
 {
     ++*(size_t *)count;
@@ -270,6 +302,7 @@ int main(void)
         ON_ROCKSDB(long_values_sort_in_several_passes),
         ON_BOTH_ENGINES(a_rebuild_takes_in_the_writes_that_it_meets),
         ON_BOTH_ENGINES(a_query_sees_one_moment_while_writes_and_flushes_go_on),
+        ON_ROCKSDB(the_cache_holds_only_newest_versions),
         ON_BOTH_ENGINES(expired_items_and_their_terms_are_removed),
         ON_BOTH_ENGINES(a_deleted_container_leaves_nothing),
     };

@@ -1,5 +1,6 @@
 #include "documents/search/reading.h"
 
+#include "documents/cache.h"
 #include "documents/read.h"
 
 enum {
@@ -179,38 +180,59 @@ enum rc reading_scan(struct reading *reading, struct item_visitor visitor, struc
 }
 
 struct waiting_item {
-    struct range *range;
-    struct slice key;
+    struct item_address address;
     struct slice position;
+    struct slice record;
 };
+
+static uint64_t position_seen(const struct reading *reading, const struct range *range)
+{
+    return reading->ranges[range->ordinal - reading->ranges[0].range->ordinal].view.position;
+}
+
+static enum rc fetch_records(struct loader *loader, struct waiting_item *items, size_t count)
+{
+    const struct reading *reading = loader->reading;
+    struct item_cache *cache = reading->ranges[0].range->home->cache;
+    struct slice keys[MAX_LOADED_ITEMS];
+    struct slice records[MAX_LOADED_ITEMS];
+    struct store_get get = {reading->snapshot, FAMILY_DATA, 0, keys, records, &loader->arena};
+    for (size_t i = 0; i < count; i++) {
+        struct item_address address = items[i].address;
+        items[i].record = item_cache_find(cache, address.key, position_seen(reading, address.range),
+                                          &loader->arena);
+        if (!items[i].record.ptr) {
+            keys[get.count++] = address.key;
+        }
+    }
+    TRY(store_get(reading->store, &get, loader->err));
+    for (size_t i = 0, fetched = 0; i < count && fetched < get.count; i++) {
+        struct item_address address = items[i].address;
+        if (!items[i].record.ptr) {
+            items[i].record = records[fetched++];
+            item_cache_add(cache, address, items[i].record, position_seen(reading, address.range));
+        }
+        if (!items[i].record.ptr) {
+            return err_set(loader->err, RC_CORRUPT, "an index names an item that is not there");
+        }
+    }
+    return RC_OK;
+}
 
 static void load_waiting(struct loader *loader)
 {
-    struct reading *reading = loader->reading;
-    const struct waiting_item *items = (const struct waiting_item *)(void *)loader->waiting.data;
+    struct waiting_item *items = (struct waiting_item *)(void *)loader->waiting.data;
     size_t count = loader->waiting.len / sizeof *items;
-    struct slice *keys = arena_alloc(&loader->arena, count * sizeof *keys);
-    struct slice *records = arena_alloc(&loader->arena, count * sizeof *records);
-    for (size_t i = 0; i < count; i++) {
-        keys[i] = items[i].key;
-    }
-    struct store_get get = {reading->snapshot, FAMILY_DATA, count, keys, records, &loader->arena};
-    loader->rc = store_get(reading->store, &get, loader->err);
+    loader->rc = fetch_records(loader, items, count);
     loader->stopped = loader->rc != RC_OK;
 
     size_t largest = 1;
     for (size_t i = 0; i < count && !loader->stopped; i++) {
-        if (!records[i].ptr) {
-            loader->rc =
-                err_set(loader->err, RC_CORRUPT, "an index names an item that is not there");
-            loader->stopped = true;
-            break;
-        }
-        struct found_item item = {items[i].range, slice_after(keys[i], KEY_PREFIX_SIZE),
+        struct found_item item = {items[i].address.range, item_place(items[i].address),
                                   items[i].position};
-        loader->stopped =
-            !visit_record(reading, &item, records[i], loader->visitor, &loader->rc, loader->err);
-        largest = max_u64(largest, records[i].len);
+        loader->stopped = !visit_record(loader->reading, &item, items[i].record, loader->visitor,
+                                        &loader->rc, loader->err);
+        largest = max_u64(largest, items[i].record.len);
     }
     loader->batch_size = min_u64(2 * loader->batch_size, MAX_LOADED_BYTES / largest);
     loader->waiting.len = 0;
@@ -222,9 +244,10 @@ bool loader_add(struct loader *loader, const struct posting *posting)
     if (loader->stopped) {
         return false;
     }
-    struct waiting_item item = {posting->range,
-                                item_key(posting->range, posting->place, &loader->arena),
-                                arena_copy(&loader->arena, posting->position)};
+    struct waiting_item item = {
+        .address = {posting->range, item_key(posting->range, posting->place, &loader->arena)},
+        .position = arena_copy(&loader->arena, posting->position),
+    };
     buffer_append(&loader->waiting, slice_of(&item, sizeof item));
     if (loader->waiting.len / sizeof item >= min_u64(loader->batch_size, MAX_LOADED_ITEMS)) {
         load_waiting(loader);

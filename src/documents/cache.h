@@ -1,0 +1,23 @@
+/* cache.h: the records of recently read items, which spares a trip to the store.
+ * Whatever it holds is an item's newest version, and durable: the writer removes an entry before it
+ * commits a change, and a reader may add one only if no change can have overtaken what it read.
+ * Any thread may call. */
+#pragma once
+
+#include "documents/item.h"
+
+struct item_cache;
+
+struct item_cache *item_cache_new(size_t max_bytes);
+void item_cache_free(struct item_cache *cache);
+
+/* A copy in the arena; absent if there is none, or if it was written after that position. */
+struct slice item_cache_find(struct item_cache *cache, struct slice key, uint64_t visible_through,
+                             struct arena *arena);
+
+/* Takes a record that was read after the range had committed `read_after`. */
+void item_cache_add(struct item_cache *cache, struct item_address address, struct slice record,
+                    uint64_t read_after);
+
+/* The writer calls this for each change, before its commit. */
+void item_cache_forget(struct item_cache *cache, struct item_address address, uint64_t position);
