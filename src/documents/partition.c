@@ -64,6 +64,12 @@ enum rc partition_scheme_parse(const struct json *definition, struct arena *aren
         if (path_parse_property(paths->items[i].text, arena, &out->paths[i], err) != RC_OK) {
             return err_wrap(err, "partition key");
         }
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (out->paths[earlier].count == out->paths[i].count &&
+                path_starts_with(out->paths[i], out->paths[earlier])) {
+                return err_set(err, RC_INVALID, "the partition key repeats a path");
+            }
+        }
     }
     return parse_hash_version(definition, out, err);
 }

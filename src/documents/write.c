@@ -9,6 +9,9 @@
 /* What the reads and patches of one request may bring into memory. */
 static const size_t MAX_RESULT_BYTES = 4 * MIB;
 
+/* What a batch replaces or deletes goes into the log and the index, however small the request. */
+static const size_t MAX_REPLACED_BYTES = 32 * MIB;
+
 struct staging {
     struct workspace space;
     struct range *range;
@@ -18,6 +21,7 @@ struct staging {
     uint64_t position;        /* Of the last write that was staged. */
     uint64_t transaction_end; /* 0 outside a transaction. */
     size_t result_bytes;
+    size_t replaced_bytes;
 };
 
 static enum rc check(const struct item_operation *operation, const struct version *current,
@@ -142,6 +146,11 @@ static enum rc stage(struct staging *staging, struct item_operation *operation)
         current = expired ? NULL : &stored;
     }
     TRY(check(operation, current, err));
+    staging->replaced_bytes += operation->replaced.len;
+    if (operation->replaced.ptr && staging->replaced_bytes > MAX_REPLACED_BYTES) {
+        return err_set(err, RC_TOO_BIG, "a batch may replace or delete at most %zu MB of items",
+                       MAX_REPLACED_BYTES / MIB);
+    }
     if (current && operation->action >= ITEM_PATCH) {
         TRY(take_result_room(staging, current, err));
     }

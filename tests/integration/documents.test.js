@@ -250,6 +250,12 @@ describeOnEachEngine("items", (server) => {
     assert.equal((await container.item("a", ["t", 2]).read()).statusCode, 404);
   });
 
+  it("refuses a hierarchical partition key that repeats a path", async () => {
+    const partitionKey = { paths: ["/a", "/a"], kind: "MultiHash", version: 2 };
+    const refusal = { code: 400, message: /repeats a path/ };
+    await assert.rejects(createContainer(server, { partitionKey }), refusal);
+  });
+
   it("keeps numbers as they were written", async () => {
     const path = itemsPath(await createContainer(server));
     const numbers = "[9007199254740993,123456789012345678901234567890,0.1,1.10,-0,1e+300]";

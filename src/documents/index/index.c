@@ -77,6 +77,11 @@ enum rc index_take(struct reader *record, struct range_id range, struct index **
     return RC_OK;
 }
 
+/* Sorting drops the repeats that a long array can make, but is not worth it for a usual item. */
+enum {
+    MAX_UNSORTED_TERMS = 1024
+};
+
 static void list_terms(struct index *index, struct term_list *list, const struct indexed_item *item)
 {
     list->count = 0;
@@ -131,6 +136,8 @@ size_t index_update(struct index *index, const struct index_update *update,
     list_terms(index, &scratch->after, update->after);
     if (update->before && update->after) {
         drop_shared_terms(&scratch->before, &scratch->after);
+    } else if (scratch->before.count + scratch->after.count > MAX_UNSORTED_TERMS) {
+        term_list_sort(update->before ? &scratch->before : &scratch->after);
     }
     return add_to_tail(index, &scratch->before, SLICE_NONE, update->position) +
            add_to_tail(index, &scratch->after, update->place, update->position);

@@ -7,11 +7,16 @@ enum {
     MAX_SPANS = 10000
 };
 
+bool path_can_have_terms(struct query_path path)
+{
+    /* System properties are not in the stored body, and of them only the time has terms. */
+    return path.count > 0 &&
+           (!item_is_system_property(path.steps[0]) || path_is_property(path, "_ts"));
+}
+
 bool reading_indexes_path(const struct reading *reading, struct query_path path)
 {
-    /* They are not in the stored body, and of them only the time has terms. */
-    if (path.count == 0 ||
-        (item_is_system_property(path.steps[0]) && !path_is_property(path, "_ts"))) {
+    if (!path_can_have_terms(path)) {
         return false;
     }
     for (size_t i = 0; i < reading->range_count; i++) {

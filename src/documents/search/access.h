@@ -20,6 +20,8 @@ struct access {
     const struct condition *condition;
 };
 
+bool path_can_have_terms(struct query_path path);
+
 /* What the indexes of all the ranges being read have in common; they differ during a rebuild. */
 bool reading_indexes_path(const struct reading *reading, struct query_path path);
 bool reading_indexes_composite(const struct reading *reading, uint64_t index);

@@ -204,6 +204,11 @@ static bool fit_composite(struct search *search, const struct composite_index *c
         !reading_indexes_composite(&search->reading, index)) {
         return false;
     }
+    for (size_t i = 0; i < composite->count; i++) {
+        if (!path_can_have_terms(composite->parts[i].path)) {
+            return false;
+        }
+    }
     struct buffer key = {0};
     size_t shared = 0;
     size_t fixed = 0;

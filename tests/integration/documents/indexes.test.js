@@ -11,6 +11,7 @@ import {
   times,
 } from "../support/items.js";
 import { describeOnEachEngine } from "../support/server.js";
+import { MIB } from "../support/sizes.js";
 import { eventually } from "../support/waiting.js";
 
 const PARTITIONS = 50;
@@ -191,6 +192,35 @@ describeOnEachEngine("indexes", (server) => {
     await eventually("the new index", () => isIndexed(plain));
     const found = await measure(plain, query);
     assert.deepEqual([found.rows, found.retrieved], [["item-3"], 1]);
+  });
+
+  it("find items by a composite index that names a system property", async () => {
+    const indexingPolicy = { compositeIndexes: [pathsOf("/_etag", "/n")] };
+    const tagged = await createContainer(server, { indexingPolicy });
+    const { resource } = await tagged.items.create(ITEMS[0]);
+    const query = `SELECT VALUE c.id FROM c WHERE c._etag = '${resource._etag}' ORDER BY c.n`;
+    assert.deepEqual((await measure(tagged, query)).rows, [resource.id]);
+  });
+
+  it("follow an item whose long array repeats a value", async () => {
+    const repeating = await createContainer(server);
+    const query = "SELECT VALUE c.id FROM c WHERE ARRAY_CONTAINS(c.zeros, 0)";
+    await repeating.items.create({ id: "a", pk: "p", zeros: times(5000, () => 0) });
+    assert.deepEqual((await measure(repeating, query)).rows, ["a"]);
+    await repeating.item("a", "p").delete();
+    assert.deepEqual((await measure(repeating, query)).rows, []);
+  });
+
+  it("refuse a batch that deletes more than 32 MB, and keep its items", async () => {
+    const large = times(33, (n) => ({ id: `${n}`, pk: "p", text: "x".repeat(MIB) }));
+    const holder = await createContainer(server);
+    for (const item of large) {
+      await holder.items.create(item);
+    }
+    const deletions = large.map(({ id }) => ({ operationType: "Delete", id }));
+    const { result } = await holder.items.batch(deletions, "p");
+    assert.ok(result.some(({ statusCode }) => statusCode === 413));
+    assert.deepEqual((await measure(holder, "SELECT VALUE COUNT(1) FROM c")).rows, [large.length]);
   });
 
   it("refuse a policy that makes no sense", async () => {
