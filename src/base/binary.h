@@ -59,3 +59,13 @@ static inline uint64_t take_fixed(struct reader *reader, size_t width)
 
 uint64_t take_varint(struct reader *reader);
 struct slice take_sized(struct reader *reader);
+
+/* An integer that sorts as the number does, the same for both zeros. Stored indexes and Azure's
+ * version 1 partition hash depend on these exact bits. */
+static inline uint64_t sortable_bits(double number)
+{
+    const uint64_t sign_bit = (uint64_t)INT64_MAX + 1;
+    uint64_t bits = 0;
+    memcpy(&bits, &number, sizeof bits);
+    return bits & sign_bit ? -bits : bits | sign_bit;
+}

@@ -26,8 +26,6 @@ enum {
     TOP_BYTE_SHIFT = 56,
 };
 
-static const uint64_t SIGN_BIT = (uint64_t)1 << 63;
-
 static enum rc parse_hash_version(const struct json *definition, struct partition_scheme *out,
                                   struct err *err)
 {
@@ -65,8 +63,7 @@ enum rc partition_scheme_parse(const struct json *definition, struct arena *aren
             return err_wrap(err, "partition key");
         }
         for (size_t earlier = 0; earlier < i; earlier++) {
-            if (out->paths[earlier].count == out->paths[i].count &&
-                path_starts_with(out->paths[i], out->paths[earlier])) {
+            if (paths_equal(out->paths[i], out->paths[earlier])) {
                 return err_set(err, RC_INVALID, "the partition key repeats a path");
             }
         }
@@ -95,7 +92,7 @@ static uint64_t bits_of(double number)
 {
     uint64_t bits = 0;
     memcpy(&bits, &number, sizeof bits);
-    return bits == SIGN_BIT ? 0 : bits;
+    return number == 0 ? 0 : bits;
 }
 
 struct hash_input {
@@ -143,8 +140,7 @@ static void add_v2_hash(struct partition *out, const struct json *value)
 /* Eight bits, and then seven a byte with the lowest bit saying that more follow. */
 static void add_v1_number(struct partition *out, double number)
 {
-    uint64_t bits = bits_of(number);
-    bits = bits & SIGN_BIT ? -bits : bits | SIGN_BIT;
+    uint64_t bits = sortable_bits(number);
     add_byte(out, TAG_NUMBER);
     add_byte(out, bits >> TOP_BYTE_SHIFT);
     bits <<= CHAR_BIT;

@@ -14,7 +14,6 @@ enum {
 /* Every integer of a smaller magnitude is a double. */
 static const double EXACT_INTEGERS_END = 0x1p53;
 static const double INT64_END = 0x1p63;
-static const uint64_t SIGN_BIT = (uint64_t)INT64_MAX + 1;
 
 struct json value_integer(struct arena *arena, int64_t integer)
 {
@@ -123,10 +122,7 @@ int value_compare(const struct json *a, const struct json *b)
 
 static void write_number_key(struct buffer *out, double number)
 {
-    double canonical = number == 0 ? 0 : number; /* Negative zero is zero. */
-    uint64_t bits = 0;
-    memcpy(&bits, &canonical, sizeof bits);
-    put_fixed(out, bits & SIGN_BIT ? ~bits : bits | SIGN_BIT, sizeof bits);
+    put_fixed(out, sortable_bits(number), sizeof(uint64_t));
 }
 
 /* UTF-8 has no byte 0xFF, so adding one to each leaves zero free to end the string. */

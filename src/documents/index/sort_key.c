@@ -2,8 +2,6 @@
 
 #include "base/binary.h"
 
-static const uint64_t SIGN_BIT = (uint64_t)1 << 63;
-
 void sort_key_put_type(struct buffer *out, enum json_type type)
 {
     buffer_byte(out, type);
@@ -32,10 +30,7 @@ void sort_key_put(struct buffer *out, const struct json *value, size_t limit)
     if (value->type == JSON_BOOLEAN) {
         buffer_byte(out, value->boolean);
     } else if (value->type == JSON_NUMBER) {
-        uint64_t bits = 0;
-        memcpy(&bits, &value->number, sizeof bits);
-        /* Negating keeps the two zeros equal. */
-        put_fixed(out, bits & SIGN_BIT ? -bits : bits | SIGN_BIT, sizeof bits);
+        put_fixed(out, sortable_bits(value->number), sizeof(uint64_t));
     }
 }
 
