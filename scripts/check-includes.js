@@ -4,15 +4,15 @@ import { join } from "node:path";
 
 const LAYERS_LOWEST_FIRST = [
   ["base"],
-  ["json", "xml", "tls", "store"],
-  ["shard", "query", "net", "amqp"],
+  ["json", "xml", "message", "tls", "store"],
+  ["shard", "query", "filter", "net", "amqp"],
   ["http", "documents", "broker"],
   ["cosmos", "servicebus", "blob", "operations", "client"],
   ["server", "bench"],
   ["cli"],
 ];
 
-const DOMAIN = ["store", "shard", "query", "documents", "broker"];
+const DOMAIN = ["store", "shard", "query", "filter", "documents", "broker"];
 const TRANSPORT = ["net", "http", "amqp"];
 
 function layerOf(folder) {

@@ -3,7 +3,7 @@
  * nothing of queues. One thread uses it. Sessions stay inside: the application sees only links. */
 #pragma once
 
-#include "amqp/decode.h"
+#include "message/decode.h"
 
 enum {
     AMQP_MAX_FRAME_SIZE = 64 * 1024,

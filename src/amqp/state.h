@@ -3,10 +3,10 @@
 #pragma once
 
 #include "amqp/connection.h"
-#include "amqp/encode.h"
 #include "base/error.h"
 #include "base/list.h"
 #include "base/map.h"
+#include "message/encode.h"
 
 enum frame_type {
     FRAME_AMQP,

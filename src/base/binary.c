@@ -39,3 +39,22 @@ struct slice take_sized(struct reader *reader)
 {
     return take_bytes(reader, take_varint(reader));
 }
+
+void put_optional(struct buffer *out, struct slice bytes)
+{
+    put_varint(out, bytes.ptr ? bytes.len + 1 : 0);
+    buffer_append(out, bytes);
+}
+
+struct slice take_optional(struct reader *reader)
+{
+    uint64_t len_plus_one = take_varint(reader);
+    return len_plus_one > 0 ? take_bytes(reader, len_plus_one - 1) : SLICE_NONE;
+}
+
+uint64_t take_below(struct reader *reader, uint64_t count)
+{
+    uint64_t value = take_varint(reader);
+    reader->failed |= value >= count;
+    return reader->failed ? 0 : value;
+}

@@ -34,6 +34,9 @@ void put_varint(struct buffer *out, uint64_t value);
 /* A varint length, then the bytes. */
 void put_sized(struct buffer *out, struct slice bytes);
 
+/* The same for bytes that may be absent. */
+void put_optional(struct buffer *out, struct slice bytes);
+
 /* Reading past the end sets `failed` and gives zeros from then on, so one check at the end does. */
 struct reader {
     struct slice rest;
@@ -59,6 +62,10 @@ static inline uint64_t take_fixed(struct reader *reader, size_t width)
 
 uint64_t take_varint(struct reader *reader);
 struct slice take_sized(struct reader *reader);
+struct slice take_optional(struct reader *reader);
+
+/* A varint that stands for one of `count` things. Any other fails the reader. */
+uint64_t take_below(struct reader *reader, uint64_t count);
 
 /* An integer that sorts as the number does, the same for both zeros. Stored indexes and Azure's
  * version 1 partition hash depend on these exact bits. */

@@ -1,10 +1,10 @@
 /* messages.c: workloads on a queue, over one connection with a window of messages in flight.
  * A message's id is the time at which it was sent, and so is its delivery tag. */
-#include "amqp/encode.h"
-#include "amqp/message.h"
 #include "base/clock.h"
 #include "bench/workload.h"
 #include "client/messaging.h"
+#include "message/encode.h"
+#include "message/sections.h"
 
 static const char QUEUE_SETTINGS[] = "<MaxSizeInMegabytes>1048576</MaxSizeInMegabytes>"
                                      "<MaxMessageSizeInKilobytes>16384</MaxMessageSizeInKilobytes>";

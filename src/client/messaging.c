@@ -1,8 +1,8 @@
 #include "client/messaging.h"
 
-#include "amqp/encode.h"
-#include "amqp/message.h"
 #include "base/clock.h"
+#include "message/encode.h"
+#include "message/sections.h"
 
 enum {
     FIRST_SUCCESS_STATUS = 200,

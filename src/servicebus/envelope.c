@@ -1,8 +1,8 @@
 #include "servicebus/envelope.h"
 
-#include "amqp/encode.h"
 #include "base/encoding.h"
 #include "base/random.h"
+#include "message/encode.h"
 
 /* A message may ask to live this long, since that is as good as for ever in a 32-bit field. */
 static const uint64_t UNLIMITED_TTL_MS = UINT32_MAX;

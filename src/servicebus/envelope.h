@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "amqp/message.h"
 #include "broker/broker.h"
+#include "message/sections.h"
 
 /* The application properties that say why a message is a dead letter. */
 #define DEAD_LETTER_REASON "DeadLetterReason"

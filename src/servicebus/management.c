@@ -1,5 +1,5 @@
 /* management.c: a queue's $management node, through which locks outlive their links. */
-#include "amqp/encode.h"
+#include "message/encode.h"
 #include "servicebus/node.h"
 
 static void write_expirations(struct buffer *out, const struct settle_op *renewal)

@@ -1,6 +1,6 @@
 #include "servicebus/node.h"
 
-#include "amqp/encode.h"
+#include "message/encode.h"
 
 enum {
     REQUEST_CREDIT = 256

@@ -2,7 +2,7 @@
  * Private to this folder. */
 #pragma once
 
-#include "amqp/message.h"
+#include "message/sections.h"
 #include "servicebus/peer.h"
 
 struct request {

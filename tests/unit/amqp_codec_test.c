@@ -1,5 +1,5 @@
-#include "amqp/encode.h"
-#include "amqp/message.h"
+#include "message/encode.h"
+#include "message/sections.h"
 #include "support/check.h"
 #include "support/dice.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "amqp/connection.h"
-#include "amqp/encode.h"
+#include "message/encode.h"
 #include "support/check.h"
 
 enum {

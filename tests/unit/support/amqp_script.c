@@ -1,7 +1,7 @@
 #include "support/amqp_script.h"
 
 #include "amqp/connection.h"
-#include "amqp/encode.h"
+#include "message/encode.h"
 #include "support/check.h"
 
 static const char *const names[AMQP_FOOTER + 1] = {

@@ -1,4 +1,4 @@
-#include "amqp/decode.h"
+#include "message/decode.h"
 
 enum {
     MAX_DEPTH = 32,
@@ -34,12 +34,12 @@ static const struct format {
     [CODE_SHORT] = {FIXED, AMQP_SIGNED, 2},
     [CODE_UINT] = {FIXED, AMQP_UNSIGNED, 4},
     [CODE_INT] = {FIXED, AMQP_SIGNED, 4},
-    [CODE_FLOAT] = {FIXED, AMQP_OTHER_SCALAR, 4},
+    [CODE_FLOAT] = {FIXED, AMQP_FLOATING, 4},
     [CODE_CHAR] = {FIXED, AMQP_OTHER_SCALAR, 4},
     [CODE_DECIMAL32] = {FIXED, AMQP_OTHER_SCALAR, 4},
     [CODE_ULONG] = {FIXED, AMQP_UNSIGNED, 8},
     [CODE_LONG] = {FIXED, AMQP_SIGNED, 8},
-    [CODE_DOUBLE] = {FIXED, AMQP_OTHER_SCALAR, 8},
+    [CODE_DOUBLE] = {FIXED, AMQP_FLOATING, 8},
     [CODE_TIMESTAMP] = {FIXED, AMQP_TIMESTAMP, 8},
     [CODE_DECIMAL64] = {FIXED, AMQP_OTHER_SCALAR, 8},
     [CODE_DECIMAL128] = {FIXED, AMQP_OTHER_SCALAR, 16},
@@ -78,6 +78,10 @@ static const char *const descriptor_names[AMQP_FOOTER + 1] = {
     [AMQP_SOURCE] = "amqp:source:list",
     [AMQP_TARGET] = "amqp:target:list",
     [AMQP_COORDINATOR] = "amqp:coordinator:list",
+    [AMQP_DECLARE] = "amqp:declare:list",
+    [AMQP_DISCHARGE] = "amqp:discharge:list",
+    [AMQP_DECLARED] = "amqp:declared:list",
+    [AMQP_TRANSACTIONAL_STATE] = "amqp:transactional-state:list",
     [AMQP_SASL_MECHANISMS] = "amqp:sasl-mechanisms:list",
     [AMQP_SASL_INIT] = "amqp:sasl-init:list",
     [AMQP_SASL_OUTCOME] = "amqp:sasl-outcome:list",
@@ -271,4 +275,23 @@ uint64_t amqp_number_or(const struct amqp_value *value, uint64_t fallback)
     bool numeric =
         value->type == AMQP_BOOLEAN || value->type == AMQP_UNSIGNED || value->type == AMQP_SIGNED;
     return numeric ? value->number : fallback;
+}
+
+double amqp_floating(const struct amqp_value *value)
+{
+    if (value->bytes.len == sizeof(float)) {
+        uint32_t bits = (uint32_t)value->number;
+        float narrow = 0;
+        memcpy(&narrow, &bits, sizeof narrow);
+        return narrow;
+    }
+    double wide = 0;
+    memcpy(&wide, &value->number, sizeof wide);
+    return wide;
+}
+
+struct amqp_value amqp_decode(struct slice encoded)
+{
+    struct reader reader = {.rest = encoded};
+    return amqp_take(&reader);
 }

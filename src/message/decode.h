@@ -1,14 +1,15 @@
 /* decode.h: reads AMQP values in place. Values point into the bytes they were read from. */
 #pragma once
 
-#include "amqp/codes.h"
 #include "base/binary.h"
+#include "message/codes.h"
 
 enum amqp_type {
     AMQP_NULL,
     AMQP_BOOLEAN,
-    AMQP_UNSIGNED, /* Of any width, like the next. */
+    AMQP_UNSIGNED, /* Of any width, like the next two. */
     AMQP_SIGNED,
+    AMQP_FLOATING,
     AMQP_TIMESTAMP,
     AMQP_UUID,
     AMQP_BINARY,
@@ -31,6 +32,9 @@ struct amqp_value {
 
 /* Checks the value's own size and not its items. Malformed input fails the reader. */
 struct amqp_value amqp_take(struct reader *reader);
+
+/* The first value in the bytes; null if there is none. */
+struct amqp_value amqp_decode(struct slice encoded);
 
 /* Walks a list, an array, or a map's keys and values in turn. Anything else has no items. */
 struct amqp_items {
@@ -60,6 +64,9 @@ struct slice amqp_text(const struct amqp_value *value);
 
 /* The fallback unless it is a boolean or an integer. */
 uint64_t amqp_number_or(const struct amqp_value *value, uint64_t fallback);
+
+/* Of a value whose type is AMQP_FLOATING. */
+double amqp_floating(const struct amqp_value *value);
 
 static inline bool amqp_is_true(const struct amqp_value *value)
 {

@@ -1,4 +1,4 @@
-#include "amqp/encode.h"
+#include "message/encode.h"
 
 enum {
     WORD = sizeof(uint32_t)
@@ -48,6 +48,19 @@ void amqp_put_int(struct buffer *out, int32_t value)
 void amqp_put_long(struct buffer *out, int64_t value)
 {
     put_scalar(out, CODE_LONG, (uint64_t)value, sizeof value);
+}
+
+void amqp_put_double(struct buffer *out, double value)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    put_scalar(out, CODE_DOUBLE, bits, sizeof bits);
+}
+
+void amqp_put_uuid(struct buffer *out, const char bytes[UUID_SIZE])
+{
+    buffer_byte(out, CODE_UUID);
+    buffer_append(out, slice_of(bytes, UUID_SIZE));
 }
 
 void amqp_put_timestamp(struct buffer *out, uint64_t wall_ms)
@@ -108,10 +121,15 @@ size_t amqp_open_map(struct buffer *out)
     return open_container(out, CODE_MAP32);
 }
 
+size_t amqp_open_list(struct buffer *out)
+{
+    return open_container(out, CODE_LIST32);
+}
+
 size_t amqp_open_composite(struct buffer *out, enum amqp_descriptor descriptor)
 {
     amqp_put_descriptor(out, descriptor);
-    return open_container(out, CODE_LIST32);
+    return amqp_open_list(out);
 }
 
 size_t amqp_open_array(struct buffer *out, enum amqp_code element_code)
@@ -141,6 +159,11 @@ void amqp_close_composite(struct buffer *out, size_t mark, size_t field_count)
 }
 
 void amqp_close_map(struct buffer *out, size_t mark)
+{
+    amqp_close_composite(out, mark, 0);
+}
+
+void amqp_close_list(struct buffer *out, size_t mark)
 {
     amqp_close_composite(out, mark, 0);
 }

@@ -1,7 +1,8 @@
 /* encode.h: appends AMQP values to a buffer. */
 #pragma once
 
-#include "amqp/decode.h"
+#include "base/encoding.h"
+#include "message/decode.h"
 
 void amqp_put_null(struct buffer *out);
 void amqp_put_boolean(struct buffer *out, bool value);
@@ -11,6 +12,8 @@ void amqp_put_uint(struct buffer *out, uint32_t value);
 void amqp_put_ulong(struct buffer *out, uint64_t value);
 void amqp_put_int(struct buffer *out, int32_t value);
 void amqp_put_long(struct buffer *out, int64_t value);
+void amqp_put_double(struct buffer *out, double value);
+void amqp_put_uuid(struct buffer *out, const char bytes[UUID_SIZE]);
 void amqp_put_timestamp(struct buffer *out, uint64_t wall_ms);
 void amqp_put_binary(struct buffer *out, struct slice bytes);
 void amqp_put_string(struct buffer *out, struct slice text);
@@ -24,9 +27,11 @@ void amqp_put_descriptor(struct buffer *out, enum amqp_descriptor descriptor);
 
 /* Each returns a mark. Put the items, and then close it with the mark. */
 size_t amqp_open_map(struct buffer *out);
+size_t amqp_open_list(struct buffer *out);
 size_t amqp_open_composite(struct buffer *out, enum amqp_descriptor descriptor);
 
 void amqp_close_map(struct buffer *out, size_t mark);
+void amqp_close_list(struct buffer *out, size_t mark);
 
 /* Adds nulls up to `field_count`: the protocol lets them go, but Python's SDK counts on them. */
 void amqp_close_composite(struct buffer *out, size_t mark, size_t field_count);

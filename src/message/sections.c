@@ -1,4 +1,4 @@
-#include "amqp/message.h"
+#include "message/sections.h"
 
 static bool is_body(enum amqp_descriptor section)
 {
@@ -69,6 +69,5 @@ enum rc amqp_message_parse(struct slice encoded, struct amqp_message *out, struc
 
 struct amqp_value amqp_message_value(const struct amqp_message *message)
 {
-    struct reader reader = {.rest = message->body};
-    return amqp_take(&reader);
+    return amqp_decode(message->body);
 }

@@ -1,8 +1,8 @@
-/* message.h: the sections of an encoded message (part 3, section 3.2). */
+/* sections.h: the sections of an encoded message (part 3, section 3.2). */
 #pragma once
 
-#include "amqp/decode.h"
 #include "base/error.h"
+#include "message/decode.h"
 
 /* Sections that the message lacks are null. Everything points into the encoded bytes. */
 struct amqp_message {
