@@ -34,16 +34,20 @@ add_library(llhttp STATIC ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c ${L
 target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
 target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
 
-# The SQL lexer and parser. What the generators write is not held to the project's warnings.
+# The lexers and parsers. What the generators write is not held to the project's warnings.
 find_program(LEMON lemon REQUIRED)
 find_program(RE2C re2c REQUIRED)
-set(SQL_SYNTAX ${PROJECT_SOURCE_DIR}/src/query)
-add_custom_command(OUTPUT grammar.c grammar.h DEPENDS ${SQL_SYNTAX}/grammar.y
-    COMMAND ${LEMON} -q -d. ${SQL_SYNTAX}/grammar.y
-    COMMAND ${CMAKE_COMMAND} -E touch grammar.h)
-add_custom_command(OUTPUT lexer.c DEPENDS ${SQL_SYNTAX}/lexer.re grammar.h
-    COMMAND ${RE2C} -W -Werror --no-generation-date -o lexer.c ${SQL_SYNTAX}/lexer.re)
-set(GENERATED_SOURCES ${PROJECT_BINARY_DIR}/grammar.c ${PROJECT_BINARY_DIR}/lexer.c)
+foreach(language query)
+    set(from ${PROJECT_SOURCE_DIR}/src/${language})
+    set(to ${PROJECT_BINARY_DIR}/${language})
+    file(MAKE_DIRECTORY ${to})
+    add_custom_command(OUTPUT ${to}/grammar.c ${to}/grammar.h DEPENDS ${from}/grammar.y
+        COMMAND ${LEMON} -q -d${to} ${from}/grammar.y
+        COMMAND ${CMAKE_COMMAND} -E touch ${to}/grammar.h)
+    add_custom_command(OUTPUT ${to}/lexer.c DEPENDS ${from}/lexer.re ${to}/grammar.h
+        COMMAND ${RE2C} -W -Werror --no-generation-date -o ${to}/lexer.c ${from}/lexer.re)
+    list(APPEND GENERATED_SOURCES ${to}/grammar.c ${to}/lexer.c)
+endforeach()
 set_source_files_properties(${GENERATED_SOURCES} PROPERTIES COMPILE_OPTIONS "-w;-DNDEBUG")
 
 # Everything but main(), so that the unit tests can link it.

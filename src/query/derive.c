@@ -5,7 +5,7 @@
 
 #include "query/condition.h"
 #include "query/function.h"
-#include "query/like.h"
+#include "query/operators.h"
 
 enum {
     /* Each use of an array parameter adds all its items, so the text does not bound their sum. */

@@ -2,7 +2,6 @@
 #include "query/evaluate.h"
 
 #include "query/function.h"
-#include "query/like.h"
 #include "query/operators.h"
 
 enum {
@@ -99,6 +98,11 @@ static struct json evaluate_between(struct run *run, const struct expr *expr)
                         compare(run, EXPR_LESS_OR_EQUAL, &value, &high));
 }
 
+static bool count_steps(void *run, size_t steps)
+{
+    return run_step(run, steps);
+}
+
 static struct json evaluate_like(struct run *run, const struct expr *expr)
 {
     const struct expr *escape_expr = expr->first->next->next;
@@ -110,7 +114,7 @@ static struct json evaluate_like(struct run *run, const struct expr *expr)
         !like_pattern_of(&written, escape_expr ? &escape : NULL, &pattern)) {
         return UNDEFINED;
     }
-    return value_boolean(like_matches(run, pattern, text.text));
+    return value_boolean(like_matches(pattern, text.text, count_steps, run));
 }
 
 /* Unlike the other arithmetic, it keeps all 64 bits: a negative literal is a negation. */

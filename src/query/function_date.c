@@ -1,7 +1,7 @@
 /* function_date.c: the date and time functions. An invalid date or part gives undefined. */
 #include "query/function.h"
 
-#include "query/calendar.h"
+#include "base/calendar.h"
 
 enum {
     TICK_NANOSECONDS = 100,

@@ -1,8 +1,8 @@
 /* function_search.c: functions that look for one string in another. */
 #include "query/function.h"
 
+#include "base/text.h"
 #include "query/operators.h"
-#include "query/text.h"
 
 #include <utf8proc.h>
 

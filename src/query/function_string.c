@@ -1,7 +1,7 @@
 /* function_string.c: functions that make strings from strings. Positions count code points. */
 #include "query/function.h"
 
-#include "query/text.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <utf8proc.h>

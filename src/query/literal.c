@@ -1,7 +1,7 @@
 /* literal.c: the values of the numbers and strings that the lexer has recognised. */
 #include "query/build.h"
 
-#include "query/text.h"
+#include "base/text.h"
 #include "query/value.h"
 
 #include <math.h>

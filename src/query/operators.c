@@ -115,3 +115,13 @@ struct json operator_calculate(enum expr_kind kind, const struct json *a, const 
         return value_number(calculate_bits(kind, low_bits(a->number), low_bits(b->number)));
     }
 }
+
+bool like_pattern_of(const struct json *pattern, const struct json *escape,
+                     struct like_pattern *out)
+{
+    *out = (struct like_pattern){.text = pattern->text, .escape = LIKE_NO_ESCAPE, .has_sets = true};
+    if (escape && (escape->type != JSON_STRING || !like_set_escape(out, escape->text))) {
+        return false;
+    }
+    return pattern->type == JSON_STRING;
+}

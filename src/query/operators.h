@@ -1,6 +1,7 @@
 /* operators.h: SQL's operators on values. Operands of the wrong type give undefined. */
 #pragma once
 
+#include "base/like.h"
 #include "query/syntax.h"
 
 /* Three-valued: anything but a boolean counts as unknown. */
@@ -13,3 +14,8 @@ struct json operator_compare(enum expr_kind kind, const struct json *a, const st
 
 /* Arithmetic and bits. A unary operator takes its operand twice. */
 struct json operator_calculate(enum expr_kind kind, const struct json *a, const struct json *b);
+
+/* `escape` is NULL without ESCAPE. False unless the pattern is a string and the escape a string of
+ * one character. */
+bool like_pattern_of(const struct json *pattern, const struct json *escape,
+                     struct like_pattern *out);

@@ -1,8 +1,8 @@
 /* regex.c: the regular expression functions, over PCRE2. */
 #include "query/regex.h"
 
+#include "base/text.h"
 #include "query/function.h"
-#include "query/text.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>

@@ -1,7 +1,7 @@
 /* syntax.c: errors that point into a query's text, and the walk over a select's clauses. */
 #include "query/syntax.h"
 
-#include "query/text.h"
+#include "base/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

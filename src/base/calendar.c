@@ -1,5 +1,5 @@
 /* calendar.c: converts between ticks, dates and text. */
-#include "query/calendar.h"
+#include "base/calendar.h"
 
 #include <inttypes.h>
 #include <stdio.h>

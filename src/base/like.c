@@ -1,7 +1,7 @@
 /* like.c: matches LIKE patterns without recursion, in time bounded by text times pattern. */
-#include "query/like.h"
+#include "base/like.h"
 
-#include "query/text.h"
+#include "base/text.h"
 
 #include <utf8proc.h>
 
@@ -16,18 +16,13 @@ struct element {
     struct slice set; /* What stands between the brackets. */
 };
 
-bool like_pattern_of(const struct json *pattern, const struct json *escape,
-                     struct like_pattern *out)
+bool like_set_escape(struct like_pattern *pattern, struct slice text)
 {
-    *out = (struct like_pattern){.text = pattern->text, .escape = -1};
-    if (escape) {
-        struct slice rest = escape->text;
-        if (escape->type != JSON_STRING || text_length(rest) != 1) {
-            return false;
-        }
-        out->escape = text_take(&rest);
+    if (text_length(text) != 1) {
+        return false;
     }
-    return pattern->type == JSON_STRING;
+    pattern->escape = text_take(&text);
+    return true;
 }
 
 static struct element take_element(struct like_pattern *pattern)
@@ -40,7 +35,7 @@ static struct element take_element(struct like_pattern *pattern)
         element.kind = ELEMENT_ANY_TEXT;
     } else if (element.character == '_') {
         element.kind = ELEMENT_ANY_CHARACTER;
-    } else if (element.character == '[') {
+    } else if (element.character == '[' && pattern->has_sets) {
         /* A bracket that is never closed stands for itself. */
         element.kind = ELEMENT_SET;
         if (memchr(rest->ptr, ']', rest->len)) {
@@ -73,7 +68,7 @@ static bool element_matches(const struct element *element, int32_t character)
     return element->kind == ELEMENT_ANY_CHARACTER || element->character == character;
 }
 
-bool like_matches(struct run *run, struct like_pattern pattern, struct slice text)
+bool like_matches(struct like_pattern pattern, struct slice text, like_meter *meter, void *context)
 {
     /* Only the latest % ever has to give way: it takes one more character, and matching resumes. */
     struct like_pattern after_wildcard = pattern;
@@ -81,7 +76,7 @@ bool like_matches(struct run *run, struct like_pattern pattern, struct slice tex
     while (pattern.text.len > 0 || text.len > 0) {
         if (pattern.text.len > 0) {
             struct element element = take_element(&pattern);
-            if (!run_step(run, element.kind == ELEMENT_SET ? element.set.len + 1 : 1)) {
+            if (!meter(context, element.kind == ELEMENT_SET ? element.set.len + 1 : 1)) {
                 return false;
             }
             if (element.kind == ELEMENT_ANY_TEXT) {

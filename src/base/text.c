@@ -1,5 +1,5 @@
 /* text.c: counting and finding characters in UTF-8. */
-#include "query/text.h"
+#include "base/text.h"
 
 #include <utf8proc.h>
 
