@@ -37,7 +37,7 @@ target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
 # The lexers and parsers. What the generators write is not held to the project's warnings.
 find_program(LEMON lemon REQUIRED)
 find_program(RE2C re2c REQUIRED)
-foreach(language query)
+foreach(language query filter)
     set(from ${PROJECT_SOURCE_DIR}/src/${language})
     set(to ${PROJECT_BINARY_DIR}/${language})
     file(MAKE_DIRECTORY ${to})

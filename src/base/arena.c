@@ -48,6 +48,28 @@ struct slice arena_copy(struct arena *arena, struct slice bytes)
     return slice_of(copy, bytes.len);
 }
 
+static void free_chunks(struct arena_chunk *chunk, const struct arena_chunk *first_kept)
+{
+    while (chunk != first_kept) {
+        struct arena_chunk *older = chunk->older;
+        free(chunk);
+        chunk = older;
+    }
+}
+
+void arena_rewind(struct arena *arena, struct arena before)
+{
+    struct arena_chunk *chunk = arena->newest;
+    *arena = before;
+    /* Keeping a chunk that is bigger than the last spares the same work a malloc next time. */
+    if (chunk && (!before.newest || chunk->size > before.newest->size)) {
+        *arena = (struct arena){.newest = chunk};
+        chunk = chunk->older;
+        arena->newest->older = before.newest;
+    }
+    free_chunks(chunk, before.newest);
+}
+
 void arena_reset(struct arena *arena, size_t keep)
 {
     struct arena_chunk *chunk = arena->newest;
@@ -57,11 +79,7 @@ void arena_reset(struct arena *arena, size_t keep)
         chunk = chunk->older;
         arena->newest->older = NULL;
     }
-    while (chunk) {
-        struct arena_chunk *older = chunk->older;
-        free(chunk);
-        chunk = older;
-    }
+    free_chunks(chunk, NULL);
 }
 
 void arena_free(struct arena *arena)

@@ -18,6 +18,9 @@ NEVER_NULL void *arena_zeroed(struct arena *arena, size_t size);
 /* The copy is followed by a NUL that its length does not count. */
 struct slice arena_copy(struct arena *arena, struct slice bytes);
 
+/* Releases what was allocated since `before` was copied from the arena. */
+void arena_rewind(struct arena *arena, struct arena before);
+
 /* Releases everything, keeping one chunk for reuse if it is no bigger than `keep` bytes. */
 void arena_reset(struct arena *arena, size_t keep);
 void arena_free(struct arena *arena);

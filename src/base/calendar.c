@@ -17,9 +17,6 @@ enum {
     SHORT_NAME_LENGTH = 3,
 };
 
-static const int64_t FIRST_TICK = -719162 * DAY_TICKS;
-static const int64_t TICKS_END = 2932897 * DAY_TICKS;
-
 static const struct field_rule {
     int64_t least;
     int64_t most;
@@ -37,7 +34,7 @@ static const struct field_rule {
 
 bool ticks_in_range(int64_t ticks)
 {
-    return ticks >= FIRST_TICK && ticks < TICKS_END;
+    return ticks >= FIRST_TICK && ticks <= LAST_TICK;
 }
 
 struct date date_of_ticks(int64_t ticks)

@@ -29,3 +29,18 @@ void random_fill(void *out, size_t len)
         len -= taken;
     }
 }
+
+void random_uuid(char bytes[UUID_SIZE])
+{
+    enum {
+        VERSION_BYTE = 6,
+        VERSION_MASK = 0xF0,
+        VERSION = 0x40,
+        VARIANT_BYTE = 8,
+        VARIANT_MASK = 0xC0,
+        VARIANT = 0x80,
+    };
+    random_fill(bytes, UUID_SIZE);
+    bytes[VERSION_BYTE] = (char)((bytes[VERSION_BYTE] & ~VERSION_MASK) | VERSION);
+    bytes[VARIANT_BYTE] = (char)((bytes[VARIANT_BYTE] & ~VARIANT_MASK) | VARIANT);
+}

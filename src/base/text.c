@@ -59,3 +59,15 @@ struct slice text_last(struct slice text)
     }
     return slice_after(text, start);
 }
+
+bool text_equal_nocase(struct slice a, struct slice b)
+{
+    while (a.len == b.len && a.len > 0) {
+        int32_t from_a = text_take(&a);
+        int32_t from_b = text_take(&b);
+        if (from_a != from_b && utf8proc_toupper(from_a) != utf8proc_toupper(from_b)) {
+            return false;
+        }
+    }
+    return a.len == b.len;
+}

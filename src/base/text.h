@@ -16,3 +16,6 @@ bool text_find(struct slice text, struct slice part, size_t *offset);
 
 /* The bytes of the last character. There must be one. */
 struct slice text_last(struct slice text);
+
+/* Ignores case in every script, where both cases of a letter take as many bytes. */
+bool text_equal_nocase(struct slice a, struct slice b);

@@ -50,6 +50,13 @@ void amqp_put_long(struct buffer *out, int64_t value)
     put_scalar(out, CODE_LONG, (uint64_t)value, sizeof value);
 }
 
+void amqp_put_float(struct buffer *out, float value)
+{
+    uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    put_scalar(out, CODE_FLOAT, bits, sizeof bits);
+}
+
 void amqp_put_double(struct buffer *out, double value)
 {
     uint64_t bits = 0;

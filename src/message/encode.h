@@ -12,6 +12,7 @@ void amqp_put_uint(struct buffer *out, uint32_t value);
 void amqp_put_ulong(struct buffer *out, uint64_t value);
 void amqp_put_int(struct buffer *out, int32_t value);
 void amqp_put_long(struct buffer *out, int64_t value);
+void amqp_put_float(struct buffer *out, float value);
 void amqp_put_double(struct buffer *out, double value);
 void amqp_put_uuid(struct buffer *out, const char bytes[UUID_SIZE]);
 void amqp_put_timestamp(struct buffer *out, uint64_t wall_ms);
