@@ -151,7 +151,7 @@ enum rc documents_index_progress(const struct resource *container, unsigned *per
     for (size_t i = 0; i < set->count; i++) {
         TRY(documents_open_range(&set->ranges[i], container, err));
         struct index *index = range_share_index(&set->ranges[i]);
-        current += settings_index_alike(&index->settings, &container->settings) ? 1 : 0;
+        current += range_wants_index(&set->ranges[i], index, &container->settings) ? 1 : 0;
         index_release(index);
     }
     *percent = (unsigned)(current * WHOLE_PERCENT / max_u64(set->count, 1));

@@ -146,7 +146,7 @@ enum rc indexing_load(struct range *range, struct turn *turn, struct err *err)
     } else {
         /* Its state is stored with the range's first write. */
         state->spare_slot_is_used = false;
-        TRY(index_new(range->id, 0, state->settings.text, &index, err));
+        TRY(index_new(range->id, 0, state->settings.text, range_may_expire(range), &index, err));
     }
     if (rebuild_tail(range, index, turn, err) != RC_OK) {
         index_release(index);
@@ -171,7 +171,7 @@ void indexing_follow_settings(struct range *range, struct turn *turn)
     struct range_state *state = &range->state;
     const struct index_build *build = &state->build;
     if (build->index && !build->complete &&
-        !settings_index_alike(&build->index->settings, &state->settings)) {
+        !range_wants_index(range, build->index, &state->settings)) {
         indexing_abandon_build(range);
     }
     expiry_restart(range, turn->now_ms);
@@ -180,7 +180,7 @@ void indexing_follow_settings(struct range *range, struct turn *turn)
 
 static bool needs_build(const struct range *range)
 {
-    return !settings_index_alike(&range->index->settings, &range->state.settings);
+    return !range_wants_index(range, range->index, &range->state.settings);
 }
 
 static void start_build(struct range *range, struct turn *turn)
@@ -188,7 +188,8 @@ static void start_build(struct range *range, struct turn *turn)
     struct range_state *state = &range->state;
     uint8_t spare = range->index->slot ^ 1;
     struct err err;
-    if (index_new(range->id, spare, state->settings.text, &state->build.index, &err) != RC_OK) {
+    if (index_new(range->id, spare, state->settings.text, range_may_expire(range),
+                  &state->build.index, &err) != RC_OK) {
         turn_fail(turn, &err);
         return;
     }

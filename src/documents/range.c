@@ -30,6 +30,24 @@ void range_set_release(struct range_set *set)
     }
 }
 
+struct horizon range_set_horizon(struct range_set *set, uint64_t now_ms)
+{
+    pthread_mutex_lock(&set->mutex);
+    horizon_advance(&set->horizon, set->default_ttl, now_ms);
+    struct horizon horizon = set->horizon;
+    pthread_mutex_unlock(&set->mutex);
+    return horizon;
+}
+
+void range_set_use_ttl(struct range_set *set, int32_t default_ttl, uint64_t now_ms)
+{
+    pthread_mutex_lock(&set->mutex);
+    horizon_advance(&set->horizon, set->default_ttl, now_ms);
+    set->default_ttl = default_ttl;
+    horizon_advance(&set->horizon, set->default_ttl, now_ms);
+    pthread_mutex_unlock(&set->mutex);
+}
+
 struct range *range_set_find(struct range_set *set, struct slice place)
 {
     size_t low = 0;
@@ -57,6 +75,18 @@ struct index *range_share_index(struct range *range)
     struct index *index = range->index ? index_share(range->index) : NULL;
     pthread_mutex_unlock(&range->set->mutex);
     return index;
+}
+
+bool range_may_expire(const struct range *range)
+{
+    return horizon_has_moved(range_set_horizon(range->set, 0));
+}
+
+bool range_wants_index(const struct range *range, const struct index *index,
+                       const struct settings *settings)
+{
+    return slice_equal(index->settings.indexing.text, settings->indexing.text) &&
+           index->lists_expiry == range_may_expire(range);
 }
 
 void range_replace_index(struct range *range, struct index *index)

@@ -1,6 +1,7 @@
 /* range.h: a container's key ranges, and the shards that they live on. */
 #pragma once
 
+#include "documents/horizon.h"
 #include "documents/index/index.h"
 #include "shard/log.h"
 #include "shard/shard.h"
@@ -38,7 +39,7 @@ struct range_state {
     bool changed;
 
     struct log log;
-    uint64_t last_written_ms;
+    uint64_t last_written_ms; /* The time of the newest version in that log. */
 
     /* The newest version of the container's settings that has come this way. */
     uint64_t settings_version;
@@ -82,8 +83,11 @@ struct range {
 struct range_set {
     atomic_size_t references;
     atomic_bool dropped;
-    atomic_int default_ttl; /* As last committed, so that nothing expires under an old setting. */
-    pthread_mutex_t mutex;
+
+    pthread_mutex_t mutex; /* Guards these two, and each range's `index`. */
+    int32_t default_ttl;   /* As last committed; unset while a change to it is in doubt. */
+    struct horizon horizon;
+
     size_t count;
     struct range ranges[];
 };
@@ -93,6 +97,12 @@ struct range_set *range_set_new(size_t count);
 struct range_set *range_set_share(struct range_set *set);
 void range_set_release(struct range_set *set); /* Accepts NULL. */
 
+/* Moves the horizon up to this time, and returns it. Any thread may call. */
+struct horizon range_set_horizon(struct range_set *set, uint64_t now_ms);
+
+/* The old default applies up to this time, and the new one from it on. For the catalog. */
+void range_set_use_ttl(struct range_set *set, int32_t default_ttl, uint64_t now_ms);
+
 /* A place is an item's effective partition key and its id, or the start of those. */
 struct range *range_set_find(struct range_set *set, struct slice place);
 
@@ -101,6 +111,13 @@ struct key_span range_places(const struct range *range);
 
 /* A reference to the range's index, or NULL. Any thread may call. */
 struct index *range_share_index(struct range *range);
+
+/* Whether the index is the one that the range should have under these settings. */
+bool range_wants_index(const struct range *range, const struct index *index,
+                       const struct settings *settings);
+
+/* Whether its index must list items by their expiry. Once it must, it always will. */
+bool range_may_expire(const struct range *range);
 
 /* Takes over the caller's reference. For the writer. */
 void range_replace_index(struct range *range, struct index *index);

@@ -118,6 +118,11 @@ void resource_put(struct buffer *out, const struct resource *resource)
         put_varint(out, range->id.range);
         put_sized(out, partition_slice(&range->first));
     }
+    if (resource->ranges) {
+        struct horizon horizon = range_set_horizon(resource->ranges, resource->modified_ms);
+        put_varint(out, horizon.due_through);
+        put_varint(out, horizon.written_through);
+    }
 }
 
 static void take_ranges(struct reader *record, struct resource *resource)
@@ -137,6 +142,10 @@ static void take_ranges(struct reader *record, struct resource *resource)
         if (first.len > 0) {
             memcpy(range->first.bytes, first.ptr, first.len);
         }
+    }
+    if (resource->ranges) {
+        resource->ranges->horizon.due_through = take_varint(record);
+        resource->ranges->horizon.written_through = take_varint(record);
     }
 }
 

@@ -252,9 +252,3 @@ enum rc settings_check_change(const struct settings *before, const struct settin
     }
     return same ? RC_OK : err_set(err, RC_INVALID, "a container's unique keys cannot be changed");
 }
-
-bool settings_index_alike(const struct settings *a, const struct settings *b)
-{
-    return slice_equal(a->indexing.text, b->indexing.text) &&
-           (a->default_ttl == TTL_UNSET) == (b->default_ttl == TTL_UNSET);
-}

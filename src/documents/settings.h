@@ -49,6 +49,3 @@ enum rc settings_parse(enum resource_kind kind, struct slice text, struct arena 
 /* Refuses a change to what is fixed when a container is created. */
 enum rc settings_check_change(const struct settings *before, const struct settings *after,
                               struct err *err);
-
-/* Whether an index that was built for one serves the other. */
-bool settings_index_alike(const struct settings *a, const struct settings *b);

@@ -35,6 +35,35 @@ void range_touch(struct range *range)
     }
 }
 
+struct newest_change {
+    enum rc rc;
+    struct err *err;
+    uint64_t written_ms;
+};
+
+static bool note_newest_change(void *context, const struct log_change *logged)
+{
+    struct newest_change *newest = context;
+    struct item_change change;
+    newest->rc = item_change_decode(logged->bytes, &change, newest->err);
+    newest->written_ms = change.version.written_ms;
+    return false;
+}
+
+/* A log is trimmed only as it is written to, so it always holds its newest change. */
+static enum rc load_last_written(struct range *range, struct turn *turn, struct err *err)
+{
+    struct newest_change newest = {.err = err};
+    uint64_t position = range->state.log.last_position;
+    if (position > 0 && (log_read(turn->store, range->id, position - 1, note_newest_change, &newest,
+                                  err) != RC_OK ||
+                         newest.rc != RC_OK)) {
+        return turn_fail(turn, err);
+    }
+    range->state.last_written_ms = newest.written_ms;
+    return RC_OK;
+}
+
 static enum rc load_if_stale(struct range *range, struct turn *turn, struct err *err)
 {
     struct range_state *state = &range->state;
@@ -44,6 +73,7 @@ static enum rc load_if_stale(struct range *range, struct turn *turn, struct err 
     log_free(&state->log);
     indexing_abandon_build(range);
     TRY(log_load(&state->log, turn, range->id, LOG_RETENTION, err));
+    TRY(load_last_written(range, turn, err));
     /* First, since a reader takes an index as the sign that the position is known. */
     atomic_store(&range->committed_position, state->log.last_position);
     TRY(indexing_load(range, turn, err));

@@ -8,15 +8,6 @@
 
 #include <openssl/sha.h>
 
-enum rc workspace_get(struct workspace space, struct slice key, struct slice *value,
-                      struct err *err)
-{
-    if (space.batch != &space.turn->batch && batch_find(space.batch, FAMILY_DATA, key, value)) {
-        return RC_OK;
-    }
-    return turn_get(space.turn, FAMILY_DATA, key, value, err);
-}
-
 /* A missing value counts as null. */
 static void put_value(struct buffer *out, const struct json *value)
 {
@@ -47,32 +38,30 @@ static struct slice key_for(const struct unique_change *change, size_t number,
     return key_join(arena, key_slice(&prefix), slice_of(digest, sizeof digest));
 }
 
-/* An item that has expired holds nothing, even before it is removed. */
-static enum rc check_free(struct workspace space, const struct unique_change *change,
+static enum rc check_free(struct workspace *space, const struct unique_change *change,
                           struct slice key, struct err *err)
 {
-    struct slice holder;
-    TRY(workspace_get(space, key, &holder, err));
-    if (!holder.ptr || slice_equal(holder, item_place(change->address))) {
+    struct slice place;
+    TRY(workspace_get(space, key, &place, err));
+    if (!place.ptr || slice_equal(place, item_place(change->address))) {
         return RC_OK;
     }
-    struct slice record;
-    struct version version;
-    TRY(workspace_get(space, item_key(change->address.range, holder, &space.turn->arena), &record,
-                      err));
-    TRY(item_decode(record, &version, err));
-    if (version_expires_ms(&version, change->settings->default_ttl) <= space.turn->now_ms) {
-        return RC_OK;
+    struct range *range = change->address.range;
+    struct item_address address = {range, item_key(range, place, &space->turn->arena)};
+    struct stored_item holder;
+    TRY(workspace_get_item(space, address, &holder, err));
+    if (!holder.record.ptr) {
+        return RC_OK; /* It had expired. */
     }
     return err_set(err, RC_EXISTS,
                    "Unique index constraint violation: another item in this partition has the "
                    "same values");
 }
 
-enum rc unique_keys_update(struct workspace space, const struct unique_change *change,
+enum rc unique_keys_update(struct workspace *space, const struct unique_change *change,
                            struct err *err)
 {
-    struct arena *arena = &space.turn->arena;
+    struct arena *arena = &space->turn->arena;
     struct slice place = item_place(change->address);
     size_t count = change->settings->unique_key_count;
     struct slice *claimed = arena_zeroed(arena, count * sizeof *claimed);
@@ -81,15 +70,10 @@ enum rc unique_keys_update(struct workspace space, const struct unique_change *c
         TRY(check_free(space, change, claimed[i], err));
     }
     for (size_t i = 0; change->before && i < count; i++) {
-        struct slice key = key_for(change, i, change->before, arena);
-        struct slice holder;
-        TRY(workspace_get(space, key, &holder, err));
-        if (slice_equal(holder, place)) {
-            batch_delete(space.batch, FAMILY_DATA, key);
-        }
+        batch_delete(space->batch, FAMILY_DATA, key_for(change, i, change->before, arena));
     }
     for (size_t i = 0; change->after && i < count; i++) {
-        batch_put(space.batch, FAMILY_DATA, claimed[i], place);
+        batch_put(space->batch, FAMILY_DATA, claimed[i], place);
     }
     return RC_OK;
 }

@@ -35,5 +35,5 @@ void version_put(struct buffer *out, const struct version *version);
 /* The version points into what the reader reads. */
 struct version version_take(struct reader *reader);
 
-/* From this wall time on it reads as absent. Takes its container's default time to live. */
+/* When it will expire, if its container keeps this default time to live. */
 uint64_t version_expires_ms(const struct version *version, int32_t default_ttl);

@@ -18,10 +18,9 @@ struct staging {
     const struct resource *container; /* NULL when removing an expired item. */
     const struct settings *settings;
     struct arena *arena;
-    uint64_t position;        /* Of the last write that was staged. */
+    uint64_t unrecorded_writes;
     uint64_t transaction_end; /* 0 outside a transaction. */
     size_t result_bytes;
-    size_t replaced_bytes;
 };
 
 static enum rc check(const struct item_operation *operation, const struct version *current,
@@ -77,21 +76,20 @@ static enum rc patch_item(struct staging *staging, struct item_operation *operat
     return RC_OK;
 }
 
-/* `stored` is what the key holds, even if it has expired. */
 static enum rc update_unique_keys(struct staging *staging, struct item_operation *operation,
-                                  const struct version *stored)
+                                  const struct version *current)
 {
     if (staging->settings->unique_key_count == 0) {
         return RC_OK;
     }
     struct json before;
     struct unique_change change = {staging->settings, operation->address};
-    if (stored) {
-        TRY(item_parse(stored, &staging->space.turn->arena, &before, &operation->err));
+    if (current) {
+        TRY(item_parse(current, &staging->space.turn->arena, &before, &operation->err));
         change.before = &before;
     }
     change.after = operation->action == ITEM_DELETE ? NULL : &operation->draft.tree;
-    return unique_keys_update(staging->space, &change, &operation->err);
+    return unique_keys_update(&staging->space, &change, &operation->err);
 }
 
 static void store_version(struct staging *staging, struct item_operation *operation,
@@ -99,12 +97,15 @@ static void store_version(struct staging *staging, struct item_operation *operat
 {
     struct range_state *state = &staging->range->state;
     struct version *next = &operation->version;
+    uint64_t position = state->log.last_position + ++staging->unrecorded_writes;
     /* Times never go back within a range, so the change feed can search by them. */
-    state->last_written_ms = max_u64(state->last_written_ms, staging->space.turn->now_ms);
+    uint64_t earliest_ms =
+        max_u64(state->last_written_ms, horizon_earliest_write_ms(staging->space.horizon));
+    state->last_written_ms = max_u64(earliest_ms, staging->space.turn->now_ms);
     *next = (struct version){
-        .name = {staging->range->home->origin, ++staging->position},
-        .position = staging->position,
-        .transaction_end = max_u64(staging->transaction_end, staging->position),
+        .name = {staging->range->home->origin, position},
+        .position = position,
+        .transaction_end = max_u64(staging->transaction_end, position),
         .written_ms = max_u64(state->last_written_ms, current ? current->written_ms : 0),
         .ttl = operation->draft.ttl,
         .body = operation->draft.body,
@@ -133,24 +134,32 @@ static enum rc take_result_room(struct staging *staging, const struct version *c
     return RC_OK;
 }
 
-static enum rc stage(struct staging *staging, struct item_operation *operation)
+static enum rc take_room_to_replace(struct workspace *space, struct slice record, struct err *err)
 {
-    struct err *err = &operation->err;
-    struct version stored;
-    const struct version *current = NULL;
-    TRY(workspace_get(staging->space, operation->address.key, &operation->replaced, err));
-    if (operation->replaced.ptr) {
-        TRY(item_decode(operation->replaced, &stored, err));
-        bool expired = version_expires_ms(&stored, staging->settings->default_ttl) <=
-                       staging->space.turn->now_ms;
-        current = expired ? NULL : &stored;
-    }
-    TRY(check(operation, current, err));
-    staging->replaced_bytes += operation->replaced.len;
-    if (operation->replaced.ptr && staging->replaced_bytes > MAX_REPLACED_BYTES) {
+    if (space->replaced_bytes + record.len > MAX_REPLACED_BYTES) {
         return err_set(err, RC_TOO_BIG, "a batch may replace or delete at most %zu MB of items",
                        MAX_REPLACED_BYTES / MIB);
     }
+    space->replaced_bytes += record.len;
+    return RC_OK;
+}
+
+/* `current` is NULL if there is no item. */
+static enum rc stage_write(struct staging *staging, struct item_operation *operation,
+                           const struct version *current)
+{
+    TRY(update_unique_keys(staging, operation, current));
+    store_version(staging, operation, current);
+    return RC_OK;
+}
+
+static enum rc stage(struct staging *staging, struct item_operation *operation)
+{
+    struct err *err = &operation->err;
+    struct stored_item stored;
+    TRY(workspace_get_item(&staging->space, operation->address, &stored, err));
+    const struct version *current = stored.record.ptr ? &stored.version : NULL;
+    TRY(check(operation, current, err));
     if (current && operation->action >= ITEM_PATCH) {
         TRY(take_result_room(staging, current, err));
     }
@@ -162,9 +171,9 @@ static enum rc stage(struct staging *staging, struct item_operation *operation)
     if (current && operation->action == ITEM_PATCH) {
         TRY(patch_item(staging, operation, current));
     }
-    TRY(update_unique_keys(staging, operation, operation->replaced.ptr ? &stored : NULL));
-    store_version(staging, operation, current);
-    return RC_OK;
+    TRY(take_room_to_replace(&staging->space, stored.record, err));
+    operation->replaced = stored.record;
+    return stage_write(staging, operation, current);
 }
 
 static enum rc record(struct staging *staging, struct item_operation *operation)
@@ -187,6 +196,7 @@ static enum rc record(struct staging *staging, struct item_operation *operation)
     item_change_put(head, &change);
     struct slice parts[] = {buffer_slice(head), change.replaced};
     log_append(&range->state.log, turn, parts, COUNT_OF(parts));
+    staging->unrecorded_writes--;
     range_touch(range);
     item_cache_forget(range->home->cache, operation->address, change.version.position);
 
@@ -200,6 +210,49 @@ static enum rc record(struct staging *staging, struct item_operation *operation)
     TRY(indexing_apply(range, turn, &change, &operation->draft.tree, &terms, &operation->err));
     operation->charge = charge_for_write(deletes ? change.replaced.len : change.version.body.len,
                                          !deletes && !operation->created, terms);
+    return RC_OK;
+}
+
+static enum rc remove_expired(const struct workspace *space, struct item_address address,
+                              const struct stored_item *stored, struct err *err)
+{
+    struct item_operation removal = {
+        .action = ITEM_DELETE, .address = address, .replaced = stored->record};
+    struct staging staging = {
+        .space = {space->turn, &space->turn->batch, space->horizon},
+        .range = address.range,
+        .settings = &address.range->state.settings,
+    };
+    if (stage_write(&staging, &removal, &stored->version) != RC_OK ||
+        record(&staging, &removal) != RC_OK) {
+        *err = removal.err;
+        return err->code;
+    }
+    return RC_OK;
+}
+
+enum rc workspace_get(struct workspace *space, struct slice key, struct slice *value,
+                      struct err *err)
+{
+    if (space->batch != &space->turn->batch && batch_find(space->batch, FAMILY_DATA, key, value)) {
+        return RC_OK;
+    }
+    return turn_get(space->turn, FAMILY_DATA, key, value, err);
+}
+
+enum rc workspace_get_item(struct workspace *space, struct item_address address,
+                           struct stored_item *out, struct err *err)
+{
+    TRY(workspace_get(space, address.key, &out->record, err));
+    if (!out->record.ptr) {
+        return RC_OK;
+    }
+    TRY(item_decode(out->record, &out->version, err));
+    if (horizon_has_passed(space->horizon, &out->version)) {
+        TRY(take_room_to_replace(space, out->record, err));
+        TRY(remove_expired(space, address, out, err));
+        out->record = SLICE_NONE;
+    }
     return RC_OK;
 }
 
@@ -224,12 +277,14 @@ static void run_one_by_one(struct staging *staging, const struct item_write *wri
     }
 }
 
-static void run_transaction(struct staging *staging, const struct item_write *write)
+/* Stages every operation afresh. Returns false if one fails. */
+static bool stage_transaction(struct staging *staging, const struct item_write *write)
 {
-    struct turn *turn = staging->space.turn;
-    struct batch staged = {0};
-    staging->space.batch = &staged;
-    staging->transaction_end = staging->position;
+    batch_reset(staging->space.batch);
+    staging->space.replaced_bytes = 0;
+    staging->result_bytes = 0;
+    staging->unrecorded_writes = 0;
+    staging->transaction_end = staging->range->state.log.last_position;
     for (size_t i = 0; i < write->count; i++) {
         staging->transaction_end += write->operations[i]->action == ITEM_READ ? 0 : 1;
     }
@@ -237,7 +292,23 @@ static void run_transaction(struct staging *staging, const struct item_write *wr
     while (passed < write->count && try_staging(staging, write->operations[passed])) {
         passed++;
     }
-    if (passed == write->count) {
+    return passed == write->count;
+}
+
+static void run_transaction(struct staging *staging, const struct item_write *write)
+{
+    const struct log *log = &staging->range->state.log;
+    struct turn *turn = staging->space.turn;
+    struct batch staged = {0};
+    staging->space.batch = &staged;
+    bool passed = false;
+    uint64_t start = 0;
+    /* Again if expired items were removed on the way, since those took the writes' positions. */
+    do {
+        start = log->last_position;
+        passed = stage_transaction(staging, write);
+    } while (passed && log->last_position != start);
+    if (passed) {
         batch_add_changes(&turn->batch, &staged, FAMILY_DATA);
         for (size_t i = 0; i < write->count; i++) {
             record(staging, write->operations[i]);
@@ -267,12 +338,11 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
         TRY(prefetch(write, turn, &op->err));
     }
     struct staging staging = {
-        .space = {turn, &turn->batch},
+        .space = {turn, &turn->batch, range_set_horizon(write->range->set, turn->now_ms)},
         .range = write->range,
         .container = write->container,
         .settings = &write->range->state.settings,
         .arena = &write->arena,
-        .position = write->range->state.log.last_position,
     };
     if (write->mode == WRITE_ALL_OR_NOTHING && write->count > 1) {
         run_transaction(&staging, write);
@@ -287,26 +357,4 @@ void item_write_submit(struct item_write *write)
     write->op.apply = apply;
     write->op.wanted_key = write->count == 1 ? write->operations[0]->address.key : SLICE_NONE;
     shard_submit(write->range->home->shard, &write->op);
-}
-
-enum rc item_expire(struct item_address address, struct slice record_found, struct turn *turn,
-                    struct err *err)
-{
-    struct item_operation removal = {
-        .action = ITEM_DELETE, .address = address, .replaced = record_found};
-    struct staging staging = {
-        .space = {turn, &turn->batch},
-        .range = address.range,
-        .settings = &address.range->state.settings,
-        .position = address.range->state.log.last_position,
-    };
-    struct version stored;
-    TRY(item_decode(record_found, &stored, err));
-    enum rc rc = update_unique_keys(&staging, &removal, &stored);
-    if (rc == RC_OK) {
-        store_version(&staging, &removal, &stored);
-        rc = record(&staging, &removal);
-    }
-    *err = removal.err;
-    return rc;
 }

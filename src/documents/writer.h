@@ -40,6 +40,26 @@ void indexing_abandon_build(struct range *range);
 void expiry_do_chores(struct range *range, struct turn *turn);
 void expiry_restart(struct range *range, uint64_t now_ms);
 
+/* write.c. A turn's writes, and above them those of a transaction that may yet fail. */
+struct workspace {
+    struct turn *turn;
+    struct batch *batch; /* The turn's own, or the transaction's. */
+    struct horizon horizon;
+    size_t replaced_bytes;
+};
+
+enum rc workspace_get(struct workspace *space, struct slice key, struct slice *value,
+                      struct err *err);
+
+struct stored_item {
+    struct slice record; /* Absent if there is no item. */
+    struct version version;
+};
+
+/* An item that has expired is removed there and then, whatever becomes of the transaction. */
+enum rc workspace_get_item(struct workspace *space, struct item_address address,
+                           struct stored_item *out, struct err *err);
+
 /* unique.c. An item as a write finds or leaves it; `body` is NULL where there is none. */
 struct unique_change {
     const struct settings *settings;
@@ -48,19 +68,6 @@ struct unique_change {
     const struct json *after;
 };
 
-/* A turn's writes, and above them those of a transaction that may yet fail. */
-struct workspace {
-    struct turn *turn;
-    struct batch *batch; /* The turn's own, or the transaction's. */
-};
-
-enum rc workspace_get(struct workspace space, struct slice key, struct slice *value,
-                      struct err *err);
-
 /* Checks every unique key, and only then claims and frees them. */
-enum rc unique_keys_update(struct workspace space, const struct unique_change *change,
+enum rc unique_keys_update(struct workspace *space, const struct unique_change *change,
                            struct err *err);
-
-/* write.c: removes an expired item, whose record this is. */
-enum rc item_expire(struct item_address address, struct slice record, struct turn *turn,
-                    struct err *err);

@@ -79,8 +79,7 @@ static void apply_ops(struct turn *turn, struct list *ops)
         if (count % PREFETCH_OPS == 0 && turn->failure.code == RC_OK) {
             prefetch(turn, ops);
         }
-        if (turn->failure.code != RC_OK ||
-            turn->batch.bytes + turn->other_bytes >= MAX_TURN_BYTES) {
+        if (turn->failure.code != RC_OK || turn_size(turn) >= MAX_TURN_BYTES) {
             return;
         }
         struct shard_op *op = op_of(list_shift(ops));

@@ -75,6 +75,11 @@ enum rc turn_corrupt(struct turn *turn, const char *what, struct err *err);
 /* Ends a parked op, whose `done` then runs after this turn's commit. */
 void turn_finish(struct turn *turn, struct shard_op *op);
 
+static inline size_t turn_size(const struct turn *turn)
+{
+    return turn->batch.bytes + turn->other_bytes;
+}
+
 static inline void turn_wake_at(struct turn *turn, uint64_t wall_ms)
 {
     turn->wake_at_ms = min_u64(turn->wake_at_ms, wall_ms);

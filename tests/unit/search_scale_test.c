@@ -30,12 +30,8 @@ static void upsert_items(size_t first, size_t count, size_t shift, int padding)
                        "\"text\":\"%0*zu\"}",
                        number, number + 10 < ITEMS ? "large" : "small", number + shift, number / 10,
                        number % 2 ? "true" : "false", padding, ITEMS - number);
-        struct json *item = ARENA_NEW(&arena, struct json);
-        assert_ok(json_parse(slice_from(text), &arena, item, &test_err));
+        operations[i] = account_prepare(&account, ITEM_UPSERT, text, &arena);
         free(text);
-        operations[i] = ARENA_NEW(&arena, struct item_operation);
-        item_operation_prepare(account.container, &(struct item_request){ITEM_UPSERT, .body = item},
-                               &arena, operations[i]);
     }
     struct item_write write = account_write(&account, operations, count, WRITE_ALL_OR_NOTHING);
     assert_ok(write.op.err.code);
@@ -52,29 +48,6 @@ static void start_filled(void **state, struct slice container, int padding)
     }
 }
 
-static enum rc run_query(const char *text, size_t page_size, struct buffer *rows,
-                         struct reading_costs *costs)
-{
-    struct arena arena = {0};
-    struct search_request request = {.container = account.container};
-    assert_ok(
-        query_compile(slice_from(text), &(struct json){0}, &arena, &request.query, &test_err));
-    enum rc rc = account_search(&account, &request, page_size, rows, costs);
-    arena_free(&arena);
-    return rc;
-}
-
-/* `rows` is the result without its brackets. Returns what it cost. */
-static struct reading_costs expect(const char *text, size_t page_size, const char *rows)
-{
-    struct buffer found = {0};
-    struct reading_costs costs;
-    assert_ok(run_query(text, page_size, &found, &costs));
-    assert_slice_is(slice_after(buffer_slice(&found), 1), rows);
-    buffer_free(&found);
-    return costs;
-}
-
 /* The caller frees it. */
 static char *numbers(long first, long step, size_t count)
 {
@@ -89,7 +62,7 @@ static char *numbers(long first, long step, size_t count)
 static void expect_numbers(const char *text, size_t page_size, long first, long step, size_t count)
 {
     char *rows = numbers(first, step, count);
-    expect(text, page_size, rows);
+    account_expect(&account, text, page_size, rows);
     free(rows);
 }
 
@@ -119,7 +92,8 @@ static void a_plan_reads_little_more_than_it_returns(void **state)
     /* Once from the tail, and once from the store. */
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < COUNT_OF(cases); i++) {
-            struct reading_costs costs = expect(cases[i].query, PAGE, cases[i].rows);
+            struct reading_costs costs =
+                account_expect(&account, cases[i].query, PAGE, cases[i].rows);
             if (costs.items > cases[i].max_items || costs.index_rows > cases[i].max_index_rows) {
                 fail_msg("%s read %zu items and %zu index rows", cases[i].query,
                          (size_t)costs.items, (size_t)costs.index_rows);
@@ -152,8 +126,8 @@ static void long_values_sort_in_several_passes(void **state)
     upsert_items(0, 1, 0, 9000);
     struct buffer rows = {0};
     struct reading_costs costs;
-    assert_fails(run_query("SELECT * FROM c ORDER BY c.text", PAGE, &rows, &costs), RC_INVALID,
-                 "up to 8192 bytes");
+    assert_fails(account_query(&account, "SELECT * FROM c ORDER BY c.text", PAGE, &rows, &costs),
+                 RC_INVALID, "up to 8192 bytes");
     buffer_free(&rows);
     account_stop(&account);
 }
@@ -169,7 +143,9 @@ static void a_rebuild_takes_in_the_writes_that_it_meets(void **state)
         }
     }
     account_await_index(&account);
-    assert_int_equal(expect("SELECT VALUE COUNT(1) FROM c WHERE c.n < 3000", PAGE, "0").items, 0);
+    assert_int_equal(
+        account_expect(&account, "SELECT VALUE COUNT(1) FROM c WHERE c.n < 3000", PAGE, "0").items,
+        0);
     expect_numbers("SELECT VALUE c.n FROM c ORDER BY c.n", PAGE, ITEMS, 1, ITEMS);
     account_stop(&account);
 }
@@ -195,8 +171,8 @@ static void a_query_sees_one_moment_while_writes_and_flushes_go_on(void **state)
     pthread_t writer;
     assert_int_equal(pthread_create(&writer, NULL, move_items, NULL), 0);
     do {
-        expect("SELECT VALUE c.n % 100 FROM c WHERE c.n >= 0 ORDER BY c.n", PAGE,
-               "0,1,2,3,4,5,6,7,8,9");
+        account_expect(&account, "SELECT VALUE c.n % 100 FROM c WHERE c.n >= 0 ORDER BY c.n", PAGE,
+                       "0,1,2,3,4,5,6,7,8,9");
     } while (writing);
     pthread_join(writer, NULL);
     account_stop(&account);
@@ -268,7 +244,7 @@ static void expired_items_and_their_terms_are_removed(void **state)
     assert_int_equal(keys_of_range(FAMILY_DATA), 2 * ITEMS + STATE_RECORDS);
 
     account_now_ms += 10 * MINUTE_MS;
-    expect("SELECT VALUE COUNT(1) FROM c", PAGE, "0");
+    account_expect(&account, "SELECT VALUE COUNT(1) FROM c", PAGE, "0");
     for (size_t turn = 0; turn < ITEMS / BULK; turn++) {
         account_await_index(&account);
     }

@@ -86,8 +86,9 @@ static bool load_resource(void *context, struct slice key, struct slice record)
     }
     if (rc == RC_OK) {
         adopt(&documents->catalog, resource);
-        /* Its items go on expiring even if nobody uses it. */
-        if (resource->settings.default_ttl != TTL_UNSET) {
+        /* Its expired items are removed even if nobody uses it. */
+        if (resource->ranges && (resource->settings.default_ttl != TTL_UNSET ||
+                                 range_may_expire(&resource->ranges->ranges[0]))) {
             resource_list_add(&documents->catalog.to_announce, resource_share(resource));
         }
     } else {
@@ -178,7 +179,7 @@ static void publish(struct turn *turn)
         }
         directory_put(&documents->published, resource);
         if (resource->ranges) {
-            atomic_store(&resource->ranges->default_ttl, resource->settings.default_ttl);
+            range_set_use_ttl(resource->ranges, resource->settings.default_ttl, turn->now_ms);
         }
     }
     pthread_rwlock_unlock(&documents->published_lock);
@@ -329,6 +330,10 @@ static enum rc replace(struct documents *documents, struct turn *turn, struct ca
     if (current->ranges) {
         next->ranges = range_set_share(current->ranges);
         resource_list_add(&documents->catalog.to_announce, resource_share(next));
+    }
+    if (next->settings.default_ttl != current->settings.default_ttl) {
+        /* Nothing more expires until this is published, so the record holds all that has. */
+        range_set_use_ttl(next->ranges, TTL_UNSET, turn->now_ms);
     }
     store_resource(documents, turn, next);
     return RC_OK;

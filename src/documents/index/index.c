@@ -13,12 +13,13 @@ static struct short_key slot_prefix(struct range_id range, uint8_t slot)
 }
 
 static enum rc new_with_prefix(struct short_key prefix, struct slice settings_text,
-                               struct index **out, struct err *err)
+                               bool lists_expiry, struct index **out, struct err *err)
 {
     struct index *index = NEW(struct index);
     index->references = 1;
     index->prefix = prefix;
     index->slot = (uint8_t)prefix.bytes[KEY_PREFIX_SIZE];
+    index->lists_expiry = lists_expiry;
     tail_init(&index->tail);
     if (settings_parse(RESOURCE_CONTAINER, settings_text, &index->arena, &index->settings, err)) {
         index_release(index);
@@ -29,9 +30,9 @@ static enum rc new_with_prefix(struct short_key prefix, struct slice settings_te
 }
 
 enum rc index_new(struct range_id range, uint8_t slot, struct slice settings_text,
-                  struct index **out, struct err *err)
+                  bool lists_expiry, struct index **out, struct err *err)
 {
-    return new_with_prefix(slot_prefix(range, slot), settings_text, out, err);
+    return new_with_prefix(slot_prefix(range, slot), settings_text, lists_expiry, out, err);
 }
 
 struct index *index_share(struct index *index)
@@ -52,6 +53,7 @@ void index_release(struct index *index)
 void index_put(struct buffer *out, const struct index *index)
 {
     put_varint(out, index->slot);
+    put_varint(out, index->lists_expiry);
     put_sized(out, index->settings.text);
     put_varint(out, index->stored_through);
     put_varint(out, index->usual.chosen);
@@ -65,7 +67,8 @@ enum rc index_take(struct reader *record, struct range_id range, struct index **
                    struct err *err)
 {
     uint8_t slot = (uint8_t)take_varint(record);
-    TRY(index_new(range, slot, take_sized(record), out, err));
+    bool lists_expiry = take_varint(record) != 0;
+    TRY(index_new(range, slot, take_sized(record), lists_expiry, out, err));
     struct index *index = *out;
     index->stored_through = take_varint(record);
     index->usual.chosen = take_varint(record) != 0;
@@ -86,7 +89,7 @@ static void list_terms(struct index *index, struct term_list *list, const struct
 {
     list->count = 0;
     if (item) {
-        terms_of_item(list, &index->settings, &index->usual, item);
+        terms_of_item(list, &index->settings.indexing, index->lists_expiry, &index->usual, item);
         atomic_store_explicit(&index->usual_chosen, true, memory_order_release);
     }
 }
@@ -172,7 +175,7 @@ enum rc index_flush(struct index *index, struct turn *turn, uint64_t through, st
     enum rc rc = turn_load_run(turn, &(struct store_run){FAMILY_INDEX, next_for_run, &cursor}, err);
     tail_view_close(&view);
     TRY(rc);
-    TRY(new_with_prefix(index->prefix, index->settings.text, out, err));
+    TRY(new_with_prefix(index->prefix, index->settings.text, index->lists_expiry, out, err));
     (*out)->stored_through = through;
     (*out)->usual = index->usual;
     (*out)->usual_chosen = index->usual.chosen;

@@ -16,6 +16,7 @@ struct index {
     struct short_key prefix;
     struct settings settings; /* The container's, when this index was begun. */
     struct arena arena;
+    bool lists_expiry;
 
     uint64_t stored_through; /* The log position up to which the store has its rows. */
     /* Readers may use it once `usual_chosen` is set; it never changes after that. */
@@ -26,7 +27,7 @@ struct index {
 
 /* An empty index with one reference. `settings_text` is a container's. */
 enum rc index_new(struct range_id range, uint8_t slot, struct slice settings_text,
-                  struct index **out, struct err *err);
+                  bool lists_expiry, struct index **out, struct err *err);
 struct index *index_share(struct index *index);
 void index_release(struct index *index); /* Accepts NULL. */
 

@@ -157,14 +157,14 @@ static void add_policy_terms(struct walk *walk, const struct indexed_item *item)
     }
 }
 
-void terms_of_item(struct term_list *list, const struct settings *settings,
+void terms_of_item(struct term_list *list, const struct index_policy *policy, bool lists_expiry,
                    struct usual_paths *usual, const struct indexed_item *item)
 {
     list->array.len = 0;
     list->bytes.len = 0;
     struct walk walk;
     walk.list = list;
-    walk.policy = &settings->indexing;
+    walk.policy = policy;
     walk.usual = usual;
     walk.number = item->number;
     walk.usual_seen = 0;
@@ -173,12 +173,12 @@ void terms_of_item(struct term_list *list, const struct settings *settings,
     open_term(&walk, INDEX_OF_ITEMS);
     close_term(&walk, false);
     add_system_term(&walk, INDEX_OF_CHANGES, version->position);
-    if (settings->default_ttl != TTL_UNSET && version->ttl != TTL_NEVER) {
+    if (lists_expiry && version->ttl != TTL_NEVER) {
         add_system_term(&walk,
                         version->ttl == TTL_UNSET ? INDEX_OF_WRITE_TIMES : INDEX_OF_EXPIRY_TIMES,
                         version->written_ms / SECOND_MS + (uint64_t)version->ttl);
     }
-    if (settings->indexing.enabled) {
+    if (policy->enabled) {
         add_policy_terms(&walk, item);
     }
     usual->chosen = true;

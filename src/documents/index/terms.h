@@ -61,7 +61,7 @@ struct term_list {
 };
 
 /* Fills the list, in no order and perhaps with repeats. Chooses the usual paths if need be. */
-void terms_of_item(struct term_list *list, const struct settings *settings,
+void terms_of_item(struct term_list *list, const struct index_policy *policy, bool lists_expiry,
                    struct usual_paths *usual, const struct indexed_item *item);
 
 /* Sorts it and drops the repeats. */

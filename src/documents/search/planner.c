@@ -297,7 +297,7 @@ enum rc search_count(void *context, bool *counted, uint64_t *count, struct err *
     }
     /* Terms do not say whether their item has expired, and a partition is quicker to scan. */
     *counted = access.exact && (access.distinct || access.by_number) &&
-               search->reading.container->settings.default_ttl == TTL_UNSET &&
+               !horizon_has_moved(search->reading.horizon) &&
                !(search->in_partition && !access.condition);
     if (!*counted) {
         return RC_OK;

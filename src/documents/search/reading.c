@@ -81,8 +81,9 @@ enum rc reading_open(struct reading *reading, struct documents *documents,
                      const struct resource *container, struct key_span places, struct err *err)
 {
     const struct shard_host *host = documents_host(documents);
-    *reading = (struct reading){container, places, host->store, .now_ms = host->wall_ms()};
     struct range_set *set = container->ranges;
+    *reading = (struct reading){container, places, host->store,
+                                .horizon = range_set_horizon(set, host->wall_ms())};
     struct range *first = range_set_find(set, places.first);
     reading->range_count = 1;
     while (first->ordinal + reading->range_count < set->count &&
@@ -128,8 +129,7 @@ static bool visit_record(struct reading *reading, struct found_item *item, struc
     if (*rc != RC_OK) {
         return false;
     }
-    int32_t default_ttl = reading->container->settings.default_ttl;
-    if (version_expires_ms(&item->version, default_ttl) <= reading->now_ms) {
+    if (horizon_has_passed(reading->horizon, &item->version)) {
         return true;
     }
     reading->costs.items++;

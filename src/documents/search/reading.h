@@ -26,7 +26,7 @@ struct reading {
     struct key_span places;
     struct store *store;
     struct store_snapshot *snapshot;
-    uint64_t now_ms;
+    struct horizon horizon;
     struct range_reading *ranges; /* Those that the places fall in. */
     size_t range_count;
     struct reading_costs costs;

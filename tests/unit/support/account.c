@@ -2,7 +2,6 @@
 
 #include "base/inbox.h"
 #include "support/check.h"
-#include "support/item_model.h"
 
 _Atomic uint64_t account_now_ms = 20000 * DAY_MS;
 
@@ -41,8 +40,9 @@ static void await(struct shard_op *op, struct inbox *inbox)
     test_err = op->err;
 }
 
-static struct resource *change_catalog(struct account *account, enum catalog_action action,
-                                       uint32_t number, enum resource_kind kind, struct slice text)
+/* Its outcome goes to test_err. The caller releases what it returns. */
+static struct resource *try_changing(struct account *account, enum catalog_action action,
+                                     uint32_t number, enum resource_kind kind, struct slice text)
 {
     struct catalog_op change = {.action = action, .number = number};
     struct inbox inbox;
@@ -52,8 +52,15 @@ static struct resource *change_catalog(struct account *account, enum catalog_act
     address(&change.op, &inbox);
     documents_change_catalog(account->documents, &change);
     await(&change.op, &inbox);
-    assert_ok(change.op.err.code);
     return change.definition;
+}
+
+static struct resource *change_catalog(struct account *account, enum catalog_action action,
+                                       uint32_t number, enum resource_kind kind, struct slice text)
+{
+    struct resource *result = try_changing(account, action, number, kind, text);
+    assert_ok(test_err.code);
+    return result;
 }
 
 void account_start(struct account *account, struct site *site, size_t ranges,
@@ -85,18 +92,60 @@ void account_restart(struct account *account)
     assert_non_null(account->container);
 }
 
-void account_replace_container(struct account *account, struct slice container)
+enum rc account_try_replacing(struct account *account, struct slice container)
 {
     struct resource *old = account->container;
-    account->container =
-        change_catalog(account, CATALOG_REPLACE, old->number, RESOURCE_CONTAINER, container);
-    resource_release(old);
+    struct resource *next =
+        try_changing(account, CATALOG_REPLACE, old->number, RESOURCE_CONTAINER, container);
+    bool replaced = test_err.code == RC_OK;
+    account->container = replaced ? next : old;
+    resource_release(replaced ? old : next);
+    return test_err.code;
+}
+
+void account_replace_container(struct account *account, struct slice container)
+{
+    assert_ok(account_try_replacing(account, container));
+}
+
+void account_await_catalog(struct account *account)
+{
+    try_changing(account, CATALOG_DELETE, UINT32_MAX, RESOURCE_CONTAINER, SLICE_NONE);
+    assert_int_equal(test_err.code, RC_NOT_FOUND);
 }
 
 void account_delete_container(struct account *account)
 {
     change_catalog(account, CATALOG_DELETE, account->container->number, RESOURCE_CONTAINER,
                    SLICE_NONE);
+}
+
+struct item_operation *account_prepare(struct account *account, enum item_action action,
+                                       const char *text, struct arena *arena)
+{
+    struct json *item = ARENA_NEW(arena, struct json);
+    struct partition *partition = ARENA_NEW(arena, struct partition);
+    assert_ok(json_parse(slice_from(text), arena, item, &test_err));
+    assert_ok(
+        partition_of_item(&account->container->settings.partitioning, item, partition, &test_err));
+    struct item_request request = {action, partition, json_get_string(item, "id"), item};
+    struct item_operation *operation = ARENA_NEW(arena, struct item_operation);
+    item_operation_prepare(account->container, &request, arena, operation);
+    assert_int_equal(operation->state, OPERATION_NOT_DONE);
+    return operation;
+}
+
+enum rc account_apply(struct account *account, enum item_action action, const char *text)
+{
+    struct arena arena = {0};
+    struct item_operation *operation = account_prepare(account, action, text, &arena);
+    struct item_write write = account_write(account, &operation, 1, WRITE_EACH);
+    if (write.op.err.code == RC_OK) {
+        test_err = operation->err;
+    }
+    arena_free(&write.arena);
+    arena_free(&arena);
+    return test_err.code;
 }
 
 struct item_write account_write(struct account *account, struct item_operation **operations,
@@ -114,6 +163,16 @@ struct item_write account_write(struct account *account, struct item_operation *
     return write;
 }
 
+static bool should_pause(void *account)
+{
+    return ((struct account *)account)->pauses;
+}
+
+static bool must_stop(void *account)
+{
+    return ((struct account *)account)->stops;
+}
+
 enum rc account_search(struct account *account, const struct search_request *request,
                        size_t page_size, struct buffer *rows, struct reading_costs *costs)
 {
@@ -121,16 +180,21 @@ enum rc account_search(struct account *account, const struct search_request *req
     enum rc rc = RC_OK;
     buffer_byte(rows, '[');
     *costs = (struct reading_costs){0};
+    account->pages = 0;
+    account->most_rows_read = 0;
     do {
         struct query_page page = {.continuation = buffer_slice(&continuation),
                                   .max_rows = page_size,
                                   .max_bytes = 4 * MIB,
-                                  .should_pause = never,
-                                  .must_stop = never,
+                                  .should_pause = should_pause,
+                                  .must_stop = must_stop,
+                                  .clock = account,
                                   .rows = rows};
         struct search_report report;
         rc = documents_search(account->documents, request, &page, &report, &test_err);
         assert_true(page.row_count <= page_size);
+        account->pages++;
+        account->most_rows_read = max_u64(account->most_rows_read, report.costs.index_rows);
         costs->index_rows += report.costs.index_rows;
         costs->items += report.costs.items;
         buffer_free(&report.path_indexes);
@@ -140,6 +204,28 @@ enum rc account_search(struct account *account, const struct search_request *req
     } while (rc == RC_OK && continuation.len > 0);
     buffer_free(&continuation);
     return rc;
+}
+
+enum rc account_query(struct account *account, const char *sql, size_t page_size,
+                      struct buffer *rows, struct reading_costs *costs)
+{
+    struct arena arena = {0};
+    struct search_request request = {.container = account->container};
+    assert_ok(query_compile(slice_from(sql), &(struct json){0}, &arena, &request.query, &test_err));
+    enum rc rc = account_search(account, &request, page_size, rows, costs);
+    arena_free(&arena);
+    return rc;
+}
+
+struct reading_costs account_expect(struct account *account, const char *sql, size_t page_size,
+                                    const char *rows)
+{
+    struct buffer found = {0};
+    struct reading_costs costs;
+    assert_ok(account_query(account, sql, page_size, &found, &costs));
+    assert_slice_is(slice_after(buffer_slice(&found), 1), rows);
+    buffer_free(&found);
+    return costs;
 }
 
 void account_await_index(struct account *account)

@@ -16,8 +16,8 @@ struct faulty_store {
     struct store *real;
 
     _Atomic enum commit_fate next_commit;
-    bool claims_fail;
-    bool reads_fail;
+    atomic_bool claims_fail;
+    atomic_bool reads_fail;
     /* Called once, on the committing thread, just before the next commit returns. */
     void (*during_commit)(void);
 
