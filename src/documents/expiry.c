@@ -124,7 +124,7 @@ void expiry_do_chores(struct range *range, struct turn *turn)
     range->state.expire_at_ms = NEVER;
     struct harvest harvest = {
         .range = range,
-        .space = {turn, &turn->batch, range_set_horizon(range->set, turn->now_ms)},
+        .space = {turn, &turn->batch, range_set_horizon(range->set, turn->now_ms), &turn->arena},
     };
     struct err err;
     if (find_expired(&harvest, &err) != RC_OK || remove_found(&harvest, &err) != RC_OK) {

@@ -8,8 +8,8 @@ static const size_t MAX_TAIL_BYTES = 16 * MIB;
 static const uint64_t MAX_TAIL_AGE_MS = MINUTE_MS;
 static const uint64_t MAX_PINNED_LOG_BYTES = 64 * MIB;
 
-/* How much of a build goes into one turn, which the range's writes wait for. */
-static const size_t BUILD_STEP_BYTES = 512 * KIB;
+/* How much of a build, in items read and terms made, goes into one turn. Writes wait for it. */
+static const size_t BUILD_STEP_BYTES = MIB;
 
 static void store_state(struct range *range, const struct index *index, struct turn *turn)
 {
@@ -63,6 +63,12 @@ static enum rc parse_change(const struct range *range, const struct item_change 
     return RC_OK;
 }
 
+size_t indexing_tail_bytes(const struct range *range)
+{
+    const struct index *building = range->state.build.index;
+    return range->index->tail.bytes + (building ? building->tail.bytes : 0);
+}
+
 enum rc indexing_apply(struct range *range, struct turn *turn, const struct item_change *change,
                        const struct json *new_body, size_t *terms, struct err *err)
 {
@@ -76,11 +82,13 @@ enum rc indexing_apply(struct range *range, struct turn *turn, const struct item
         return turn_fail(turn, err);
     }
     bool had_usual_paths = stored_index(range)->usual.chosen;
+    size_t tail_bytes = indexing_tail_bytes(range);
     *terms = index_update(range->index, &parsed.update, scratch);
     if (build->index &&
         (build->complete || slice_compare(change->place, buffer_slice(&build->next_place)) < 0)) {
         index_update(build->index, &parsed.update, scratch);
     }
+    turn->other_bytes += indexing_tail_bytes(range) - tail_bytes;
     arena_free(&arena);
     if (!had_usual_paths) {
         store_state(range, stored_index(range), turn);
@@ -201,6 +209,7 @@ static void start_build(struct range *range, struct turn *turn)
 struct build_step {
     struct range *range;
     struct turn *turn;
+    struct arena arena; /* For one item. */
     size_t bytes;
     bool more;
 };
@@ -218,14 +227,17 @@ static bool add_to_build(void *context, struct slice key, struct slice record)
         return false;
     }
     step->bytes += key.len + record.len;
+    arena_reset(&step->arena, MIB);
     struct parsed_change parsed;
     struct err err;
     if (item_decode(record, &change.version, &err) != RC_OK ||
-        parse_change(range, &change, NULL, &step->turn->arena, &parsed, &err) != RC_OK) {
+        parse_change(range, &change, NULL, &step->arena, &parsed, &err) != RC_OK) {
         turn_fail(step->turn, &err);
         return false;
     }
+    size_t tail_bytes = build->index->tail.bytes;
     index_update(build->index, &parsed.update, &range->home->index_scratch);
+    step->bytes += build->index->tail.bytes - tail_bytes;
     return true;
 }
 
@@ -240,7 +252,7 @@ static struct index *flushed(struct range *range, struct index *index, struct tu
     return next;
 }
 
-static void continue_build(struct range *range, struct turn *turn)
+static void continue_build(struct range *range, struct turn *turn, bool must_flush)
 {
     struct index_build *build = &range->state.build;
     struct short_key prefix = key_of_kind(range->id, KEY_ITEM);
@@ -253,8 +265,10 @@ static void continue_build(struct range *range, struct turn *turn)
     };
     scan.span.first = key_join(&turn->arena, key_slice(&prefix), buffer_slice(&build->next_place));
     struct err err;
-    if (turn_scan_committed(turn, &scan, &err) != RC_OK ||
-        (step.more && build->index->tail.bytes < MAX_TAIL_BYTES)) {
+    enum rc rc = turn_scan_committed(turn, &scan, &err);
+    arena_free(&step.arena);
+    must_flush = must_flush || !step.more || build->index->tail.bytes >= MAX_TAIL_BYTES;
+    if (rc != RC_OK || turn->failure.code != RC_OK || !must_flush) {
         return;
     }
     struct index *next = flushed(range, build->index, turn);
@@ -279,7 +293,8 @@ static bool flush_is_due(const struct range *range, uint64_t now_ms)
 void indexing_do_chores(struct range *range, struct turn *turn)
 {
     struct range_state *state = &range->state;
-    if (flush_is_due(range, turn->now_ms)) {
+    bool flushes = flush_is_due(range, turn->now_ms);
+    if (flushes) {
         struct index *next = flushed(range, range->index, turn);
         if (!next) {
             return;
@@ -290,7 +305,7 @@ void indexing_do_chores(struct range *range, struct turn *turn)
         state->flushed_log_bytes = state->log.written_bytes;
     }
     if (state->build.slot_is_clear) {
-        continue_build(range, turn);
+        continue_build(range, turn, flushes);
     } else if (needs_build(range)) {
         start_build(range, turn);
     } else if (state->spare_slot_is_used) {

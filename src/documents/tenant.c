@@ -4,9 +4,12 @@
 
 static const struct log_retention LOG_RETENTION = {.max_age_ms = DAY_MS, .max_bytes = 1024 * MIB};
 
-/* Over this, the longest tail is stored early. */
+/* Over this, the longest tails are stored early. */
 static const size_t MAX_TAIL_BYTES_PER_SHARD = 48 * MIB;
 static const size_t KEPT_SCRATCH_MEMORY = 64 * KIB;
+
+/* A time that puts a chore ahead of all others. */
+static const uint64_t AT_ONCE = 0;
 
 enum {
     MAX_CHORES_PER_TURN = 16
@@ -186,8 +189,9 @@ static void schedule(struct range *range, uint64_t now_ms)
 {
     struct range_shard *home = range->home;
     struct range_state *state = &range->state;
-    home->tail_bytes += range->index->tail.bytes - state->counted_tail_bytes;
-    state->counted_tail_bytes = range->index->tail.bytes;
+    size_t tail_bytes = indexing_tail_bytes(range);
+    home->tail_bytes += tail_bytes - state->counted_tail_bytes;
+    state->counted_tail_bytes = tail_bytes;
     uint64_t due_ms = min_u64(indexing_next_chore_ms(range, now_ms), state->expire_at_ms);
     if (due_ms == NEVER) {
         heap_remove(&home->chores, &state->chore_node);
@@ -196,19 +200,34 @@ static void schedule(struct range *range, uint64_t now_ms)
     }
 }
 
-static void flush_longest_tail(struct range_shard *home, uint64_t now_ms)
+/* Among the ranges that are not yet to be flushed at once. NULL if there is none. */
+static struct range *find_longest_tail(const struct range_shard *home)
 {
     struct range *longest = NULL;
     for (struct map_node *node = map_first(&home->known); node; node = map_next(node)) {
         struct range *range = known_range(node);
-        if (!is_dropped(range) &&
-            (!longest || range->state.counted_tail_bytes > longest->state.counted_tail_bytes)) {
+        size_t to_beat = longest ? longest->state.counted_tail_bytes : 0;
+        if (!is_dropped(range) && range->state.flush_at_ms != AT_ONCE &&
+            range->state.counted_tail_bytes > to_beat) {
             longest = range;
         }
     }
-    if (longest) {
-        longest->state.flush_at_ms = now_ms;
-        heap_set(&home->chores, &longest->state.chore_node, now_ms);
+    return longest;
+}
+
+/* As many as it takes, since one turn can add to many tails. */
+static void flush_longest_tails(struct range_shard *home)
+{
+    size_t left = home->tail_bytes;
+    for (size_t count = 0; count < MAX_CHORES_PER_TURN && left > MAX_TAIL_BYTES_PER_SHARD;
+         count++) {
+        struct range *longest = find_longest_tail(home);
+        if (!longest) {
+            return;
+        }
+        left -= longest->state.counted_tail_bytes;
+        longest->state.flush_at_ms = AT_ONCE;
+        heap_set(&home->chores, &longest->state.chore_node, AT_ONCE);
     }
 }
 
@@ -230,9 +249,7 @@ static void committed(struct turn *turn)
         atomic_store(&range->committed_position, range->state.log.last_position);
         schedule(range, turn->now_ms);
     }
-    if (home->tail_bytes > MAX_TAIL_BYTES_PER_SHARD) {
-        flush_longest_tail(home, turn->now_ms);
-    }
+    flush_longest_tails(home);
     const struct heap_node *next = heap_lowest(&home->chores);
     turn_wake_at(turn, next ? next->key : NEVER);
     buffer_reset(&home->scratch, KEPT_SCRATCH_MEMORY);

@@ -82,14 +82,20 @@ static enum rc update_unique_keys(struct staging *staging, struct item_operation
     if (staging->settings->unique_key_count == 0) {
         return RC_OK;
     }
+    struct arena arena = {0};
     struct json before;
-    struct unique_change change = {staging->settings, operation->address};
-    if (current) {
-        TRY(item_parse(current, &staging->space.turn->arena, &before, &operation->err));
-        change.before = &before;
+    struct unique_change change = {
+        .settings = staging->settings,
+        .address = operation->address,
+        .before = current ? &before : NULL,
+        .after = operation->action == ITEM_DELETE ? NULL : &operation->draft.tree,
+    };
+    enum rc rc = current ? item_parse(current, &arena, &before, &operation->err) : RC_OK;
+    if (rc == RC_OK) {
+        rc = unique_keys_update(&staging->space, &change, &operation->err);
     }
-    change.after = operation->action == ITEM_DELETE ? NULL : &operation->draft.tree;
-    return unique_keys_update(&staging->space, &change, &operation->err);
+    arena_free(&arena);
+    return rc;
 }
 
 static void store_version(struct staging *staging, struct item_operation *operation,
@@ -219,7 +225,7 @@ static enum rc remove_expired(const struct workspace *space, struct item_address
     struct item_operation removal = {
         .action = ITEM_DELETE, .address = address, .replaced = stored->record};
     struct staging staging = {
-        .space = {space->turn, &space->turn->batch, space->horizon},
+        .space = {space->turn, &space->turn->batch, space->horizon, space->fetched},
         .range = address.range,
         .settings = &address.range->state.settings,
     };
@@ -237,7 +243,7 @@ enum rc workspace_get(struct workspace *space, struct slice key, struct slice *v
     if (space->batch != &space->turn->batch && batch_find(space->batch, FAMILY_DATA, key, value)) {
         return RC_OK;
     }
-    return turn_get(space->turn, FAMILY_DATA, key, value, err);
+    return turn_get_into(space->turn, FAMILY_DATA, key, space->fetched, value, err);
 }
 
 enum rc workspace_get_item(struct workspace *space, struct item_address address,
@@ -269,6 +275,7 @@ static bool try_staging(struct staging *staging, struct item_operation *operatio
 static void run_one_by_one(struct staging *staging, const struct item_write *write)
 {
     for (size_t i = 0; i < write->count && staging->space.turn->failure.code == RC_OK; i++) {
+        arena_free(staging->space.fetched);
         if (try_staging(staging, write->operations[i])) {
             record(staging, write->operations[i]);
         } else if (write->mode != WRITE_EACH) {
@@ -281,6 +288,7 @@ static void run_one_by_one(struct staging *staging, const struct item_write *wri
 static bool stage_transaction(struct staging *staging, const struct item_write *write)
 {
     batch_reset(staging->space.batch);
+    arena_free(staging->space.fetched);
     staging->space.replaced_bytes = 0;
     staging->result_bytes = 0;
     staging->unrecorded_writes = 0;
@@ -337,8 +345,9 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
     if (write->count > 1) {
         TRY(prefetch(write, turn, &op->err));
     }
+    struct arena fetched = {0};
     struct staging staging = {
-        .space = {turn, &turn->batch, range_set_horizon(write->range->set, turn->now_ms)},
+        .space = {turn, &turn->batch, range_set_horizon(write->range->set, turn->now_ms), &fetched},
         .range = write->range,
         .container = write->container,
         .settings = &write->range->state.settings,
@@ -349,6 +358,7 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
     } else {
         run_one_by_one(&staging, write);
     }
+    arena_free(&fetched);
     return RC_OK;
 }
 

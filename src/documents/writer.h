@@ -30,6 +30,9 @@ void indexing_follow_settings(struct range *range, struct turn *turn);
 enum rc indexing_apply(struct range *range, struct turn *turn, const struct item_change *change,
                        const struct json *new_body, size_t *terms, struct err *err);
 
+/* The memory in the tails of its index, and of any that is being built. */
+size_t indexing_tail_bytes(const struct range *range);
+
 /* Runs at the start of a turn, when every change so far is committed. */
 void indexing_do_chores(struct range *range, struct turn *turn);
 uint64_t indexing_next_chore_ms(const struct range *range, uint64_t now_ms);
@@ -45,6 +48,7 @@ struct workspace {
     struct turn *turn;
     struct batch *batch; /* The turn's own, or the transaction's. */
     struct horizon horizon;
+    struct arena *fetched; /* For what is read, which need not outlast its operation. */
     size_t replaced_bytes;
 };
 

@@ -79,7 +79,9 @@ static void apply_ops(struct turn *turn, struct list *ops)
         if (count % PREFETCH_OPS == 0 && turn->failure.code == RC_OK) {
             prefetch(turn, ops);
         }
-        if (turn->failure.code != RC_OK || turn_size(turn) >= MAX_TURN_BYTES) {
+        /* At least one, so that a tenant's upkeep cannot shut its ops out. */
+        bool is_full = count > 0 && turn_size(turn) >= MAX_TURN_BYTES;
+        if (turn->failure.code != RC_OK || is_full) {
             return;
         }
         struct shard_op *op = op_of(list_shift(ops));

@@ -1,5 +1,7 @@
 #include "shard/turn.h"
 
+static const size_t MAX_PREFETCHED_BYTES = 2 * MIB;
+
 struct fetched_value {
     struct map_node node;
     struct slice value;
@@ -33,17 +35,22 @@ enum rc turn_scan_committed(struct turn *turn, const struct store_scan *scan, st
 enum rc turn_get(struct turn *turn, enum family family, struct slice key, struct slice *value,
                  struct err *err)
 {
+    return turn_get_into(turn, family, key, &turn->arena, value, err);
+}
+
+enum rc turn_get_into(struct turn *turn, enum family family, struct slice key, struct arena *arena,
+                      struct slice *value, struct err *err)
+{
     if (batch_find(&turn->batch, family, key, value)) {
         return RC_OK;
     }
     struct map_node *node = family == FAMILY_DATA ? map_find(&turn->fetched, key) : NULL;
     if (node) {
         *value = CONTAINER_OF(node, struct fetched_value, node)->value;
-        turn->other_bytes += value->len;
         return RC_OK;
     }
     struct store_get get = {
-        .family = family, .count = 1, .keys = &key, .values = value, .arena = &turn->arena};
+        .family = family, .count = 1, .keys = &key, .values = value, .arena = arena};
     TRY(get_committed(turn, &get, err));
     turn->other_bytes += value->len;
     return RC_OK;
@@ -75,15 +82,18 @@ enum rc turn_get_many(struct turn *turn, const struct store_get *get, struct err
 
 enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count, struct err *err)
 {
+    struct store_get_limit limit = {MAX_PREFETCHED_BYTES};
     struct store_get get = {
         .family = FAMILY_DATA,
         .count = count,
         .keys = keys,
         .values = arena_alloc(&turn->arena, count * sizeof(struct slice)),
         .arena = &turn->arena,
+        .limit = &limit,
     };
     TRY(get_committed(turn, &get, err));
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < limit.keys_read; i++) {
+        turn->other_bytes += get.values[i].len;
         if (!map_find(&turn->fetched, keys[i])) {
             struct fetched_value *fetched = arena_alloc(&turn->arena, sizeof *fetched);
             fetched->value = get.values[i];

@@ -53,7 +53,12 @@ struct turn {
 enum rc turn_get(struct turn *turn, enum family family, struct slice key, struct slice *value,
                  struct err *err);
 
-/* Fetches data keys together, so that turn_get finds them at hand. The keys last for the turn. */
+/* The same, but the value may be in the caller's arena, and last no longer than that. */
+enum rc turn_get_into(struct turn *turn, enum family family, struct slice key, struct arena *arena,
+                      struct slice *value, struct err *err);
+
+/* Fetches data keys together, so that turn_get finds them at hand; only the first ones if their
+ * values are large. The keys last for the turn. */
 enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count, struct err *err);
 
 /* turn_get for many keys in one trip to the store, with the values in the request's arena. */

@@ -7,7 +7,8 @@ enum statement_number {
     STATEMENT_CLAIM,
     STATEMENT_COMMIT,
     STATEMENT_GET,
-    STATEMENT_SCAN = STATEMENT_GET + FAMILY_COUNT,
+    STATEMENT_GET_SOME = STATEMENT_GET + FAMILY_COUNT,
+    STATEMENT_SCAN = STATEMENT_GET_SOME + FAMILY_COUNT,
     STATEMENT_SCAN_DOWN = STATEMENT_SCAN + FAMILY_COUNT,
     STATEMENT_COUNT = STATEMENT_SCAN_DOWN + FAMILY_COUNT,
 };
@@ -212,12 +213,22 @@ static enum rc get(struct store *store, const struct store_get *request, struct 
     for (size_t i = 0; i < request->count; i++) {
         pg_array_add(&keys, request->keys[i]);
     }
-    struct slice parameter = buffer_slice(&keys);
-    struct call call = {request->snapshot, STATEMENT_GET + request->family, &parameter, 1};
+    struct bigint room;
+    struct slice parameters[2] = {buffer_slice(&keys)};
+    struct call call = {request->snapshot, STATEMENT_GET + request->family, parameters, 1};
+    bool is_limited = request->limit && request->count > 1;
+    if (is_limited) {
+        parameters[1] = bigint_parameter(&room, request->limit->max_bytes);
+        call = (struct call){request->snapshot, STATEMENT_GET_SOME + request->family, parameters,
+                             COUNT_OF(parameters)};
+    }
     PGresult *result = NULL;
     enum rc rc = run(cluster_of(store), call, &result, err);
     buffer_free(&keys);
     TRY(rc);
+    if (is_limited) {
+        request->limit->keys_read = (size_t)PQntuples(result);
+    }
     for (int row = 0; row < PQntuples(result); row++) {
         struct slice value = pg_field(result, row, 1);
         if (value.ptr) {
@@ -310,6 +321,17 @@ static char *scan_statement(enum family family, const char *direction)
                       direction, family_name(family), direction, MAX_PAGE_BYTES, direction);
 }
 
+/* Leaves out the rows after a number of bytes. OFFSET keeps each value to one lookup. */
+static char *limited_get_statement(const char *get_statement)
+{
+    return mem_printf("SELECT place, value FROM ("
+                      "  SELECT place, value, sum(octet_length(value)) OVER (ORDER BY place"
+                      "    ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before"
+                      "  FROM (%s OFFSET 0) AS found (place, value)"
+                      ") AS summed WHERE coalesce(bytes_before, 0) < $2::bigint",
+                      get_statement);
+}
+
 static void write_statements(struct cluster *self)
 {
     struct buffer call = {0};
@@ -322,6 +344,8 @@ static void write_statements(struct cluster *self)
             mem_printf("SELECT place, (SELECT value FROM holdfast.%s WHERE key = wanted)"
                        "  FROM unnest($1::bytea[]) WITH ORDINALITY AS keys (wanted, place)",
                        family_name(family));
+        self->sql[STATEMENT_GET_SOME + family] =
+            limited_get_statement(self->sql[STATEMENT_GET + family]);
         self->sql[STATEMENT_SCAN + family] = scan_statement(family, "ASC");
         self->sql[STATEMENT_SCAN_DOWN + family] = scan_statement(family, "DESC");
     }

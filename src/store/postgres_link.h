@@ -9,7 +9,7 @@
 #include <pthread.h>
 
 enum {
-    PG_MAX_STATEMENTS = 16,
+    PG_MAX_STATEMENTS = 20,
     PG_MAX_PARAMETERS = 20
 };
 

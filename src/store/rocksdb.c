@@ -264,9 +264,15 @@ static enum rc get(struct store *store, const struct store_get *request, struct 
     const rocksdb_readoptions_t *options =
         request->snapshot ? request->snapshot->options : self->latest;
     char *failure = NULL;
+    size_t bytes = 0;
     for (size_t i = 0; i < request->count && !failure; i++) {
+        if (request->limit && bytes >= request->limit->max_bytes) {
+            request->limit->keys_read = i;
+            break;
+        }
         failure = get_one(self, options, request->family, request->keys[i], request->arena,
                           &request->values[i]);
+        bytes += request->values[i].len;
     }
     return outcome(failure, "read", err);
 }

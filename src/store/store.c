@@ -116,6 +116,9 @@ enum rc store_get(struct store *store, const struct store_get *get, struct err *
     for (size_t i = 0; i < get->count; i++) {
         get->values[i] = SLICE_NONE;
     }
+    if (get->limit) {
+        get->limit->keys_read = get->count; /* Unless the engine says otherwise. */
+    }
     return get->count == 0 ? RC_OK : store->engine->get(store, get, err);
 }
 

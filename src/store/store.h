@@ -59,6 +59,12 @@ struct store_snapshot;
 enum rc store_snapshot_open(struct store *store, struct store_snapshot **out, struct err *err);
 void store_snapshot_close(struct store *store, struct store_snapshot *snapshot);
 
+/* For a caller that cannot know how large the values are. */
+struct store_get_limit {
+    size_t max_bytes; /* No further key is read once the values add up to this, which is not 0. */
+    size_t keys_read; /* The result. */
+};
+
 struct store_get {
     struct store_snapshot *snapshot; /* NULL reads the latest values. */
     enum family family;
@@ -66,6 +72,7 @@ struct store_get {
     const struct slice *keys;
     struct slice *values; /* Filled in from the arena; absent where there is no such key. */
     struct arena *arena;
+    struct store_get_limit *limit; /* NULL to read every key. */
 };
 
 enum rc store_get(struct store *store, const struct store_get *get, struct err *err);

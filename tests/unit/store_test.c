@@ -193,6 +193,26 @@ static void one_get_reads_many_and_repeated_keys(void **state)
     assert_ok(store_get(site->store, &request, &test_err));
 }
 
+static void a_limited_get_ends_with_the_value_that_reaches_its_limit(void **state)
+{
+    start(state);
+    put("a", "123");
+    put("b", "45");
+    assert_ok(commit());
+    const struct slice keys[] = {SLICE("none"), SLICE("a"), SLICE("none"), SLICE("b"), SLICE("a")};
+    static const struct store_get_limit cases[] = {{1, 2}, {3, 2}, {4, 4}, {5, 4}, {6, 5}, {99, 5}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct slice values[COUNT_OF(keys)];
+        struct store_get_limit limit = {cases[i].max_bytes};
+        struct store_get request = {NULL,   FAMILY_DATA, COUNT_OF(keys), keys,
+                                    values, &arena,      &limit};
+        assert_ok(store_get(site->store, &request, &test_err));
+        assert_int_equal(limit.keys_read, cases[i].keys_read);
+        assert_slice_is(values[1], "123");
+        assert_slice_equal(values[3], limit.keys_read > 3 ? SLICE("45") : SLICE_NONE);
+    }
+}
+
 static void scans_keep_to_their_span_and_stop_when_told(void **state)
 {
     start(state);
@@ -513,6 +533,7 @@ int main(void)
         ON_BOTH_ENGINES(the_last_change_in_a_batch_wins),
         ON_BOTH_ENGINES(families_are_apart),
         ON_BOTH_ENGINES(one_get_reads_many_and_repeated_keys),
+        ON_BOTH_ENGINES(a_limited_get_ends_with_the_value_that_reaches_its_limit),
         ON_BOTH_ENGINES(scans_keep_to_their_span_and_stop_when_told),
         ON_BOTH_ENGINES(scans_cross_pages_of_many_rows),
         ON_BOTH_ENGINES(scans_cross_pages_of_many_bytes),
