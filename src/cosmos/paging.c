@@ -20,9 +20,16 @@ static uint64_t elapsed_ms(const struct paging *paging)
     return (clock_steady_ns() - paging->started_ns) / MILLISECOND_NS;
 }
 
-static bool should_pause(void *paging)
+/* Counts from the first time that it is asked, when items have begun to come. Every page repeats
+ * the sorting or seeking before that, and would otherwise get one row for it. */
+static bool should_pause(void *context)
 {
-    return elapsed_ms(paging) >= PAUSE_AFTER_MS;
+    struct paging *paging = context;
+    uint64_t now_ms = elapsed_ms(paging);
+    if (paging->pause_at_ms == 0) {
+        paging->pause_at_ms = min_u64(now_ms + PAUSE_AFTER_MS, GIVE_UP_AFTER_MS - PAUSE_AFTER_MS);
+    }
+    return now_ms >= paging->pause_at_ms;
 }
 
 static bool must_stop(void *paging)

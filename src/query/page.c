@@ -144,6 +144,19 @@ static bool sorts_by_container(const struct pager *pager)
     return value_is_container(value);
 }
 
+/* False if the page ends here. Its first stretch never ends it, so every page gets somewhere. */
+static bool move_to(struct pager *pager, struct slice position)
+{
+    start_stretch(pager, position);
+    return pager->stretch_count > 1 && wants_pause(pager) ? end_page(pager) : true;
+}
+
+/* False if the page ends at this position, where there is no item. */
+static bool pass_position(struct pager *pager, struct slice position)
+{
+    return pager->query->gatherer || pager->remembers_rows || move_to(pager, position);
+}
+
 /* False if the page ends before this item. */
 static bool place_item(struct pager *pager, struct slice position)
 {
@@ -156,8 +169,7 @@ static bool place_item(struct pager *pager, struct slice position)
         return true;
     }
     pager->remembers_rows = remembers_rows;
-    start_stretch(pager, position);
-    return pager->stretch_count > 1 && wants_pause(pager) ? end_page(pager) : true;
+    return move_to(pager, position);
 }
 
 static bool load_item(struct pager *pager, struct slice text, bool satisfies)
@@ -176,12 +188,19 @@ static bool load_item(struct pager *pager, struct slice text, bool satisfies)
     return run_step(run, 1 + text.len / BYTES_PER_STEP);
 }
 
+static bool take_item(struct pager *pager, const struct source_item *item)
+{
+    if (!item->text.ptr) {
+        return pass_position(pager, item->position);
+    }
+    return load_item(pager, item->text, item->satisfies) && place_item(pager, item->position) &&
+           pager->item_sink->take(pager->item_sink, &pager->run.item);
+}
+
 static bool visit_item(void *visitor, const struct source_item *item)
 {
     struct pager *pager = visitor;
-    pager->ended = pager->ended || !load_item(pager, item->text, item->satisfies) ||
-                   !place_item(pager, item->position) ||
-                   !pager->item_sink->take(pager->item_sink, &pager->run.item);
+    pager->ended = pager->ended || !take_item(pager, item);
     return !pager->ended;
 }
 

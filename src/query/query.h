@@ -78,8 +78,10 @@ enum rc query_write_plan(struct buffer *out, const struct query *query, bool pas
 /* Both slices last for the visit. */
 struct source_item {
     struct slice position; /* Opaque to the query. Visiting from it starts with this item. */
-    struct slice text;     /* A JSON object, with its system properties and no white space. */
-    bool satisfies;        /* It is known to satisfy the condition. */
+    /* A JSON object, with its system properties and no white space. Absent where the source has
+     * only come this far without finding an item, which lets the page end there. */
+    struct slice text;
+    bool satisfies; /* It is known to satisfy the condition. */
 };
 
 /* Returns false to stop. */

@@ -116,6 +116,7 @@ static void check_a_query(struct trial *trial)
         query_compile(buffer_slice(&text), &(struct json){0}, &arena, &request.query, &test_err));
 
     size_t page_size = page_sizes[dice_below(dice, COUNT_OF(page_sizes))];
+    trial->account.pauses = dice_one_in(dice, 4);
     struct reading_costs costs;
     enum rc rc = account_search(&trial->account, &request, page_size, &found, &costs);
     if (rc == RC_INVALID) {

@@ -2,9 +2,11 @@
 
 #include "documents/index/sort_key.h"
 
-/* A longer list of values is cheaper to check against each item. */
 enum {
-    MAX_SPANS = 10000
+    /* A longer list of values is cheaper to check against each item. */
+    MAX_SPANS = 10000,
+    /* Each span takes a seek in each range, and a merge keeps a cursor for every seek. */
+    MAX_MERGED_SEEKS = 16384
 };
 
 bool path_can_have_terms(struct query_path path)
@@ -99,6 +101,14 @@ static void access_to_leaf(const struct condition *leaf, struct arena *arena, st
                                      out->by_number};
 }
 
+bool condition_repeats_path(const struct condition *whole, size_t part)
+{
+    const struct condition *parts = whole->parts;
+    return part > 0 && parts[part].kind >= CONDITION_EQUAL &&
+           parts[part - 1].kind >= CONDITION_EQUAL &&
+           paths_equal(parts[part].path, parts[part - 1].path);
+}
+
 static bool access_to_any(const struct reading *reading, const struct condition *any,
                           struct arena *arena, struct access *out)
 {
@@ -107,9 +117,13 @@ static bool access_to_any(const struct reading *reading, const struct condition 
     out->by_number = true;
     out->exact = true;
     for (size_t i = 0; i < any->part_count && usable; i++) {
-        struct access part;
-        usable = access_for(reading, &any->parts[i], arena, &part) &&
-                 out->count + part.count <= MAX_SPANS;
+        struct access part = {0};
+        if (condition_repeats_path(any, i)) {
+            access_to_leaf(&any->parts[i], arena, &part);
+        } else {
+            usable = access_for(reading, &any->parts[i], arena, &part);
+        }
+        usable = usable && out->count + part.count <= MAX_SPANS;
         if (usable) {
             buffer_append(&spans, slice_of(part.spans, part.count * sizeof *part.spans));
             out->count += part.count;
@@ -119,6 +133,11 @@ static bool access_to_any(const struct reading *reading, const struct condition 
     }
     out->spans = (struct term_span *)arena_copy(arena, buffer_slice(&spans)).ptr;
     buffer_free(&spans);
+    uint64_t seeks = out->count * reading->range_count;
+    if (seeks > MAX_MERGED_SEEKS) {
+        out->by_number = false;
+        return usable && seeks <= reading_most_items(reading);
+    }
     return usable;
 }
 

@@ -14,9 +14,11 @@ struct term_span {
 struct access {
     struct term_span *spans;
     size_t count;
-    bool by_number; /* Each span is of one value, and so in the order of its items' numbers. */
-    bool exact;     /* Every item in them satisfies the condition. */
-    bool distinct;  /* No item is in them twice. */
+    /* Each span is of one value, and so in the order of its items' numbers; and they are few enough
+     * to merge. */
+    bool by_number;
+    bool exact;    /* Every item in them satisfies the condition. */
+    bool distinct; /* No item is in them twice. */
     const struct condition *condition;
 };
 
@@ -34,6 +36,9 @@ struct access access_to_all_items(struct arena *arena);
 
 /* The terms of an index that start with the bytes. They live in the arena. */
 struct key_span terms_starting_with(uint64_t index, struct slice value, struct arena *arena);
+
+/* Whether a part is about the same path as the one before it, as the values of an IN list are. */
+bool condition_repeats_path(const struct condition *whole, size_t part);
 
 /* A condition's top-level parts, all of which must hold. */
 struct conjuncts {

@@ -19,6 +19,11 @@ static bool offer_walked(void *context, const struct found_item *item)
                         walk->satisfies);
 }
 
+static bool pass_walked(void *context, struct slice position)
+{
+    return search_pass(((struct walk *)context)->search, position);
+}
+
 /* How many bytes of a position's sort key the span's terms have room for. */
 static size_t room_for_value(const struct walk *walk)
 {
@@ -73,7 +78,7 @@ static void walk_span(struct search *search, struct term_span span, bool satisfi
         return;
     }
     struct walk walk = {search, span, satisfies};
-    walk.loader = search_loader(search, (struct item_visitor){offer_walked, &walk});
+    walk.loader = search_loader(search, (struct item_visitor){offer_walked, &walk, pass_walked});
     struct posting_stream stream = {&span, 1, search->descending, starting_point(&walk),
                                     search->expected};
     search_check(search,
@@ -90,6 +95,17 @@ struct type_search {
     struct loader loader;
 };
 
+/* The position is the one that an item of the type would have with this number. */
+static bool pass_number(void *context, struct slice number)
+{
+    struct type_search *wanted = context;
+    struct buffer *position = &wanted->search->position;
+    position->len = 0;
+    sort_key_put_type(position, wanted->type);
+    buffer_append(position, number);
+    return search_pass(wanted->search, buffer_slice(position));
+}
+
 static bool offer_if_of_type(void *context, const struct found_item *item)
 {
     struct type_search *wanted = context;
@@ -101,7 +117,7 @@ static bool offer_if_of_type(void *context, const struct found_item *item)
     struct slice position = buffer_slice(&search->position);
     return sort_key_type(position) == wanted->type
                ? search_offer(search, position, buffer_slice(&search->text), false)
-               : search_pass_over(search);
+               : pass_number(wanted, item->position);
 }
 
 static bool load_candidate(void *context, const struct posting *posting)
@@ -124,7 +140,8 @@ static void search_for_type(struct search *search, const struct access *others, 
         return;
     }
     struct type_search wanted = {search, type};
-    wanted.loader = search_loader(search, (struct item_visitor){offer_if_of_type, &wanted});
+    wanted.loader =
+        search_loader(search, (struct item_visitor){offer_if_of_type, &wanted, pass_number});
     search_check(search,
                  postings_merge(&search->reading, &stream,
                                 (struct posting_visitor){load_candidate, &wanted}, search->err));

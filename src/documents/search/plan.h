@@ -30,7 +30,6 @@ struct search {
     void *visitor;
     bool stopped; /* By the query, or by a failure. */
     enum rc rc;
-    uint64_t passed_over;
     struct buffer text;
     struct buffer position;
 };
@@ -52,9 +51,6 @@ struct candidates {
 /* Records a failure and stops the search. Returns false if it is stopped, for whatever reason. */
 bool search_check(struct search *search, enum rc rc);
 
-/* Call for an item that the query will not see. Returns false once time has run out. */
-bool search_pass_over(struct search *search);
-
 /* Whether a position is before search->from. */
 bool search_has_passed(const struct search *search, struct slice position);
 
@@ -64,6 +60,9 @@ bool search_write_position(struct search *search, const struct found_item *item)
 
 /* Hands an item to the query. Returns false if the search has stopped. */
 bool search_offer(struct search *search, struct slice position, struct slice text, bool satisfies);
+
+/* Tells the query that no item is left before this position, so that its page may end there. */
+bool search_pass(struct search *search, struct slice position);
 
 struct loader search_loader(struct search *search, struct item_visitor visitor);
 

@@ -73,21 +73,12 @@ static bool find_short_option(struct search *search, const struct options *optio
     }
 }
 
-/* Every item took a position, so there are no more items than that. */
-static double most_items(const struct search *search)
-{
-    double total = 0;
-    for (size_t i = 0; i < search->reading.range_count; i++) {
-        total += (double)search->reading.ranges[i].view.position;
-    }
-    return total;
-}
-
 /* Gathering m matches costs m. Passing by them among n items, until a page is full, costs
  * expected * n / m fetches. This is the m at which the two are level. */
 static size_t break_even(const struct search *search, double matches_per_fetch)
 {
-    double level = sqrt((double)search->expected * most_items(search) * matches_per_fetch);
+    double items = (double)reading_most_items(&search->reading);
+    double level = sqrt((double)search->expected * items * matches_per_fetch);
     return min_u64(max_u64((uint64_t)level, FIRST_PROBE_ROWS), MAX_COLLECTED_POSTINGS);
 }
 
@@ -118,6 +109,16 @@ static bool offer_item(void *context, const struct found_item *item)
     return search_offer(search, item->position, buffer_slice(&search->text), offering->satisfies);
 }
 
+static bool pass_position(void *context, struct slice position)
+{
+    return search_pass(((struct offering *)context)->search, position);
+}
+
+static struct item_visitor visitor_for(struct offering *offering)
+{
+    return (struct item_visitor){offer_item, offering, pass_position};
+}
+
 static bool load_posting(void *context, const struct posting *posting)
 {
     return loader_add(&((struct offering *)context)->loader, posting);
@@ -126,7 +127,7 @@ static bool load_posting(void *context, const struct posting *posting)
 static void offer_as_they_come(struct search *search, const struct candidates *candidates)
 {
     struct offering offering = {search, candidates->satisfy};
-    search_visit_candidates(search, candidates, (struct item_visitor){offer_item, &offering});
+    search_visit_candidates(search, candidates, visitor_for(&offering));
 }
 
 static void offer_stream(struct search *search, const struct access *access)
@@ -135,7 +136,7 @@ static void offer_stream(struct search *search, const struct access *access)
         search_note_access(search, access->condition);
     }
     struct offering offering = {search, access->exact};
-    offering.loader = search_loader(search, (struct item_visitor){offer_item, &offering});
+    offering.loader = search_loader(search, visitor_for(&offering));
     struct posting_stream stream = {access->spans, access->count, false, search->from,
                                     search->expected};
     search_check(search,
@@ -188,7 +189,7 @@ static bool offer_partition(struct search *search)
 static void offer_in_any_order(struct search *search, const struct options *options)
 {
     struct candidates candidates;
-    uint64_t limit = (uint64_t)most_items(search) / SCANNED_ITEMS_PER_FETCH;
+    uint64_t limit = reading_most_items(&search->reading) / SCANNED_ITEMS_PER_FETCH;
     limit = min_u64(max_u64(limit, FIRST_PROBE_ROWS), MAX_COLLECTED_POSTINGS);
     if (!find_short_option(search, options, limit, &candidates)) {
         candidates = whole_scan(search);
@@ -272,17 +273,10 @@ enum rc search_visit(void *context, struct slice from, size_t expected, source_v
     return search->rc;
 }
 
-struct counting {
-    struct search *search;
-    uint64_t count;
-};
-
-static bool count_posting(void *context, const struct posting *posting)
+static bool count_posting(void *count, const struct posting *posting)
 {
-    (void)posting;
-    struct counting *counting = context;
-    counting->count++;
-    return search_pass_over(counting->search);
+    *(uint64_t *)count += posting->place.ptr ? 1 : 0;
+    return true;
 }
 
 enum rc search_count(void *context, bool *counted, uint64_t *count, struct err *err)
@@ -305,11 +299,11 @@ enum rc search_count(void *context, bool *counted, uint64_t *count, struct err *
     if (access.condition) {
         search_note_access(search, access.condition);
     }
-    struct counting counting = {search};
-    struct posting_visitor visitor = {count_posting, &counting};
+    *count = 0;
+    struct posting_visitor visitor = {count_posting, count};
+    if (access.distinct) {
+        return postings_visit(&search->reading, &access, EXPECTED_WHEN_ALL, visitor, err);
+    }
     struct posting_stream stream = {access.spans, access.count, .expected = EXPECTED_WHEN_ALL};
-    TRY(access.distinct ? postings_visit(&search->reading, &access, EXPECTED_WHEN_ALL, visitor, err)
-                        : postings_merge(&search->reading, &stream, visitor, err));
-    *count = counting.count;
-    return search->rc;
+    return postings_merge(&search->reading, &stream, visitor, err);
 }

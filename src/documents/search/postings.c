@@ -7,18 +7,29 @@ enum {
     MAX_ROWS_HELD = 65536
 };
 
+/* A merge gives a milestone for one in this many of the rows that it leaves out. */
+enum {
+    ROWS_BETWEEN_MILESTONES = 256
+};
+
+static const size_t MAX_COLLECTED_BYTES = 32 * MIB;
+
 struct visiting {
     struct reading *reading;
     struct range *range;
     struct posting_visitor visitor;
     bool wanted;
+    enum rc rc;
+    struct err *err;
 };
 
 static bool visit_term(void *context, struct slice term, struct slice place)
 {
     struct visiting *visiting = context;
     visiting->reading->costs.index_rows++;
-    if (places_hold(visiting->reading->places, place)) {
+    visiting->rc = reading_step(visiting->reading, visiting->err);
+    visiting->wanted = visiting->rc == RC_OK;
+    if (visiting->wanted && places_hold(visiting->reading->places, place)) {
         struct posting posting = {visiting->range, place,
                                   slice_after(term, term.len - TERM_NUMBER_SIZE)};
         visiting->wanted = visiting->visitor.visit(visiting->visitor.context, &posting);
@@ -29,33 +40,42 @@ static bool visit_term(void *context, struct slice term, struct slice place)
 enum rc postings_visit(struct reading *reading, const struct access *access, size_t expected,
                        struct posting_visitor visitor, struct err *err)
 {
-    struct visiting visiting = {.reading = reading, .visitor = visitor, .wanted = true};
+    struct visiting visiting = {.reading = reading, .visitor = visitor, .wanted = true, .err = err};
     struct index_scan scan = {.expected_rows = expected, .visit = visit_term, .context = &visiting};
     for (size_t i = 0; i < reading->range_count; i++) {
         visiting.range = reading->ranges[i].range;
         for (size_t span = 0; span < access->count && visiting.wanted; span++) {
             scan.terms = access->spans[span].terms;
             scan.one_value = access->spans[span].one_value;
+            TRY(reading_step(reading, err));
             TRY(index_view_scan(&reading->ranges[i].view, &scan, err));
         }
     }
-    return RC_OK;
+    return visiting.rc;
 }
 
+/* Its memory is its own, so a list that turns out too long leaves nothing behind. */
 struct collecting {
-    struct arena *arena;
+    struct arena arena;
     struct buffer postings;
+    size_t bytes;
     size_t room;
     bool complete;
 };
 
+static struct posting copy_posting(const struct posting *posting, struct arena *arena)
+{
+    return (struct posting){posting->range, arena_copy(arena, posting->place),
+                            arena_copy(arena, posting->position)};
+}
+
 static bool collect(void *context, const struct posting *posting)
 {
     struct collecting *collecting = context;
-    collecting->complete = collecting->room-- > 0;
+    collecting->bytes += posting->place.len;
+    collecting->complete = collecting->room-- > 0 && collecting->bytes <= MAX_COLLECTED_BYTES;
     if (collecting->complete) {
-        struct posting copy = {posting->range, arena_copy(collecting->arena, posting->place),
-                               arena_copy(collecting->arena, posting->position)};
+        struct posting copy = copy_posting(posting, &collecting->arena);
         buffer_append(&collecting->postings, slice_of(&copy, sizeof copy));
     }
     return collecting->complete;
@@ -70,7 +90,7 @@ static int compare_positions(const void *a, const void *b)
 enum rc postings_collect(struct reading *reading, const struct access *access, size_t limit,
                          struct arena *arena, struct posting_list *out, struct err *err)
 {
-    struct collecting collecting = {.arena = arena, .room = limit, .complete = true};
+    struct collecting collecting = {.room = limit, .complete = true};
     enum rc rc = postings_visit(reading, access, limit + 1,
                                 (struct posting_visitor){collect, &collecting}, err);
     *out = (struct posting_list){.complete = rc == RC_OK && collecting.complete};
@@ -81,11 +101,12 @@ enum rc postings_collect(struct reading *reading, const struct access *access, s
         out->postings = arena_alloc(arena, count * sizeof *found);
         for (size_t i = 0; i < count; i++) {
             if (i == 0 || compare_positions(&found[i - 1], &found[i]) != 0) {
-                out->postings[out->count++] = found[i];
+                out->postings[out->count++] = copy_posting(&found[i], arena);
             }
         }
     }
     buffer_free(&collecting.postings);
+    arena_free(&collecting.arena);
     return rc;
 }
 
@@ -99,6 +120,7 @@ struct cursor {
     size_t room;
     struct buffer fetched; /* Each term and place, with their lengths. */
     struct reader unread;
+    uint64_t rows_left_out;
     struct posting current;
 };
 
@@ -139,6 +161,7 @@ static enum rc advance(const struct merger *merger, struct cursor *cursor, struc
 {
     cursor->current.range = NULL;
     while (!cursor->current.range && (cursor->unread.rest.len > 0 || !cursor->exhausted)) {
+        TRY(reading_step(merger->reading, err));
         if (cursor->unread.rest.len == 0) {
             TRY(fetch(merger, cursor, err));
             continue;
@@ -151,8 +174,9 @@ static enum rc advance(const struct merger *merger, struct cursor *cursor, struc
             buffer_append(&cursor->bound, merger->descending ? SLICE_NONE : SLICE("\0"));
         }
         merger->reading->costs.index_rows++;
-        if (places_hold(merger->reading->places, place)) {
-            cursor->current = (struct posting){cursor->part->range, place,
+        bool is_wanted = places_hold(merger->reading->places, place);
+        if (is_wanted || ++cursor->rows_left_out % ROWS_BETWEEN_MILESTONES == 0) {
+            cursor->current = (struct posting){cursor->part->range, is_wanted ? place : SLICE_NONE,
                                                slice_after(term, cursor->span.shared)};
         }
     }

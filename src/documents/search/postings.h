@@ -18,7 +18,7 @@ enum rc postings_visit(struct reading *reading, const struct access *access, siz
 struct posting_list {
     struct posting *postings;
     size_t count;
-    bool complete; /* False, with no postings, if there were more than the limit. */
+    bool complete; /* False, with no postings, if there were too many. */
 };
 
 enum rc postings_collect(struct reading *reading, const struct access *access, size_t limit,
@@ -33,6 +33,7 @@ struct posting_stream {
 };
 
 /* Merges all spans of all ranges in the order of their positions, without repeats. A position is
- * what follows the span's shared bytes. Memory follows the number of spans, not their length. */
+ * what follows the span's shared bytes. Where it leaves many items out, it gives milestones. Memory
+ * follows the number of spans and ranges, not their length. */
 enum rc postings_merge(struct reading *reading, const struct posting_stream *stream,
                        struct posting_visitor visitor, struct err *err);

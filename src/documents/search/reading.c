@@ -3,8 +3,11 @@
 #include "documents/cache.h"
 #include "documents/read.h"
 
+#include <inttypes.h>
+
 enum {
-    MAX_LOADED_ITEMS = 128
+    MAX_LOADED_ITEMS = 128,
+    STEPS_BETWEEN_LOOKS_AT_THE_CLOCK = 256
 };
 static const size_t MAX_LOADED_BYTES = 2 * MIB;
 
@@ -121,16 +124,45 @@ enum rc reading_close(struct reading *reading, enum rc outcome, struct err *err)
     return rc == RC_OK ? outcome : rc;
 }
 
+enum rc reading_step(struct reading *reading, struct err *err)
+{
+    if (++reading->steps % STEPS_BETWEEN_LOOKS_AT_THE_CLOCK == 0 && reading->must_stop &&
+        reading->must_stop(reading->clock)) {
+        return err_set(err, RC_TIMEOUT,
+                       "the query ran out of time after reading %" PRIu64 " items and %" PRIu64
+                       " index rows; an index on its paths or a narrower condition would help",
+                       reading->costs.items, reading->costs.index_rows);
+    }
+    return RC_OK;
+}
+
+uint64_t reading_most_items(const struct reading *reading)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < reading->range_count; i++) {
+        total += reading->ranges[i].view.position;
+    }
+    return total;
+}
+
+static bool pass(struct item_visitor visitor, struct slice position)
+{
+    return !visitor.pass || visitor.pass(visitor.context, position);
+}
+
 /* Returns false to stop, with *rc set if that is for a failure. */
 static bool visit_record(struct reading *reading, struct found_item *item, struct slice record,
                          struct item_visitor visitor, enum rc *rc, struct err *err)
 {
-    *rc = item_decode(record, &item->version, err);
+    *rc = reading_step(reading, err);
+    if (*rc == RC_OK) {
+        *rc = item_decode(record, &item->version, err);
+    }
     if (*rc != RC_OK) {
         return false;
     }
     if (horizon_has_passed(reading->horizon, &item->version)) {
-        return true;
+        return pass(visitor, item->position);
     }
     reading->costs.items++;
     reading->costs.bytes += item->version.body.len;
@@ -190,51 +222,73 @@ static uint64_t position_seen(const struct reading *reading, const struct range 
     return reading->ranges[range->ordinal - reading->ranges[0].range->ordinal].view.position;
 }
 
-static enum rc fetch_records(struct loader *loader, struct waiting_item *items, size_t count)
+/* Finds the records of the first items, as many as fit in memory, and leaves that in *count. */
+static enum rc fetch_records(struct loader *loader, struct waiting_item *items, size_t *count)
 {
     const struct reading *reading = loader->reading;
     struct item_cache *cache = reading->ranges[0].range->home->cache;
     struct slice keys[MAX_LOADED_ITEMS];
     struct slice records[MAX_LOADED_ITEMS];
-    struct store_get get = {reading->snapshot, FAMILY_DATA, 0, keys, records, &loader->arena};
-    for (size_t i = 0; i < count; i++) {
-        struct item_address address = items[i].address;
-        items[i].record = item_cache_find(cache, address.key, position_seen(reading, address.range),
-                                          &loader->arena);
-        if (!items[i].record.ptr) {
-            keys[get.count++] = address.key;
+    struct store_get_limit limit = {MAX_LOADED_BYTES};
+    struct store_get get = {reading->snapshot, FAMILY_DATA,      0,     keys,
+                            records,           &loader->records, &limit};
+    size_t tried = 0;
+    for (size_t cached_bytes = 0; tried < *count && cached_bytes < MAX_LOADED_BYTES; tried++) {
+        struct waiting_item *item = &items[tried];
+        uint64_t position = position_seen(reading, item->address.range);
+        item->record = item_cache_find(cache, item->address.key, position, &loader->records);
+        cached_bytes += item->record.len;
+        if (!item->record.ptr) {
+            keys[get.count++] = item->address.key;
         }
     }
     TRY(store_get(reading->store, &get, loader->err));
-    for (size_t i = 0, fetched = 0; i < count && fetched < get.count; i++) {
-        struct item_address address = items[i].address;
-        if (!items[i].record.ptr) {
-            items[i].record = records[fetched++];
-            item_cache_add(cache, address, items[i].record, position_seen(reading, address.range));
+    size_t fetched = 0;
+    for (*count = 0; *count < tried; ++*count) {
+        struct waiting_item *item = &items[*count];
+        if (item->record.ptr) {
+            continue;
         }
-        if (!items[i].record.ptr) {
+        if (fetched == limit.keys_read) {
+            break;
+        }
+        item->record = records[fetched++];
+        if (!item->record.ptr) {
             return err_set(loader->err, RC_CORRUPT, "an index names an item that is not there");
         }
+        item_cache_add(cache, item->address, item->record,
+                       position_seen(reading, item->address.range));
     }
     return RC_OK;
+}
+
+/* Visits the first items, and returns how many. Raises *largest to the size of the largest. */
+static size_t load_some(struct loader *loader, struct waiting_item *items, size_t count,
+                        size_t *largest)
+{
+    loader->rc = fetch_records(loader, items, &count);
+    loader->stopped = loader->rc != RC_OK;
+    for (size_t i = 0; i < count && !loader->stopped; i++) {
+        struct found_item item = {items[i].address.range, item_place(items[i].address),
+                                  items[i].position};
+        loader->stopped = !visit_record(loader->reading, &item, items[i].record, loader->visitor,
+                                        &loader->rc, loader->err);
+        *largest = max_u64(*largest, items[i].record.len);
+    }
+    arena_reset(&loader->records, MAX_LOADED_BYTES);
+    return count;
 }
 
 static void load_waiting(struct loader *loader)
 {
     struct waiting_item *items = (struct waiting_item *)(void *)loader->waiting.data;
     size_t count = loader->waiting.len / sizeof *items;
-    loader->rc = fetch_records(loader, items, count);
-    loader->stopped = loader->rc != RC_OK;
-
     size_t largest = 1;
-    for (size_t i = 0; i < count && !loader->stopped; i++) {
-        struct found_item item = {items[i].address.range, item_place(items[i].address),
-                                  items[i].position};
-        loader->stopped = !visit_record(loader->reading, &item, items[i].record, loader->visitor,
-                                        &loader->rc, loader->err);
-        largest = max_u64(largest, items[i].record.len);
+    for (size_t done = 0; done < count && !loader->stopped;) {
+        done += load_some(loader, items + done, count - done, &largest);
     }
-    loader->batch_size = min_u64(2 * loader->batch_size, MAX_LOADED_BYTES / largest);
+    size_t doubled = min_u64(2 * loader->batch_size, MAX_LOADED_ITEMS);
+    loader->batch_size = max_u64(1, min_u64(doubled, MAX_LOADED_BYTES / largest));
     loader->waiting.len = 0;
     arena_reset(&loader->arena, MAX_LOADED_BYTES);
 }
@@ -243,6 +297,11 @@ bool loader_add(struct loader *loader, const struct posting *posting)
 {
     if (loader->stopped) {
         return false;
+    }
+    if (!posting->place.ptr) {
+        load_waiting(loader);
+        loader->stopped = loader->stopped || !pass(loader->visitor, posting->position);
+        return !loader->stopped;
     }
     struct waiting_item item = {
         .address = {posting->range, item_key(posting->range, posting->place, &loader->arena)},
@@ -262,5 +321,6 @@ enum rc loader_finish(struct loader *loader)
     }
     buffer_free(&loader->waiting);
     arena_free(&loader->arena);
+    arena_free(&loader->records);
     return loader->rc;
 }

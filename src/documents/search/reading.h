@@ -30,6 +30,11 @@ struct reading {
     struct range_reading *ranges; /* Those that the places fall in. */
     size_t range_count;
     struct reading_costs costs;
+
+    /* The owner may set these once it is open. Reading fails when `must_stop` says so. */
+    bool (*must_stop)(void *clock);
+    void *clock;
+    uint64_t steps;
 };
 
 /* Borrows the places. Call reading_close whatever the result. */
@@ -39,10 +44,16 @@ enum rc reading_open(struct reading *reading, struct documents *documents,
 /* Takes the outcome so far, and fails too if what was read turns out not to be reliable. */
 enum rc reading_close(struct reading *reading, enum rc outcome, struct err *err);
 
+/* Call for each seek, index row and item, wanted or not. Fails once time has run out. */
+enum rc reading_step(struct reading *reading, struct err *err);
+
+/* Every item took a position in its range's log, so there are no more than this. */
+uint64_t reading_most_items(const struct reading *reading);
+
 /* An item that the index points to. */
 struct posting {
     struct range *range;
-    struct slice place;
+    struct slice place;    /* Absent in a milestone, which only says how far a merge has come. */
     struct slice position; /* What it is ordered by. */
 };
 
@@ -54,10 +65,12 @@ struct found_item {
     struct version version;
 };
 
-/* Visitors return false to stop. Expired items are passed over. */
+/* Both functions return false to stop. */
 struct item_visitor {
     bool (*visit)(void *context, const struct found_item *item);
     void *context;
+    /* Called instead for an expired item or a milestone. May be NULL. */
+    bool (*pass)(void *context, struct slice position);
 };
 
 /* Visits the items in the reading's places, in the order of their places. */
@@ -73,8 +86,9 @@ struct loader {
 
     bool stopped; /* By the visitor, or by a failure. */
     enum rc rc;
-    struct arena arena;
     struct buffer waiting;
+    struct arena arena;   /* For those that are waiting. */
+    struct arena records; /* For those being visited. */
 };
 
 /* Copies the posting. Returns false once the loader has stopped. */

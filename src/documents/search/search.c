@@ -148,6 +148,8 @@ enum rc documents_search(struct documents *documents, const struct search_reques
         rc = reading_open(&search.reading, documents, request->container, places, err);
     }
     if (rc == RC_OK) {
+        search.reading.must_stop = page->must_stop;
+        search.reading.clock = page->clock;
         page->now_ms = documents_host(documents)->wall_ms();
         struct query_source source = {search_visit, search_count, &search};
         rc = query_run_page(request->query, &source, page, err);

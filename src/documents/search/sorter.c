@@ -88,7 +88,7 @@ static bool hold(void *context, const struct found_item *found)
     if (sorter->bytes > MAX_HELD_BYTES) {
         sort_and_trim(sorter, MAX_HELD_BYTES / 2);
     }
-    return search_pass_over(search);
+    return true;
 }
 
 static void offer_and_free(struct sorter *sorter, bool satisfy)

@@ -2,10 +2,7 @@
 #include "documents/index/sort_key.h"
 #include "documents/search/plan.h"
 
-#include <inttypes.h>
-
 enum {
-    ITEMS_BETWEEN_LOOKS_AT_THE_CLOCK = 256,
     FIRST_BATCH_LIMIT = 16,
     /* A position goes into a continuation, which goes into a header. */
     MAX_POSITION_SIZE = 8192,
@@ -16,19 +13,6 @@ bool search_check(struct search *search, enum rc rc)
     if (rc != RC_OK) {
         search->rc = rc;
         search->stopped = true;
-    }
-    return !search->stopped;
-}
-
-bool search_pass_over(struct search *search)
-{
-    const struct query_page *page = search->page;
-    if (++search->passed_over % ITEMS_BETWEEN_LOOKS_AT_THE_CLOCK == 0 &&
-        page->must_stop(page->clock)) {
-        search_check(search, err_set(search->err, RC_TIMEOUT,
-                                     "the query ran out of time after passing over %" PRIu64
-                                     " items; an index on its paths would help",
-                                     search->passed_over));
     }
     return !search->stopped;
 }
@@ -76,6 +60,11 @@ bool search_offer(struct search *search, struct slice position, struct slice tex
         search->stopped ||
         !search->visit(search->visitor, &(struct source_item){position, text, satisfies});
     return !search->stopped;
+}
+
+bool search_pass(struct search *search, struct slice position)
+{
+    return search_offer(search, position, SLICE_NONE, false);
 }
 
 struct loader search_loader(struct search *search, struct item_visitor visitor)
@@ -132,7 +121,8 @@ void search_note_access(struct search *search, const struct condition *condition
     }
     for (size_t i = 0; i < condition->part_count; i++) {
         struct access used;
-        if (access_for(&search->reading, &condition->parts[i], &search->arena, &used)) {
+        if (!condition_repeats_path(condition, i) &&
+            access_for(&search->reading, &condition->parts[i], &search->arena, &used)) {
             search_note_access(search, used.condition);
         }
     }

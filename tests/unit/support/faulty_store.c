@@ -46,7 +46,12 @@ static enum rc get(struct store *store, const struct store_get *request, struct 
 {
     struct faulty_store *self = faulty_of(store);
     self->gets++;
-    return self->reads_fail ? injected(err) : store_get(self->real, request, err);
+    TRY(self->reads_fail ? injected(err) : store_get(self->real, request, err));
+    void (*during_get)(void) = self->during_get;
+    if (during_get) {
+        during_get();
+    }
+    return RC_OK;
 }
 
 static enum rc scan(struct store *store, const struct store_scan *request, struct err *err)

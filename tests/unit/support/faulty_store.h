@@ -20,6 +20,8 @@ struct faulty_store {
     atomic_bool reads_fail;
     /* Called once, on the committing thread, just before the next commit returns. */
     void (*during_commit)(void);
+    /* Called on the reading thread, just before each get returns. */
+    void (*_Atomic during_get)(void);
 
     atomic_size_t commits;
     atomic_size_t gets;
