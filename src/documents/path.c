@@ -72,12 +72,6 @@ const struct json *path_follow(struct query_path path, const struct json *item)
     return item;
 }
 
-bool path_starts_with(struct query_path path, struct query_path prefix)
-{
-    return path.count >= prefix.count &&
-           paths_equal((struct query_path){path.steps, prefix.count}, prefix);
-}
-
 bool path_is_property(struct query_path path, const char *name)
 {
     return path.count == 1 && slice_is(path.steps[0], name);

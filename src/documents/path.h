@@ -14,8 +14,6 @@ enum rc path_parse_pattern(struct slice text, struct arena *arena, struct query_
 /* Takes a path without array steps. Never NULL. */
 const struct json *path_follow(struct query_path path, const struct json *item);
 
-bool path_starts_with(struct query_path path, struct query_path prefix);
-
 /* True for the path of the item's own property of that name. */
 bool path_is_property(struct query_path path, const char *name);
 

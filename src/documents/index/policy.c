@@ -18,31 +18,19 @@ static enum rc get_array(const struct json *object, const char *name, size_t max
     return RC_OK;
 }
 
-static const struct index_rule *find_rule(const struct index_policy *policy,
-                                          const struct index_rule *like)
-{
-    for (size_t i = 0; i < policy->rule_count; i++) {
-        const struct index_rule *rule = &policy->rules[i];
-        if (rule->includes_below == like->includes_below && paths_equal(rule->path, like->path)) {
-            return rule;
-        }
-    }
-    return NULL;
-}
-
 /* Adds the rule, and writes it unless it repeats one. */
 static enum rc add_rule(struct index_policy *policy, struct slice pattern, bool indexed,
                         struct arena *arena, struct buffer *text, struct err *err)
 {
     struct index_rule rule = {.indexed = indexed};
     TRY(path_parse_pattern(pattern, arena, &rule.path, &rule.includes_below, err));
-    const struct index_rule *known = find_rule(policy, &rule);
+    const struct index_rule *known = rules_find(policy->rules, &rule);
     if (known && known->indexed != indexed && !slice_is(pattern, ETAG_PATTERN)) {
         return err_set(err, RC_INVALID, "the path '%.*s' is both included and excluded",
                        SLICE_ARG(pattern));
     }
     if (!known) {
-        policy->rules[policy->rule_count++] = rule;
+        rules_add(&policy->rules, &rule);
         json_write_separator(text);
         buffer_text(text, "{\"path\":");
         json_write_string(text, pattern);
@@ -62,7 +50,7 @@ static enum rc parse_rules(const struct json *definition, struct arena *arena,
     if (!out->enabled && given > 0) {
         return err_set(err, RC_INVALID, "the indexingMode none takes no paths");
     }
-    out->rules = arena_alloc(arena, (given + 2) * sizeof *out->rules);
+    out->rules.rules = arena_alloc(arena, (given + 2) * sizeof(struct index_rule));
 
     buffer_text(text, ",\"includedPaths\":[");
     if (out->enabled && given == 0) {
@@ -79,7 +67,7 @@ static enum rc parse_rules(const struct json *definition, struct arena *arena,
         TRY(add_rule(out, SLICE(ETAG_PATTERN), false, arena, text, err));
     }
     buffer_byte(text, ']');
-    if (out->enabled && !find_rule(out, &(struct index_rule){.includes_below = true})) {
+    if (out->enabled && !rules_find(out->rules, &(struct index_rule){.includes_below = true})) {
         return err_set(err, RC_INVALID, "the path /* must be either included or excluded");
     }
     return RC_OK;
@@ -177,24 +165,25 @@ enum rc index_policy_parse(const struct json *definition, struct arena *arena,
     return valid ? RC_OK : err_wrap(err, "indexingPolicy");
 }
 
+struct rule_match index_policy_step(const struct rule_match *parent, struct slice step)
+{
+    struct rule_match match = rules_match_step(parent, step);
+    if (!match.indexes_value && match.depth == 1) {
+        match.indexes_value = slice_is(step, "id") || slice_is(step, "_ts");
+    }
+    return match;
+}
+
 bool index_policy_covers(const struct index_policy *policy, struct query_path path)
 {
-    if (policy->enabled && (path_is_property(path, "id") || path_is_property(path, "_ts"))) {
-        return true;
+    if (!policy->enabled) {
+        return false;
     }
-    /* A deeper rule beats a shallower one, and at one depth the rule for the value alone wins. */
-    size_t best_rank = 0;
-    bool indexed = false;
-    for (size_t i = 0; i < policy->rule_count; i++) {
-        const struct index_rule *rule = &policy->rules[i];
-        size_t rank = 2 * rule->path.count + (rule->includes_below ? 1 : 2);
-        if (rank > best_rank && (rule->includes_below || rule->path.count == path.count) &&
-            path_starts_with(path, rule->path)) {
-            best_rank = rank;
-            indexed = rule->indexed;
-        }
+    struct rule_match match = rules_match_root(policy->rules);
+    for (size_t i = 0; i < path.count; i++) {
+        match = index_policy_step(&match, path.steps[i]);
     }
-    return indexed;
+    return match.indexes_value;
 }
 
 bool composite_serves(const struct composite_index *composite, size_t skipped,

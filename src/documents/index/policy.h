@@ -1,16 +1,10 @@
 /* policy.h: which of a container's paths are indexed. */
 #pragma once
 
-#include "documents/path.h"
+#include "documents/index/rules.h"
 
 enum {
     COMPOSITE_MAX_PATHS = 8
-};
-
-struct index_rule {
-    struct query_path path;
-    bool includes_below;
-    bool indexed;
 };
 
 /* Directions are kept relative to the last path's, since an index serves both ways. */
@@ -21,8 +15,7 @@ struct composite_index {
 
 struct index_policy {
     bool enabled; /* False for the mode "none". */
-    struct index_rule *rules;
-    size_t rule_count;
+    struct rule_list rules;
     struct composite_index *composites;
     size_t composite_count;
     struct slice text; /* As JSON, with the defaults filled in. */
@@ -31,6 +24,9 @@ struct index_policy {
 /* From a container's "indexingPolicy", which may be undefined. It lives in the arena. */
 enum rc index_policy_parse(const struct json *definition, struct arena *arena,
                            struct index_policy *out, struct err *err);
+
+/* rules_match_step for a policy that is enabled, which always indexes `id` and `_ts`. */
+struct rule_match index_policy_step(const struct rule_match *parent, struct slice step);
 
 /* Whether a string, number, boolean or null at the path is indexed. */
 bool index_policy_covers(const struct index_policy *policy, struct query_path path);

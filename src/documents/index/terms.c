@@ -61,7 +61,6 @@ struct walk {
     uint64_t number;
     uint64_t usual_seen; /* A bit for each. */
     size_t term_start;
-    struct slice steps[JSON_MAX_DEPTH];
 };
 
 /* Open a term, append its value to the buffer, and close it. */
@@ -109,11 +108,11 @@ static bool note_usual(struct walk *walk, uint64_t index, bool may_become_usual)
     return place < usual->count;
 }
 
-static void walk_value(struct walk *walk, const struct json *value, size_t depth, uint64_t index,
-                       bool in_array)
+static void walk_value(struct walk *walk, const struct json *value, const struct rule_match *match,
+                       uint64_t index, bool in_array)
 {
     if (value->type < JSON_ARRAY) {
-        if (index_policy_covers(walk->policy, (struct query_path){walk->steps, depth})) {
+        if (match->indexes_value) {
             add_term(walk, index, value, true);
             note_usual(walk, index, !in_array);
         }
@@ -124,9 +123,10 @@ static void walk_value(struct walk *walk, const struct json *value, size_t depth
     }
     bool is_array = value->type == JSON_ARRAY;
     for (uint32_t i = 0; i < value->count; i++) {
-        walk->steps[depth] = is_array ? SLICE_NONE : value->members[i].name;
-        walk_value(walk, is_array ? &value->items[i] : &value->members[i].value, depth + 1,
-                   hash_step(index, walk->steps[depth]), in_array || is_array);
+        struct slice step = is_array ? SLICE_NONE : value->members[i].name;
+        struct rule_match inner = index_policy_step(match, step);
+        walk_value(walk, is_array ? &value->items[i] : &value->members[i].value, &inner,
+                   hash_step(index, step), in_array || is_array);
     }
 }
 
@@ -137,7 +137,8 @@ static void add_policy_terms(struct walk *walk, const struct indexed_item *item)
     uint64_t timestamp_index = hash_step(ROOT_SEED, SLICE("_ts"));
     add_term(walk, timestamp_index, &timestamp, false);
     note_usual(walk, timestamp_index, true);
-    walk_value(walk, item->body, 0, ROOT_SEED, false);
+    struct rule_match root = rules_match_root(walk->policy->rules);
+    walk_value(walk, item->body, &root, ROOT_SEED, false);
 
     for (size_t i = 0; i < walk->usual->count; i++) {
         if (!(walk->usual_seen >> i & 1)) {
@@ -162,12 +163,7 @@ void terms_of_item(struct term_list *list, const struct index_policy *policy, bo
 {
     list->array.len = 0;
     list->bytes.len = 0;
-    struct walk walk;
-    walk.list = list;
-    walk.policy = policy;
-    walk.usual = usual;
-    walk.number = item->number;
-    walk.usual_seen = 0;
+    struct walk walk = {.list = list, .policy = policy, .usual = usual, .number = item->number};
 
     const struct version *version = item->version;
     open_term(&walk, INDEX_OF_ITEMS);
