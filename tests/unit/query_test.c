@@ -305,6 +305,30 @@ static void limits_hold(UNUSED void **state)
     shelf_free(&shelf);
 }
 
+/* Each of the 8,100 pairs of numbers makes a key of 40 KB. */
+static void groups_and_distinct_rows_have_a_memory_limit(void **state UNUSED)
+{
+    struct shelf shelf = {0};
+    struct buffer item = {0};
+    buffer_text(&item, "{'t':[0");
+    for (int number = 1; number < 90; number++) {
+        buffer_printf(&item, ",%d", number);
+    }
+    buffer_printf(&item, "],'text':'%040000d'}%c", 0, '\0');
+    shelf_add(&shelf, item.data);
+    buffer_free(&item);
+    shelf_expect(&shelf,
+                 "SELECT VALUE COUNT(1) FROM c JOIN a IN c.t JOIN b IN c.t WHERE a < 2 "
+                 "GROUP BY a, c.text",
+                 "[90,90]");
+    expect_failure(&shelf,
+                   "SELECT VALUE COUNT(1) FROM c JOIN a IN c.t JOIN b IN c.t GROUP BY a, b, c.text",
+                   RC_INVALID, "256 MB");
+    expect_failure(&shelf, "SELECT DISTINCT a, b, c.text FROM c JOIN a IN c.t JOIN b IN c.t",
+                   RC_INVALID, "256 MB");
+    shelf_free(&shelf);
+}
+
 static void expect_in_plan(struct shelf *shelf, const char *sql, bool pass_through,
                            const char *part)
 {
@@ -363,6 +387,7 @@ int main(void)
         cmocka_unit_test(pages_survive_changes),
         cmocka_unit_test(features_are_refused_by_name),
         cmocka_unit_test(limits_hold),
+        cmocka_unit_test(groups_and_distinct_rows_have_a_memory_limit),
         cmocka_unit_test(plans_describe_the_merge),
         cmocka_unit_test(filters_match_one_item),
     };
