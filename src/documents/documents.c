@@ -68,6 +68,14 @@ struct range_shard *documents_item_shard(struct documents *documents, uint32_t n
     return index < ITEM_SHARD_COUNT ? &documents->item_shards[index] : NULL;
 }
 
+enum rc documents_check_catalog(const struct documents *documents, struct err *err)
+{
+    if (atomic_load(&documents->published_is_in_doubt)) {
+        return err_set(err, RC_UNAVAILABLE, "the catalog is reloading after a store failure");
+    }
+    return RC_OK;
+}
+
 static struct resource *share_and_unlock(struct documents *documents, struct resource *found)
 {
     if (found) {

@@ -21,6 +21,10 @@ const struct shard_host *documents_host(const struct documents *documents);
 /* This incarnation of this region. */
 uint32_t documents_origin(const struct documents *documents);
 
+/* Call before looking anything up. It fails from a failed commit of the catalog until that has
+ * loaded again, since the commit may have happened, and revoked a permission, say. */
+enum rc documents_check_catalog(const struct documents *documents, struct err *err);
+
 /* These see what has been committed, and never wait for the store. The caller releases what it
  * gets, which is NULL if there is no such resource. */
 struct resource *documents_find(struct documents *documents, uint32_t number);

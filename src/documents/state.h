@@ -33,6 +33,7 @@ struct documents {
 
     pthread_rwlock_t published_lock;
     struct directory published;
+    atomic_bool published_is_in_doubt; /* From a failed turn until the next that succeeds. */
 };
 
 extern const struct tenant_type catalog_tenant;

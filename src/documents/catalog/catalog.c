@@ -183,6 +183,7 @@ static void publish(struct turn *turn)
         }
     }
     pthread_rwlock_unlock(&documents->published_lock);
+    atomic_store(&documents->published_is_in_doubt, false);
     for (size_t i = 0; i < catalog->to_announce.count; i++) {
         documents_announce(documents, catalog->to_announce.members[i]);
     }
@@ -191,7 +192,9 @@ static void publish(struct turn *turn)
 
 static void unload(struct turn *turn)
 {
-    struct catalog *catalog = &((struct documents *)turn->tenant)->catalog;
+    struct documents *documents = turn->tenant;
+    struct catalog *catalog = &documents->catalog;
+    atomic_store(&documents->published_is_in_doubt, true);
     directory_clear(&catalog->working);
     forget_news(catalog);
     log_free(&catalog->log);

@@ -1,5 +1,6 @@
 // What each key and each resource token may do.
 import assert from "node:assert/strict";
+import { createHmac } from "node:crypto";
 import { it } from "node:test";
 import { cosmosClient, cosmosRequest, itemsPath } from "../support/cosmos.js";
 import {
@@ -18,7 +19,9 @@ import {
   stored,
 } from "../support/items.js";
 import { uniqueName } from "../support/names.js";
-import { describeOnEachEngine } from "../support/server.js";
+import { sql } from "../support/postgres.js";
+import { describeOnEachEngine, startServer } from "../support/server.js";
+import { eventually } from "../support/waiting.js";
 
 const ITEMS = [
   { id: "a", pk: "p", n: 1 },
@@ -330,6 +333,29 @@ describeOnEachEngine("resource tokens", (server) => {
     }
   });
 
+  // The shortest life is ten minutes, so the test signs older tokens with the account key.
+  it("last as long as was asked, and no longer", async () => {
+    const { container, user } = await setUp(server);
+    const lifetime = 600;
+    const body = { id: "brief", permissionMode: "Read", resource: container.url };
+    const options = { resourceTokenExpirySeconds: lifetime };
+    const { resource } = await user.permissions.create(body, options);
+    const claims = resource._token.split(";")[1].split(".");
+    const expiry = Number(claims.pop());
+    assert.equal(Math.round((expiry - resource._ts) / lifetime), 1);
+
+    const key = Buffer.from(server.env.COSMOS_KEY, "base64");
+    function issuedEarlier(seconds) {
+      const text = [...claims, expiry - seconds].join(".");
+      const signature = createHmac("sha256", key).update(text).digest("base64");
+      return `type=resource&ver=1&sig=${signature};${text};`;
+    }
+    assert.equal(issuedEarlier(0), resource._token);
+    assert.equal(await statusWith(container, issuedEarlier(lifetime / 2)), 200);
+    const late = withToken(container, issuedEarlier(lifetime)).item("a", "p").read();
+    await assert.rejects(late, { code: 403, message: /expired/ });
+  });
+
   it("are not issued for a scope or a time that makes no sense", async () => {
     const { container, user } = await setUp(server);
     const elsewhere = await containerWith(server, []);
@@ -366,4 +392,25 @@ describeOnEachEngine("resource tokens", (server) => {
     assert.equal(listed.id, permission.id);
     assert.equal(await statusWith(container, listed._token), 200);
   });
+});
+
+it("nothing is answered from a catalog whose last commit is in doubt", async (t) => {
+  const server = await startServer(t, { engine: "postgresql" });
+  const { container, user } = await setUp(server);
+  const grant = { id: "grant", permissionMode: "Read", resource: container.url };
+  const { permission, resource } = await user.permissions.create(grant);
+  const statusOf = async (...request) => (await cosmosRequest(server, ...request)).status;
+  const readWithToken = () => statusOf("GET", itemsPath(container), bearing(resource._token));
+
+  // The catalog is shard 0. With its row frozen, it can neither commit nor load again.
+  const shards = "ALTER TABLE holdfast.shards";
+  await sql(server.storeUrl, `${shards} ADD CONSTRAINT frozen CHECK (shard <> 0) NOT VALID`);
+  assert.equal(await statusOf("DELETE", `/${permission.url}`), 503);
+  assert.equal(await readWithToken(), 503);
+  for (const path of ["/dbs", "/dbs/missing", "/offers", `/${permission.url}`]) {
+    assert.equal(await statusOf("GET", path), 503, path);
+  }
+
+  await sql(server.storeUrl, `${shards} DROP CONSTRAINT frozen`);
+  await eventually("the catalog to load", async () => (await readWithToken()) === 200);
 });
