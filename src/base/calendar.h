@@ -10,7 +10,7 @@
 #define HOUR_TICKS (60 * MINUTE_TICKS)
 #define DAY_TICKS (24 * HOUR_TICKS)
 
-#define FIRST_TICK (-719162 * DAY_TICKS)
+#define FIRST_TICK ((int64_t)(-719162 * DAY_TICKS))
 #define LAST_TICK (2932897 * DAY_TICKS - 1)
 
 enum {

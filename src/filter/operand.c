@@ -120,7 +120,7 @@ static struct operand of_described(const struct amqp_value *value)
     if (value->type == AMQP_SIGNED && slice_is(name, TRAITS[OPERAND_TIME_SPAN].descriptor)) {
         return operand_integer(OPERAND_TIME_SPAN, ticks);
     }
-    ticks += (__int128)FIRST_TICK; /* .NET counts from the year 1. */
+    ticks += FIRST_TICK; /* .NET counts from the year 1. */
     if (value->type == AMQP_SIGNED && operand_type_holds(OPERAND_DATE_TIME_OFFSET, ticks) &&
         slice_is(name, TRAITS[OPERAND_DATE_TIME_OFFSET].descriptor)) {
         return operand_integer(OPERAND_DATE_TIME_OFFSET, ticks);

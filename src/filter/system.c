@@ -27,8 +27,7 @@ static struct operand read_scheduled_time(const struct system_property *self,
                                           const struct rule_subject *subject)
 {
     struct operand time = read_annotation(self, subject);
-    return time.type == OPERAND_NULL ? operand_integer(OPERAND_DATE_TIME, (__int128)FIRST_TICK)
-                                     : time;
+    return time.type == OPERAND_NULL ? operand_integer(OPERAND_DATE_TIME, FIRST_TICK) : time;
 }
 
 static struct operand read_time_to_live(const struct rule_subject *subject)
