@@ -26,6 +26,7 @@ find_package(simdjson REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     expat libmurmurhash libpcre2-8 libpq libutf8proc libuv libxxhash openssl zlib)
 find_library(ROCKSDB rocksdb REQUIRED)
+find_library(WSLAY wslay REQUIRED)
 
 # Debian 12 ships llhttp as source only.
 find_path(LLHTTP_HEADERS llhttp.h PATHS /usr/share/include/llhttp REQUIRED)
@@ -59,7 +60,7 @@ target_compile_options(core PUBLIC
     -Wall -Wextra -Werror -Wconversion -Wvla -Wformat=2 -Wno-missing-field-initializers
     $<$<COMPILE_LANGUAGE:C>:-Wshadow -Wstrict-prototypes -Wmissing-prototypes>)
 target_link_libraries(core PUBLIC
-    llhttp PkgConfig::LIBRARIES simdjson::simdjson ${ROCKSDB} Threads::Threads m)
+    llhttp PkgConfig::LIBRARIES simdjson::simdjson ${ROCKSDB} ${WSLAY} Threads::Threads m)
 
 add_executable(holdfast src/cli/main.c)
 target_link_libraries(holdfast PRIVATE core)

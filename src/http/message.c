@@ -120,6 +120,7 @@ static void describe_head(struct http_parser *parser)
     message->method = parser->llhttp.method;
     message->status = parser->llhttp.status_code;
     message->keep_alive = llhttp_should_keep_alive(&parser->llhttp) && !parser->llhttp.upgrade;
+    message->wants_upgrade = parser->llhttp.upgrade && parser->llhttp.http_minor > 0;
 }
 
 /* What llhttp 8 lets through and a proxy may read differently; NULL if there is none. */

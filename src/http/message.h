@@ -27,6 +27,7 @@ struct http_message {
     size_t header_count;
     struct slice body;
     bool keep_alive;
+    bool wants_upgrade; /* To the protocol in its Upgrade header. */
 };
 
 /* Takes a lower-case name. Absent if there is no such header. */

@@ -1,6 +1,7 @@
 #include "http/server.h"
 
 #include "base/clock.h"
+#include "http/handshake.h"
 
 static const uint64_t REQUEST_TIMEOUT_MS = 60 * SECOND_MS; /* From its first byte to its last. */
 static const uint64_t IDLE_TIMEOUT_MS = 30 * MINUTE_MS;    /* Longer than SDKs keep a connection. */
@@ -28,6 +29,7 @@ static const struct status_text {
     const char *reason;
     const char *word;
 } status_texts[] = {
+    {HTTP_STATUS_SWITCHING_PROTOCOLS, "Switching Protocols", "SwitchingProtocols"},
     {HTTP_STATUS_OK, "OK", "OK"},
     {HTTP_STATUS_CREATED, "Created", "Created"},
     {HTTP_STATUS_NO_CONTENT, "No Content", "NoContent"},
@@ -207,6 +209,43 @@ static enum rc admit(struct http_session *session, size_t more_bytes, struct err
     return RC_OK;
 }
 
+static void answer_handshake(struct http_session *session, const struct websocket_route *route)
+{
+    struct http_exchange *exchange = &session->exchange;
+    struct slice subprotocol = SLICE_NONE;
+    struct err err;
+    if (handshake_check(exchange->request, route, &subprotocol, &err) != RC_OK) {
+        buffer_text(&exchange->body, err.text);
+        http_reply_status(exchange, http_status_of(err.code));
+        http_reply_header(exchange, "Sec-WebSocket-Version", SLICE(WEBSOCKET_VERSION));
+        http_reply_end(exchange, "text/plain; charset=utf-8");
+        return;
+    }
+    http_reply_status(exchange, HTTP_STATUS_SWITCHING_PROTOCOLS);
+    http_reply_header(exchange, "Upgrade", SLICE("websocket"));
+    http_reply_header(exchange, "Connection", SLICE("Upgrade"));
+    http_reply_header(exchange, "Sec-WebSocket-Protocol", subprotocol);
+    handshake_write_accept(http_reply_open_header(exchange, "Sec-WebSocket-Accept"),
+                           exchange->request);
+    buffer_text(connection_output(exchange->connection), "\r\n\r\n");
+    session->last_request = false; /* The connection outlives HTTP. */
+    end_exchange(session);
+    connection_upgrade(exchange->connection);
+}
+
+static void answer(struct http_session *session)
+{
+    struct http_exchange *exchange = &session->exchange;
+    const struct websocket_route *route = connection_websocket_route(exchange->connection);
+    session->last_request |= !exchange->request->keep_alive;
+    begin_answer(session);
+    if (route && handshake_is_addressed(exchange->request, route)) {
+        answer_handshake(session, route);
+    } else {
+        exchange->service->handle(exchange);
+    }
+}
+
 static size_t receive(void *context, struct slice bytes)
 {
     struct http_session *session = context;
@@ -223,9 +262,7 @@ static size_t receive(void *context, struct slice bytes)
     } else if (admit(session, used, &err) != RC_OK) {
         refuse_and_close(session, http_status_of(err.code), &err);
     } else if (progress == HTTP_MESSAGE_DONE) {
-        session->last_request |= !parser->message.keep_alive;
-        begin_answer(session);
-        session->exchange.service->handle(&session->exchange);
+        answer(session);
     } else {
         if (progress == HTTP_HEAD_DONE &&
             slice_is_nocase(http_header(&parser->message, "expect"), "100-continue")) {

@@ -1,4 +1,5 @@
-/* server.h: serves HTTP/1.1 on a connection, one request at a time, on the connection's loop. */
+/* server.h: serves HTTP/1.1 on a connection, one request at a time, on the connection's loop.
+ * It answers the handshakes for its port's WebSocket itself, and then gives the connection up. */
 #pragma once
 
 #include "http/message.h"

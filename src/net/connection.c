@@ -1,11 +1,13 @@
 /* connection.c: a socket from accept to close.
  *
- *     socket -> [TLS] -> input -> session -> output -> [TLS] -> wire -> sending -> socket
+ *     socket -> [TLS] -> [WebSocket] -> input -> session
+ *     session -> output -> [WebSocket -> frames] -> [TLS -> wire] -> sending -> socket
  *
  * Calls from a session only note what it wants. The `tend` task acts on that afterwards, which is
  * why hooks never nest. */
 #include "base/clock.h"
 #include "net/loop.h"
+#include "net/websocket.h"
 #include "tls/stream.h"
 
 #include <unistd.h>
@@ -52,6 +54,8 @@ struct connection {
     bool tend_posted;
 
     struct tls_stream *tls;
+    struct websocket *websocket;
+    bool upgrade_due;
     const struct protocol *protocol; /* NULL until the first bytes have told. */
     void *session;
 
@@ -63,6 +67,7 @@ struct connection {
     bool input_is_new; /* The session has not been offered all of it since it could take more. */
 
     struct buffer output;
+    struct buffer frames;
     struct buffer wire;
     struct buffer sending; /* Lent to libuv while it is not empty. */
     bool was_congested;
@@ -125,8 +130,10 @@ static void free_connection(struct connection *self)
     }
     connection_unreserve(self, self->reserved_bytes);
     tls_stream_free(self->tls);
+    websocket_free(self->websocket);
     buffer_free(&self->input);
     buffer_free(&self->output);
+    buffer_free(&self->frames);
     buffer_free(&self->wire);
     buffer_free(&self->sending);
     list_remove(&loop->connections, &self->node);
@@ -177,6 +184,12 @@ static bool can_offer_input(const struct connection *self)
     return self->state == OPEN && !self->paused && !connection_is_congested(self);
 }
 
+static void open_session(struct connection *self, struct service service)
+{
+    self->protocol = service.protocol;
+    self->session = service.protocol->open(self, service.context);
+}
+
 static void choose_protocol(struct connection *self, struct slice bytes)
 {
     struct slice amqp = SLICE("AMQP");
@@ -185,10 +198,8 @@ static void choose_protocol(struct connection *self, struct slice bytes)
     if (may_be_amqp && bytes.len < amqp.len) {
         return;
     }
-    struct service service = may_be_amqp ? self->port->amqp : self->port->http;
     self->close_at_ms = NEVER;
-    self->protocol = service.protocol;
-    self->session = service.protocol->open(self, service.context);
+    open_session(self, may_be_amqp ? self->port->amqp : self->port->http);
 }
 
 /* Returns how many bytes the session used. */
@@ -215,15 +226,52 @@ static void offer_buffered(struct connection *self)
     }
 }
 
+static void decrypt(struct connection *self, struct slice bytes, struct buffer *plain)
+{
+    struct err err;
+    self->input_ended |= tls_stream_decrypt(self->tls, bytes, plain, &err) != RC_OK;
+}
+
+static void take_frames(struct connection *self, struct slice bytes)
+{
+    struct buffer decrypted = {0};
+    if (self->tls) {
+        decrypt(self, bytes, &decrypted);
+        bytes = buffer_slice(&decrypted);
+    }
+    websocket_receive(self->websocket, bytes, &self->input);
+    buffer_free(&decrypted);
+}
+
+static void upgrade(struct connection *self)
+{
+    self->upgrade_due = false;
+    self->protocol->free(self->session);
+    self->session_deadline_ms = NEVER;
+    self->paused = false;
+
+    self->frames = self->output;
+    self->output = (struct buffer){0};
+    struct buffer early_frames = self->input;
+    self->input = (struct buffer){0};
+    self->websocket = websocket_new(&self->frames);
+    websocket_receive(self->websocket, buffer_slice(&early_frames), &self->input);
+    buffer_free(&early_frames);
+    self->input_is_new = self->input.len > 0;
+    open_session(self, self->port->amqp);
+}
+
 static void take_bytes_read(struct connection *self, struct slice bytes)
 {
     if (!self->received_any && bytes.ptr[0] == TLS_HANDSHAKE_RECORD) {
         self->tls = tls_stream_accept(self->loop->shared->config.tls);
     }
     self->received_any = true;
-    if (self->tls) {
-        struct err err;
-        self->input_ended |= tls_stream_decrypt(self->tls, bytes, &self->input, &err) != RC_OK;
+    if (self->websocket) {
+        take_frames(self, bytes);
+        offer_buffered(self);
+    } else if (self->tls) {
+        decrypt(self, bytes, &self->input);
         offer_buffered(self);
     } else if (self->input.len > 0) {
         buffer_append(&self->input, bytes);
@@ -264,6 +312,8 @@ static void update_reading(struct connection *self)
 {
     bool full =
         self->state == OPEN && !can_offer_input(self) && self->input.len >= MAX_INPUT_WHILE_PAUSED;
+    /* Pings make output without ever becoming input. */
+    full |= self->state == OPEN && self->websocket && connection_is_congested(self);
     bool wanted = !self->input_ended && !full;
     if (wanted && !self->reading) {
         uv_read_start(stream_of(self), lend_read_buffer, on_read);
@@ -318,11 +368,20 @@ static void send_output(struct connection *self)
         self->protocol->flush(self->session);
     }
     self->was_congested |= connection_is_congested(self);
-    if (self->tls) {
-        tls_stream_encrypt(self->tls, &self->output, &self->wire);
-        buffer_reset(&self->output, KEPT_BUFFER_MEMORY);
+    struct buffer *ready = &self->output;
+    if (self->websocket) {
+        websocket_send(self->websocket, buffer_slice(ready));
+        buffer_reset(ready, KEPT_BUFFER_MEMORY);
+        if (self->state == FINISHING) {
+            websocket_finish(self->websocket, self->loop->stopping);
+        }
+        ready = &self->frames;
     }
-    struct buffer *ready = self->tls ? &self->wire : &self->output;
+    if (self->tls) {
+        tls_stream_encrypt(self->tls, ready, &self->wire);
+        buffer_reset(ready, KEPT_BUFFER_MEMORY);
+        ready = &self->wire;
+    }
     if (ready->len > 0 && self->sending.len == 0) {
         write_out(self, ready);
     }
@@ -345,11 +404,15 @@ static void start_lingering(struct connection *self)
 
 static void tend_open_socket(struct connection *self)
 {
+    if (self->upgrade_due && self->state == OPEN) {
+        upgrade(self);
+    }
     if (self->input_is_new && can_offer_input(self)) {
         offer_buffered(self);
     }
     /* A client may close its side and still wait for the answer to its last request. */
-    if (self->state == OPEN && self->input_ended && !self->paused && !self->input_is_new) {
+    bool ended = self->input_ended || (self->websocket && websocket_input_ended(self->websocket));
+    if (self->state == OPEN && ended && !self->paused && !self->input_is_new) {
         self->state = FINISHING;
     }
     send_output(self);
@@ -446,7 +509,8 @@ void connection_send(struct connection *connection)
 
 size_t connection_unsent_bytes(const struct connection *connection)
 {
-    return connection->output.len + connection->wire.len + connection->sending.len;
+    return connection->output.len + connection->frames.len + connection->wire.len +
+           connection->sending.len;
 }
 
 bool connection_is_congested(const struct connection *connection)
@@ -495,6 +559,17 @@ void connection_release(struct connection *connection)
 struct executor *connection_executor(struct connection *connection)
 {
     return &connection->loop->executor;
+}
+
+const struct websocket_route *connection_websocket_route(const struct connection *connection)
+{
+    return connection->port->websocket;
+}
+
+void connection_upgrade(struct connection *connection)
+{
+    connection->upgrade_due = true;
+    connection_set_paused(connection, true);
 }
 
 bool connection_is_tls(const struct connection *connection)

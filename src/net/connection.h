@@ -1,5 +1,6 @@
-/* connection.h: a client's byte stream, as a protocol sees it. TLS is already taken care of.
- * A connection lives on one event loop, and everything here is called on that loop's thread. */
+/* connection.h: a client's byte stream, as a protocol sees it. TLS and WebSocket frames are
+ * already taken care of. A connection lives on one event loop, and everything here is called on
+ * that loop's thread. */
 #pragma once
 
 #include "base/buffer.h"
@@ -30,7 +31,7 @@ struct protocol {
     /* The socket is gone. No hook but `free` follows. May be NULL. */
     void (*closed)(void *session);
 
-    /* The socket is gone and every hold has been released. */
+    /* The socket is gone, or has been upgraded, and every hold has been released. */
     void (*free)(void *session);
 };
 
@@ -64,6 +65,19 @@ void connection_release(struct connection *connection);
 
 /* Runs tasks on the connection's loop. */
 struct executor *connection_executor(struct connection *connection);
+
+/* Where HTTP clients can open a WebSocket that carries the port's AMQP service. */
+struct websocket_route {
+    const char *path;
+    const char *const *subprotocols; /* Ends with NULL. */
+};
+
+/* NULL if the port has none. */
+const struct websocket_route *connection_websocket_route(const struct connection *connection);
+
+/* Ends a session that has accepted a handshake and has no hold. The output so far is sent as it is,
+ * and the input that it has not used is the WebSocket's. */
+void connection_upgrade(struct connection *connection);
 
 bool connection_is_tls(const struct connection *connection);
 

@@ -17,6 +17,7 @@ struct port {
     uint16_t number;
     struct service http;
     struct service amqp;
+    const struct websocket_route *websocket; /* May be NULL. */
 };
 
 struct network_config {

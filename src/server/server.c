@@ -19,6 +19,9 @@ enum {
     CLUSTER_RANGES = 16,
 };
 
+static const char *const AMQP_SUBPROTOCOLS[] = {"AMQPWSB10", "amqp", NULL};
+static const struct websocket_route AMQP_WEBSOCKET = {"/$servicebus/websocket", AMQP_SUBPROTOCOLS};
+
 struct server {
     const struct server_options *options;
     struct home home;
@@ -92,9 +95,9 @@ static enum rc bind_ports(struct server *server, struct err *err)
     struct service amqp = {&servicebus_amqp_protocol, &server->servicebus};
     const struct port ports[PORT_COUNT] = {
         {PORT_DOCUMENTS, {&http_protocol, &server->cosmos.http}},
-        {PORT_AMQP, administration, amqp},
-        {PORT_AMQP_TLS, administration, amqp},
-        {PORT_ADMINISTRATION, administration, amqp},
+        {PORT_AMQP, administration, amqp, &AMQP_WEBSOCKET},
+        {PORT_AMQP_TLS, administration, amqp, &AMQP_WEBSOCKET},
+        {PORT_ADMINISTRATION, administration, amqp, &AMQP_WEBSOCKET},
         {PORT_BLOBS, {&http_protocol, (void *)&blob_service}},
         {PORT_OPERATIONS, {&http_protocol, &server->operations.http}},
     };

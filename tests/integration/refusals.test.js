@@ -66,14 +66,10 @@ describeWithServer("refusals by name", (server) => {
     await assert.rejects(administrationClient(server).createTopic("topic"), naming("topics"));
   });
 
-  for (const [feature, port, path] of [
-    ["WebSockets", "amqp", "/$servicebus/websocket"],
-    ["Blob storage", "blobs", "/holdfast/checkpoints"],
-  ]) {
-    it(feature, async () => {
-      const { status, text } = await httpRequest(`http://${LOOPBACK}:${server.port(port)}${path}`);
-      assert.equal(status, 501);
-      assert.match(text, naming(feature).message);
-    });
-  }
+  it("Blob storage", async () => {
+    const url = `http://${LOOPBACK}:${server.port("blobs")}/holdfast/checkpoints`;
+    const { status, text } = await httpRequest(url);
+    assert.equal(status, 501);
+    assert.match(text, naming("Blob storage").message);
+  });
 });

@@ -10,6 +10,7 @@ import { output } from "../support/process.js";
 import { startServer } from "../support/server.js";
 import { createQueue } from "../support/servicebus.js";
 import { exchange } from "../support/socket.js";
+import { handshake } from "../support/websocket.js";
 
 // Reserved for documentation. A connection to it also comes from it, so not from loopback.
 const ADDRESS = "192.0.2.1";
@@ -35,6 +36,7 @@ it("off loopback, every port refuses plain connections", async (t) => {
     assert.match(text, /must use TLS/);
   }
   assert.equal(await exchange(server.port("amqp"), SASL_HEADER, ADDRESS), TLS_HEADER);
+  assert.match(await exchange(server.port("amqp"), handshake(), ADDRESS), / 403 .*must use TLS/s);
 });
 
 it("off loopback, env gives TLS endpoints that work", async (t) => {
