@@ -3,9 +3,11 @@
 #include <xxhash.h>
 
 enum {
-    SEGMENTS = 64,
-    MAX_RECORD_SHARE_DIVISOR = 8
+    SEGMENTS = 64
 };
+
+/* A larger one would push out hundreds, and hold its segment's lock while it is copied. */
+static const size_t MAX_RECORD_SIZE = 512 * KIB;
 
 struct entry {
     struct map_node by_key;
@@ -111,7 +113,7 @@ void item_cache_add(struct item_cache *cache, struct item_address address, struc
 {
     struct reader reader = {.rest = record};
     uint64_t position = version_take(&reader).position;
-    if (reader.failed || record.len > cache->max_segment_bytes / MAX_RECORD_SHARE_DIVISOR) {
+    if (reader.failed || record.len > MAX_RECORD_SIZE) {
         return;
     }
     struct slice key = address.key;

@@ -1,12 +1,13 @@
+#include "base/machine.h"
 #include "documents/cache.h"
 #include "documents/state.h"
 #include "documents/writer.h"
 
 enum {
-    WHOLE_PERCENT = 100
+    WHOLE_PERCENT = 100,
+    /* Of the memory. An item costs several times as much from the store as from the cache. */
+    CACHE_SHARE_DIVISOR = 8
 };
-
-static const size_t CACHE_SIZE = 384 * MIB;
 
 static enum rc open_shards(struct documents *documents, struct err *err)
 {
@@ -26,7 +27,7 @@ enum rc documents_open(const struct shard_host *host, struct documents_config co
     struct documents *documents = NEW(struct documents);
     documents->host = host;
     documents->config = config;
-    documents->cache = item_cache_new(CACHE_SIZE);
+    documents->cache = item_cache_new(machine_memory() / CACHE_SHARE_DIVISOR);
     pthread_rwlock_init(&documents->published_lock, NULL);
     if (open_shards(documents, err) != RC_OK) {
         documents_close(documents);
