@@ -14,7 +14,11 @@ enum rc {
     RC_PRECONDITION, /* The caller's expectation of the current version is out of date. */
     RC_TOO_BIG,
     RC_QUOTA,
+    RC_DISABLED,
+    RC_NO_MESSAGE, /* The queue is there and the message is not. */
     RC_LOCK_LOST,
+    RC_SESSION_LOST,
+    RC_SESSION_HELD, /* By another receiver. */
     RC_TIMEOUT,
     RC_UNSUPPORTED, /* Azure has the feature and Holdfast does not. */
     RC_UNAVAILABLE, /* Worth retrying. A write that ends this way may or may not have happened. */

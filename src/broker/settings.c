@@ -1,28 +1,39 @@
 #include "broker/settings.h"
 
-#include "base/clock.h"
-
 #include <ctype.h>
 #include <inttypes.h>
 
 static const uint64_t MAX_LOCK_MS = 5 * MINUTE_MS;
+static const uint64_t MIN_IDLE_MS = 5 * MINUTE_MS;
 static const uint64_t DEFAULT_DUPLICATE_WINDOW_MS = 10 * MINUTE_MS;
+static const uint64_t MAX_DUPLICATE_WINDOW_MS = 7 * DAY_MS;
 
 enum {
     DEFAULT_DELIVERIES = 10,
-    DEFAULT_MEGABYTES = 1024
+    DEFAULT_MEGABYTES = 1024,
+    MAX_KEY_SIZE = 256, /* Also of a key's name. */
 };
 
-struct queue_settings queue_settings_default(void)
+struct entity_settings entity_settings_default(enum entity_kind kind)
 {
-    return (struct queue_settings){
-        .lock_ms = MINUTE_MS,
-        .max_deliveries = DEFAULT_DELIVERIES,
+    return (struct entity_settings){
+        .time_to_live_ms = NEVER,
+        .idle_ms = NEVER,
         .max_megabytes = DEFAULT_MEGABYTES,
         .max_message_kilobytes = DEFAULT_MESSAGE_KILOBYTES,
         .duplicate_window_ms = DEFAULT_DUPLICATE_WINDOW_MS,
+        .lock_ms = MINUTE_MS,
+        .max_deliveries = DEFAULT_DELIVERIES,
+        .dead_letters_filter_errors = kind == ENTITY_SUBSCRIPTION,
         .batches_operations = true,
+        .supports_ordering = true,
     };
+}
+
+const char *entity_kind_name(enum entity_kind kind)
+{
+    static const char *const names[ENTITY_KINDS] = {"queue", "topic", "subscription"};
+    return names[kind];
 }
 
 static enum rc check_range(const char *name, uint64_t value, uint64_t max, const char *unit,
@@ -34,52 +45,187 @@ static enum rc check_range(const char *name, uint64_t value, uint64_t max, const
     return RC_OK;
 }
 
-enum rc queue_settings_check(const struct queue_settings *settings, struct err *err)
+static enum rc check_access_rule(const struct access_rule *rule, struct err *err)
 {
-    TRY(check_range("LockDuration", settings->lock_ms, MAX_LOCK_MS, " milliseconds", err));
-    TRY(check_range("MaxDeliveryCount", settings->max_deliveries, INT32_MAX, "", err));
-    TRY(check_range("MaxSizeInMegabytes", settings->max_megabytes, INT32_MAX, "", err));
-    return check_range("MaxMessageSizeInKilobytes", settings->max_message_kilobytes,
-                       MAX_MESSAGE_KILOBYTES, "", err);
-}
-
-enum rc entity_name_check(struct slice name, struct err *err)
-{
-    if (name.len == 0 || name.len > ENTITY_MAX_NAME_SIZE ||
-        !slice_is_alphanumeric_or(name, "._-~/") || !isalnum(name.ptr[0]) ||
-        !isalnum(name.ptr[name.len - 1])) {
-        return err_set(err, RC_INVALID,
-                       "an entity's name has 1 to %d letters, digits and . _ - ~ /, and starts and "
-                       "ends with a letter or digit; '%.*s' does not",
-                       ENTITY_MAX_NAME_SIZE, SLICE_ARG(name));
+    if (rule->name.len == 0 || rule->name.len > MAX_KEY_SIZE ||
+        !slice_is_alphanumeric_or(rule->name, "._-")) {
+        return err_set(err, RC_INVALID, "its name must have 1 to %d letters, digits and . _ -",
+                       MAX_KEY_SIZE);
+    }
+    if (rule->primary_key.len == 0 ||
+        max_u64(rule->primary_key.len, rule->secondary_key.len) > MAX_KEY_SIZE) {
+        return err_set(err, RC_INVALID, "its keys must have 1 to %d characters", MAX_KEY_SIZE);
+    }
+    if (rule->rights == 0) {
+        return err_set(err, RC_INVALID, "it must have at least one right");
+    }
+    if ((rule->rights & RIGHT_MANAGE) && rule->rights != ALL_RIGHTS) {
+        return err_set(err, RC_INVALID, "the right Manage needs Send and Listen too");
     }
     return RC_OK;
 }
 
-void queue_settings_put(struct buffer *out, const struct queue_settings *settings)
+enum rc access_rules_check(const struct access_rules *access, struct err *err)
 {
-    put_varint(out, settings->lock_ms);
-    put_varint(out, settings->max_deliveries);
-    put_varint(out, settings->max_megabytes);
-    put_varint(out, settings->max_message_kilobytes);
-    put_varint(out, settings->duplicate_window_ms);
-    put_varint(out, settings->dead_letters_expired);
-    put_varint(out, settings->batches_operations);
-    put_sized(out, slice_from(settings->metadata));
+    for (size_t i = 0; i < access->count; i++) {
+        struct slice name = access->rules[i].name;
+        if (check_access_rule(&access->rules[i], err) != RC_OK) {
+            return err_wrap(err, "the authorization rule '%.*s'", SLICE_ARG(name));
+        }
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (slice_equal_nocase(access->rules[earlier].name, name)) {
+                return err_set(err, RC_INVALID, "two authorization rules are named '%.*s'",
+                               SLICE_ARG(name));
+            }
+        }
+    }
+    return RC_OK;
 }
 
-void queue_settings_take(struct reader *reader, struct queue_settings *out)
+enum rc entity_settings_check(const struct entity_settings *settings, struct err *err)
 {
-    *out = (struct queue_settings){0};
-    out->lock_ms = take_varint(reader);
-    out->max_deliveries = take_varint(reader);
-    out->max_megabytes = take_varint(reader);
-    out->max_message_kilobytes = take_varint(reader);
-    out->duplicate_window_ms = take_varint(reader);
-    out->dead_letters_expired = take_varint(reader) != 0;
-    out->batches_operations = take_varint(reader) != 0;
-    struct slice metadata = slice_head(take_sized(reader), QUEUE_MAX_METADATA_SIZE);
-    if (metadata.len > 0) {
-        memcpy(out->metadata, metadata.ptr, metadata.len);
+    TRY(check_range("LockDuration", settings->lock_ms, MAX_LOCK_MS, " milliseconds", err));
+    TRY(check_range("MaxDeliveryCount", settings->max_deliveries, INT32_MAX, "", err));
+    TRY(check_range("MaxSizeInMegabytes", settings->max_megabytes, INT32_MAX, "", err));
+    TRY(check_range("MaxMessageSizeInKilobytes", settings->max_message_kilobytes,
+                    MAX_MESSAGE_KILOBYTES, "", err));
+    if (settings->duplicate_window_ms == 0 ||
+        settings->duplicate_window_ms > MAX_DUPLICATE_WINDOW_MS) {
+        return err_set(err, RC_INVALID,
+                       "DuplicateDetectionHistoryTimeWindow must be above zero and at most 7 days");
     }
+    if (settings->time_to_live_ms == 0) {
+        return err_set(err, RC_INVALID, "DefaultMessageTimeToLive must be above zero");
+    }
+    if (settings->idle_ms < MIN_IDLE_MS) {
+        return err_set(err, RC_INVALID, "AutoDeleteOnIdle must be at least 5 minutes");
+    }
+    if (settings->metadata.len > ENTITY_MAX_METADATA_SIZE) {
+        return err_set(err, RC_INVALID, "UserMetadata may have %d bytes", ENTITY_MAX_METADATA_SIZE);
+    }
+    if (settings->requires_session && settings->forward_to.len > 0) {
+        return err_set(err, RC_INVALID, "ForwardTo cannot be combined with RequiresSession");
+    }
+    return access_rules_check(&settings->access, err);
+}
+
+/* These words make a path mean something other than a queue or topic. */
+static enum rc refuse_reserved_segments(struct slice name, struct err *err)
+{
+    static const char *const reserved[] = {"Subscriptions", "ConsumerGroups", "Partitions"};
+    slice_cut(&name, '/');
+    while (name.len > 0) {
+        struct slice segment = slice_cut(&name, '/');
+        for (size_t i = 0; i < COUNT_OF(reserved); i++) {
+            if (slice_is_nocase(segment, reserved[i])) {
+                return err_set(err, RC_INVALID, "an entity's name cannot contain '/%s'",
+                               reserved[i]);
+            }
+        }
+    }
+    return RC_OK;
+}
+
+enum rc entity_name_check(enum entity_kind kind, struct slice name, struct err *err)
+{
+    bool is_subscription = kind == ENTITY_SUBSCRIPTION;
+    size_t max_size = is_subscription ? SUBSCRIPTION_MAX_NAME_SIZE : ENTITY_MAX_NAME_SIZE;
+    if (name.len == 0 || name.len > max_size ||
+        !slice_is_alphanumeric_or(name, is_subscription ? "._-~" : "._-~/") ||
+        !isalnum(name.ptr[0]) || !isalnum(name.ptr[name.len - 1])) {
+        return err_set(err, RC_INVALID,
+                       "a %s's name has 1 to %zu letters, digits and . _ - ~%s, and starts and "
+                       "ends with a letter or digit; '%.*s' does not",
+                       entity_kind_name(kind), max_size, is_subscription ? "" : " /",
+                       SLICE_ARG(name));
+    }
+    return refuse_reserved_segments(name, err);
+}
+
+enum rc rule_name_check(struct slice name, struct err *err)
+{
+    if (slice_trim(name, ". ").len == 0 || name.len > SUBSCRIPTION_MAX_NAME_SIZE ||
+        !slice_is_alphanumeric_or(name, "._-~$+=:,!() ")) {
+        return err_set(err, RC_INVALID,
+                       "a rule's name has 1 to %d letters, digits, spaces and "
+                       ". _ - ~ $ + = : , ! ( ); '%.*s' does not",
+                       SUBSCRIPTION_MAX_NAME_SIZE, SLICE_ARG(name));
+    }
+    return RC_OK;
+}
+
+void access_rules_put(struct buffer *out, const struct access_rules *access)
+{
+    put_varint(out, access->count);
+    for (size_t i = 0; i < access->count; i++) {
+        put_sized(out, access->rules[i].name);
+        put_sized(out, access->rules[i].primary_key);
+        put_sized(out, access->rules[i].secondary_key);
+        put_varint(out, access->rules[i].rights);
+    }
+}
+
+void access_rules_take(struct reader *reader, struct access_rules *out)
+{
+    out->count = take_below(reader, MAX_ACCESS_RULES + 1);
+    for (size_t i = 0; i < out->count; i++) {
+        out->rules[i].name = take_sized(reader);
+        out->rules[i].primary_key = take_sized(reader);
+        out->rules[i].secondary_key = take_sized(reader);
+        out->rules[i].rights = (unsigned)take_below(reader, ALL_RIGHTS + 1);
+    }
+}
+
+#define AT(member) offsetof(struct entity_settings, member)
+
+/* The stored form is the status, these in order, and the access rules. */
+static const size_t stored_numbers[] = {
+    AT(time_to_live_ms),     AT(idle_ms), AT(max_megabytes),  AT(max_message_kilobytes),
+    AT(duplicate_window_ms), AT(lock_ms), AT(max_deliveries),
+};
+static const size_t stored_flags[] = {
+    AT(detects_duplicates),
+    AT(partitioned),
+    AT(requires_session),
+    AT(dead_letters_expired),
+    AT(dead_letters_filter_errors),
+    AT(batches_operations),
+    AT(express),
+    AT(supports_ordering),
+};
+static const size_t stored_texts[] = {AT(metadata), AT(forward_to), AT(forward_dead_letters_to)};
+
+static void *member_at(const struct entity_settings *settings, size_t offset)
+{
+    return (char *)settings + offset;
+}
+
+void entity_settings_put(struct buffer *out, const struct entity_settings *settings)
+{
+    put_varint(out, settings->status);
+    for (size_t i = 0; i < COUNT_OF(stored_numbers); i++) {
+        put_varint(out, *(uint64_t *)member_at(settings, stored_numbers[i]));
+    }
+    for (size_t i = 0; i < COUNT_OF(stored_flags); i++) {
+        put_varint(out, *(bool *)member_at(settings, stored_flags[i]));
+    }
+    for (size_t i = 0; i < COUNT_OF(stored_texts); i++) {
+        put_sized(out, *(struct slice *)member_at(settings, stored_texts[i]));
+    }
+    access_rules_put(out, &settings->access);
+}
+
+void entity_settings_take(struct reader *reader, struct entity_settings *out)
+{
+    out->status = (enum entity_status)take_below(reader, STATUS_COUNT);
+    for (size_t i = 0; i < COUNT_OF(stored_numbers); i++) {
+        *(uint64_t *)member_at(out, stored_numbers[i]) = take_varint(reader);
+    }
+    for (size_t i = 0; i < COUNT_OF(stored_flags); i++) {
+        *(bool *)member_at(out, stored_flags[i]) = take_varint(reader) != 0;
+    }
+    for (size_t i = 0; i < COUNT_OF(stored_texts); i++) {
+        *(struct slice *)member_at(out, stored_texts[i]) = take_sized(reader);
+    }
+    access_rules_take(reader, &out->access);
 }

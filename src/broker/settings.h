@@ -1,37 +1,104 @@
-/* settings.h: what a client may choose about a queue. */
+/* settings.h: what a client may choose about a queue, a topic or a subscription.
+ * Slices are borrowed, and empty where nothing is set. */
 #pragma once
 
 #include "base/binary.h"
+#include "base/clock.h"
 #include "base/error.h"
 
 enum {
     ENTITY_MAX_NAME_SIZE = 260,
-    QUEUE_MAX_METADATA_SIZE = 1024
+    SUBSCRIPTION_MAX_NAME_SIZE = 50, /* Also of a rule. */
+    ENTITY_MAX_METADATA_SIZE = 1024,
+    MAX_ACCESS_RULES = 12,
 };
 
-/* Azure's default, and the largest that a queue may raise it to. */
+/* Azure's default, and the largest that an entity may raise it to. */
 enum {
     DEFAULT_MESSAGE_KILOBYTES = 256,
     MAX_MESSAGE_KILOBYTES = 16 * 1024
 };
 
-struct queue_settings {
-    uint64_t lock_ms;
-    uint64_t max_deliveries;
-    uint64_t max_megabytes;
-    uint64_t max_message_kilobytes;
-    char metadata[QUEUE_MAX_METADATA_SIZE + 1];
-
-    /* Kept for clients to read back. Each qualifies a feature that cannot be turned on, or, in the
-     * case of batching, one that is always on and cannot be observed. */
-    uint64_t duplicate_window_ms;
-    bool dead_letters_expired;
-    bool batches_operations;
+/* The values of these three are stored. */
+enum entity_kind {
+    ENTITY_QUEUE,
+    ENTITY_TOPIC,
+    ENTITY_SUBSCRIPTION,
+    ENTITY_KINDS
 };
 
-struct queue_settings queue_settings_default(void);
-enum rc queue_settings_check(const struct queue_settings *settings, struct err *err);
-enum rc entity_name_check(struct slice name, struct err *err);
+enum entity_status {
+    STATUS_ACTIVE = 0,
+    STATUS_SEND_DISABLED = 1,
+    STATUS_RECEIVE_DISABLED = 2,
+    STATUS_DISABLED = STATUS_SEND_DISABLED | STATUS_RECEIVE_DISABLED,
+    STATUS_COUNT
+};
 
-void queue_settings_put(struct buffer *out, const struct queue_settings *settings);
-void queue_settings_take(struct reader *reader, struct queue_settings *out);
+enum right {
+    RIGHT_SEND = 1,
+    RIGHT_LISTEN = 2,
+    RIGHT_MANAGE = 4, /* Only together with the other two. */
+    ALL_RIGHTS = RIGHT_SEND | RIGHT_LISTEN | RIGHT_MANAGE
+};
+
+struct access_rule {
+    struct slice name;
+    struct slice primary_key;
+    struct slice secondary_key; /* May be empty. */
+    unsigned rights;
+};
+
+struct access_rules {
+    size_t count;
+    struct access_rule rules[MAX_ACCESS_RULES];
+};
+
+/* A setting that an entity's kind does not have stays at its default. Durations may be NEVER. */
+struct entity_settings {
+    enum entity_status status;
+    uint64_t time_to_live_ms;
+    uint64_t idle_ms; /* After which it is deleted. */
+    struct slice metadata;
+
+    /* Queues and topics. */
+    uint64_t max_megabytes;
+    uint64_t max_message_kilobytes;
+    uint64_t duplicate_window_ms;
+    bool detects_duplicates;
+    bool partitioned; /* Its one effect: duplicates must also have the same partition key. */
+    struct access_rules access;
+
+    /* Queues and subscriptions. */
+    uint64_t lock_ms;
+    uint64_t max_deliveries;
+    bool requires_session;
+    bool dead_letters_expired;
+    struct slice forward_to; /* The name of a queue or topic, like the next. */
+    struct slice forward_dead_letters_to;
+
+    /* Subscriptions. */
+    bool dead_letters_filter_errors;
+
+    /* Kept for clients to read back. They let Azure trade order or durability for speed, and
+     * Holdfast never does. */
+    bool batches_operations;
+    bool express;
+    bool supports_ordering;
+};
+
+struct entity_settings entity_settings_default(enum entity_kind kind);
+enum rc entity_settings_check(const struct entity_settings *settings, struct err *err);
+enum rc access_rules_check(const struct access_rules *access, struct err *err);
+
+enum rc entity_name_check(enum entity_kind kind, struct slice name, struct err *err);
+enum rc rule_name_check(struct slice name, struct err *err);
+
+/* "queue", "topic" or "subscription". */
+const char *entity_kind_name(enum entity_kind kind);
+
+/* What is taken points into the reader's bytes. */
+void entity_settings_put(struct buffer *out, const struct entity_settings *settings);
+void entity_settings_take(struct reader *reader, struct entity_settings *out);
+void access_rules_put(struct buffer *out, const struct access_rules *access);
+void access_rules_take(struct reader *reader, struct access_rules *out);

@@ -22,7 +22,7 @@ enum rc turn_corrupt(struct turn *turn, const char *what, struct err *err)
     return RC_CORRUPT;
 }
 
-static enum rc get_committed(struct turn *turn, const struct store_get *get, struct err *err)
+enum rc turn_get_committed(struct turn *turn, const struct store_get *get, struct err *err)
 {
     return store_get(turn->store, get, err) == RC_OK ? RC_OK : turn_fail(turn, err);
 }
@@ -51,7 +51,7 @@ enum rc turn_get_into(struct turn *turn, enum family family, struct slice key, s
     }
     struct store_get get = {
         .family = family, .count = 1, .keys = &key, .values = value, .arena = arena};
-    TRY(get_committed(turn, &get, err));
+    TRY(turn_get_committed(turn, &get, err));
     turn->other_bytes += value->len;
     return RC_OK;
 }
@@ -73,7 +73,7 @@ enum rc turn_get_many(struct turn *turn, const struct store_get *get, struct err
             *value = arena_copy(get->arena, *value);
         }
     }
-    TRY(get_committed(turn, &rest, err));
+    TRY(turn_get_committed(turn, &rest, err));
     for (size_t i = 0; i < rest.count; i++) {
         get->values[places[i]] = rest.values[i];
     }
@@ -91,7 +91,7 @@ enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count,
         .arena = &turn->arena,
         .limit = &limit,
     };
-    TRY(get_committed(turn, &get, err));
+    TRY(turn_get_committed(turn, &get, err));
     for (size_t i = 0; i < limit.keys_read; i++) {
         turn->other_bytes += get.values[i].len;
         if (!map_find(&turn->fetched, keys[i])) {

@@ -64,7 +64,8 @@ enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count,
 /* turn_get for many keys in one trip to the store, with the values in the request's arena. */
 enum rc turn_get_many(struct turn *turn, const struct store_get *get, struct err *err);
 
-/* Reads what earlier turns committed, and does not see this turn's writes. */
+/* These read what earlier turns committed, and do not see this turn's writes. */
+enum rc turn_get_committed(struct turn *turn, const struct store_get *get, struct err *err);
 enum rc turn_scan_committed(struct turn *turn, const struct store_scan *scan, struct err *err);
 
 /* Stores the run at once, ahead of this turn's batch and whatever becomes of that. */

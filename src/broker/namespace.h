@@ -1,0 +1,26 @@
+/* namespace.h: a broker, with the name and keys by which clients reach it.
+ * Nothing but the throttle changes once the server is serving, so any thread may read it. */
+#pragma once
+
+#include "broker/broker.h"
+#include "broker/throttle.h"
+
+#define ROOT_KEY_NAME "RootManageSharedAccessKey"
+
+struct namespace {
+    /* A client whose host name starts with this and a dot, or is one of `hosts`, means this one. */
+    struct slice name;
+    const struct slice *hosts;
+    size_t host_count;
+
+    uint64_t created_ms;
+    struct access_rules access;
+    struct throttle throttle;
+    struct broker *broker;
+};
+
+/* A region's namespaces. The first is the default. */
+struct namespaces {
+    struct namespace *items;
+    size_t count;
+};
