@@ -109,18 +109,20 @@ enum rc entity_settings_check(const struct entity_settings *settings, struct err
     return access_rules_check(&settings->access, err);
 }
 
-/* These words make a path mean something other than a queue or topic. */
+bool entity_segment_is_reserved(struct slice segment)
+{
+    return slice_is_nocase(segment, "Subscriptions") ||
+           slice_is_nocase(segment, "ConsumerGroups") || slice_is_nocase(segment, "Partitions");
+}
+
 static enum rc refuse_reserved_segments(struct slice name, struct err *err)
 {
-    static const char *const reserved[] = {"Subscriptions", "ConsumerGroups", "Partitions"};
     slice_cut(&name, '/');
     while (name.len > 0) {
         struct slice segment = slice_cut(&name, '/');
-        for (size_t i = 0; i < COUNT_OF(reserved); i++) {
-            if (slice_is_nocase(segment, reserved[i])) {
-                return err_set(err, RC_INVALID, "an entity's name cannot contain '/%s'",
-                               reserved[i]);
-            }
+        if (entity_segment_is_reserved(segment)) {
+            return err_set(err, RC_INVALID, "an entity's name cannot contain '/%.*s'",
+                           SLICE_ARG(segment));
         }
     }
     return RC_OK;

@@ -94,6 +94,9 @@ enum rc access_rules_check(const struct access_rules *access, struct err *err);
 enum rc entity_name_check(enum entity_kind kind, struct slice name, struct err *err);
 enum rc rule_name_check(struct slice name, struct err *err);
 
+/* True for the words that, after a slash, lead to the parts of an entity. */
+bool entity_segment_is_reserved(struct slice segment);
+
 /* "queue", "topic" or "subscription". */
 const char *entity_kind_name(enum entity_kind kind);
 

@@ -17,29 +17,27 @@ bool path_covers(struct slice scope, struct slice path)
                               (path.len == scope.len || path.ptr[scope.len] == '/'));
 }
 
-static enum rc refuse_other_entities(struct slice path, struct err *err)
+struct slice path_owner(struct slice path)
 {
-    static const struct {
-        const char *segment;
-        const char *feature;
-    } refused[] = {
-        {"Subscriptions", "topics and subscriptions"},
-        {"ConsumerGroups", "Event Hubs"},
-        {"Partitions", "Event Hubs"},
-        {"$Transfer", "transfer dead-letter queues"},
-    };
-    if (slice_is_nocase(slice_cut(&path, '/'), "$management")) {
-        return err_unsupported(err, "Event Hubs");
-    }
-    while (path.len > 0) {
-        struct slice segment = slice_cut(&path, '/');
-        for (size_t i = 0; i < COUNT_OF(refused); i++) {
-            if (slice_is_nocase(segment, refused[i].segment)) {
-                return err_unsupported(err, "%s", refused[i].feature);
-            }
+    struct slice rest = path;
+    size_t len = slice_cut(&rest, '/').len;
+    while (rest.len > 0) {
+        struct slice segment = slice_cut(&rest, '/');
+        if (slice_starts_with(segment, SLICE("$")) || entity_segment_is_reserved(segment)) {
+            break;
         }
+        len += strlen("/") + segment.len;
     }
-    return RC_OK;
+    return slice_head(path, len);
+}
+
+static enum subqueue strip_subqueue(struct slice *path)
+{
+    if (!slice_strip_suffix(path, "/$DeadLetterQueue")) {
+        return SUBQUEUE_ACTIVE;
+    }
+    return slice_strip_suffix(path, "/$Transfer") ? SUBQUEUE_TRANSFER_DEAD_LETTERS
+                                                  : SUBQUEUE_DEAD_LETTERS;
 }
 
 enum rc path_parse(struct slice path, struct entity_path *out, struct err *err)
@@ -47,16 +45,19 @@ enum rc path_parse(struct slice path, struct entity_path *out, struct err *err)
     if (path.len == 0 || path.len > PATH_MAX_SIZE) {
         return err_set(err, RC_INVALID, "an entity's path must have 1 to %d bytes", PATH_MAX_SIZE);
     }
-    TRY(refuse_other_entities(path, err));
-    out->management = slice_strip_suffix(&path, "/$management");
-    bool dead_letters = slice_strip_suffix(&path, "/$DeadLetterQueue");
-    out->subqueue = dead_letters ? SUBQUEUE_DEAD_LETTERS : SUBQUEUE_ACTIVE;
-    out->queue = path;
+    struct slice rest = path;
+    out->management = slice_strip_suffix(&rest, "/$management");
+    out->subqueue = strip_subqueue(&rest);
+    out->name = (struct entity_name){.name = path_owner(rest)};
+    rest = slice_after(rest, out->name.name.len);
+    if (slice_is_nocase(path, "$management") || slice_strip_prefix(&rest, "/ConsumerGroups") ||
+        slice_strip_prefix(&rest, "/Partitions")) {
+        return err_unsupported(err, "Event Hubs");
+    }
+    if (slice_strip_prefix(&rest, "/Subscriptions/")) {
+        out->name.subscription = rest;
+    } else if (rest.len > 0) {
+        return entity_not_found(path, err);
+    }
     return RC_OK;
-}
-
-enum rc path_not_found(struct slice path, struct err *err)
-{
-    return err_set(err, RC_NOT_FOUND, "The messaging entity '%.*s' could not be found.",
-                   SLICE_ARG(path));
 }

@@ -1,7 +1,7 @@
 /* path.h: the paths that name entities, in link addresses, URLs and tokens. Case never matters. */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/messaging.h"
 
 enum {
     PATH_MAX_SIZE = 512
@@ -13,14 +13,14 @@ struct slice path_of_address(struct slice address);
 /* A scope covers itself and whatever is below it. The empty scope covers everything. */
 bool path_covers(struct slice scope, struct slice path);
 
+/* The queue or topic that a path is about, such as "t" for "t/Subscriptions/s/$management". */
+struct slice path_owner(struct slice path);
+
 struct entity_path {
-    struct slice queue;
-    enum subqueue_kind subqueue;
+    struct entity_name name;
+    enum subqueue subqueue;
     bool management;
 };
 
-/* Refuses, by name, the paths of features that Holdfast lacks. */
+/* For links' addresses. Refuses, by name, the paths of features that Holdfast lacks. */
 enum rc path_parse(struct slice path, struct entity_path *out, struct err *err);
-
-/* SDKs recognise a missing entity by this wording. */
-enum rc path_not_found(struct slice path, struct err *err);
