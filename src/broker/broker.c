@@ -1,46 +1,82 @@
 /* broker.c: a namespace as the tenant of its shard. */
-#include "broker/state.h"
+#include "broker/bodies.h"
+#include "broker/chores.h"
+#include "broker/dispatch.h"
+#include "broker/entity.h"
+#include "broker/lane.h"
+#include "broker/rules.h"
+#include "broker/session.h"
 
 static const struct log_retention LOG_RETENTION = {.max_age_ms = HOUR_MS, .max_bytes = 256 * MIB};
+static const size_t KEPT_RECORD_MEMORY = 64 * KIB;
 
-static bool load_definition(void *context, struct slice key, struct slice record)
+/* A topic has a lower number than its subscriptions, and so comes first. */
+static bool load_definition(struct broker *broker, struct slice key, struct slice record)
 {
-    struct turn *turn = context;
-    struct queue_description description;
-    struct err err;
-    if (!queue_decode_definition(key, record, &description)) {
-        turn_corrupt(turn, "a queue", &err);
+    struct entity_definition definition;
+    if (!definition_decode(record, &definition)) {
         return false;
     }
-    queue_add(turn->tenant, &description);
+    const struct entity *entity = entity_add(broker, key_last_number(key), &definition);
+    return (entity->kind == ENTITY_SUBSCRIPTION) == (entity->topic != NULL);
+}
+
+static bool load_state(struct broker *broker, struct slice key, struct slice record)
+{
+    struct entity *entity = NULL;
+    struct err err;
+    if (entity_numbered(broker, key_last_number(key), &entity, &err) != RC_OK ||
+        !entity_decode_state(entity, record)) {
+        return false;
+    }
+    if (entity->lanes[SUBQUEUE_ACTIVE].shelves[MESSAGE_READY].count > 0 &&
+        !entity->settings.requires_session) {
+        entity->expiry_check_ms = 0;
+    }
+    for (enum subqueue subqueue = 0; subqueue < SUBQUEUES; subqueue++) {
+        lane_stir(&entity->lanes[subqueue]);
+    }
     return true;
 }
 
-static bool load_state(void *context, struct slice key, struct slice record)
+struct loading {
+    enum key_kind kind;
+    const char *what;
+    bool (*load)(struct broker *broker, struct slice key, struct slice record);
+    struct turn *turn;
+};
+
+static bool load_record(void *context, struct slice key, struct slice record)
 {
-    struct turn *turn = context;
-    struct queue *queue = NULL;
-    struct err err;
-    if (queue_numbered(turn->tenant, key_last_number(key), &queue, &err) != RC_OK ||
-        !queue_decode_state(record, queue)) {
-        turn_corrupt(turn, "a queue's counts", &err);
-        return false;
+    const struct loading *loading = context;
+    bool loaded = loading->load(loading->turn->tenant, key, record);
+    if (!loaded) {
+        struct err err;
+        turn_corrupt(loading->turn, loading->what, &err);
     }
-    return true;
+    return loaded;
 }
 
-static enum rc load_each(struct turn *turn, enum key_kind kind,
-                         bool (*visit)(void *, struct slice, struct slice), struct err *err)
+static enum rc load_records(struct turn *turn, struct err *err)
 {
     const struct broker *broker = turn->tenant;
-    struct short_key prefix = key_of_kind(broker->range, kind);
-    struct store_scan scan = {
-        .family = FAMILY_DATA,
-        .span = key_span_of(&turn->arena, key_slice(&prefix)),
-        .visit = visit,
-        .context = turn,
+    struct loading in_order[] = {
+        {KEY_ENTITY, "an entity", load_definition, turn},
+        {KEY_ENTITY_STATE, "an entity's counts", load_state, turn},
+        {KEY_RULE, "a rule", rule_load, turn},
+        {KEY_DROPPED_SUBSCRIPTION, "a deleted subscription", bodies_load_dropped, turn},
     };
-    return turn_scan_committed(turn, &scan, err);
+    for (size_t i = 0; i < COUNT_OF(in_order); i++) {
+        struct short_key prefix = key_of_kind(broker->range, in_order[i].kind);
+        struct store_scan scan = {
+            .family = FAMILY_DATA,
+            .span = key_span_of(&turn->arena, key_slice(&prefix)),
+            .visit = load_record,
+            .context = &in_order[i],
+        };
+        TRY(turn_scan_committed(turn, &scan, err));
+    }
+    return RC_OK;
 }
 
 static enum rc load(struct turn *turn, struct err *err)
@@ -48,59 +84,93 @@ static enum rc load(struct turn *turn, struct err *err)
     struct broker *broker = turn->tenant;
     struct short_key key = key_of_kind(broker->range, KEY_NAMESPACE);
     struct reader record = {0};
+    broker->loaded_ms = turn->now_ms;
+    access_note_reload(&broker->access);
     TRY(turn_get(turn, FAMILY_DATA, key_slice(&key), &record.rest, err));
-    broker->last_queue_number = record.rest.ptr ? take_varint(&record) : 0;
+    broker->last_entity_number = record.rest.ptr ? take_varint(&record) : 0;
     if (record.failed) {
         return turn_corrupt(turn, "a namespace", err);
     }
     TRY(log_load(&broker->log, turn, broker->range, LOG_RETENTION, err));
-    TRY(load_each(turn, KEY_QUEUE, load_definition, err));
-    return load_each(turn, KEY_QUEUE_STATE, load_state, err);
+    TRY(load_records(turn, err));
+    struct map_node *node = map_first(&broker->entities_by_number);
+    for (; node; node = map_next(node)) {
+        chores_plan(CONTAINER_OF(node, struct entity, by_number), turn);
+    }
+    return RC_OK;
 }
 
-static void begin(struct turn *turn)
+/* Dispatching one lane may stir others, which then get their turn too. */
+static void dispatch_stirred(struct broker *broker, struct turn *turn)
 {
-    messages_expire_locks(turn->tenant, turn);
+    struct list unfinished = {0};
+    chores_allow(turn);
+    for (struct list_node *node; (node = list_shift(&broker->stirred));) {
+        struct lane *lane = CONTAINER_OF(node, struct lane, stirred_node);
+        if (dispatch_to_waiting(lane, turn) && dispatch_to_target(lane, turn)) {
+            lane->stirred = false;
+        } else {
+            list_append(&unfinished, node);
+        }
+    }
+    /* The first has had the allowance. Next turn, another will. */
+    if (unfinished.count > 1) {
+        list_append(&unfinished, list_shift(&unfinished));
+    }
+    broker->stirred = unfinished;
+}
+
+static void seal_entity(struct entity *entity, struct turn *turn)
+{
+    sessions_seal(entity, turn);
+    for (enum subqueue subqueue = 0; subqueue < SUBQUEUES; subqueue++) {
+        lane_seal(&entity->lanes[subqueue]);
+    }
+    chores_plan(entity, turn);
+    if (entity->changed) {
+        entity_store_state(entity, turn);
+    }
+    entity->touched = false;
+    entity->changed = false;
 }
 
 static void seal(struct turn *turn)
 {
     struct broker *broker = turn->tenant;
+    dispatch_stirred(broker, turn);
+    bodies_seal(broker, turn);
     for (struct list_node *node; (node = list_shift(&broker->touched));) {
-        struct queue *queue = CONTAINER_OF(node, struct queue, touched_node);
-        for (enum subqueue_kind kind = 0; kind < SUBQUEUE_KINDS; kind++) {
-            dispatch(&queue->subqueues[kind], turn);
-            /* If the commit fails instead, all of this is loaded afresh. */
-            queue->subqueues[kind].committed_end = queue->subqueues[kind].end;
-        }
-        if (queue->changed) {
-            queue_store_state(queue, turn);
-        }
-        queue->touched = false;
-        queue->changed = false;
+        seal_entity(CONTAINER_OF(node, struct entity, touched_node), turn);
     }
     log_seal(&broker->log, turn);
-    const struct heap_node *next_expiry = heap_lowest(&broker->lock_expiries);
-    if (next_expiry) {
-        turn_wake_at(turn, next_expiry->key);
-    }
+    buffer_reset(&broker->record, KEPT_RECORD_MEMORY);
+    chores_set_alarm(turn);
+}
+
+static void committed(struct turn *turn)
+{
+    access_publish(turn->tenant);
 }
 
 static void unload(struct turn *turn)
 {
     struct broker *broker = turn->tenant;
-    for (struct map_node *node; (node = map_first(&broker->queues_by_number));) {
-        queue_remove(CONTAINER_OF(node, struct queue, by_number), turn, &turn->failure);
+    for (struct map_node *node; (node = map_first(&broker->entities_by_number));) {
+        entity_remove(CONTAINER_OF(node, struct entity, by_number), turn, &turn->failure);
     }
+    bodies_unload(broker);
     heap_free(&broker->lock_expiries);
+    heap_free(&broker->session_expiries);
+    heap_free(&broker->wakes);
     log_free(&broker->log);
     buffer_free(&broker->record);
 }
 
 static const struct tenant_type tenant = {
     .load = load,
-    .begin = begin,
+    .begin = chores_do_due,
     .seal = seal,
+    .committed = committed,
     .unload = unload,
 };
 
@@ -108,9 +178,11 @@ enum rc broker_open(const struct shard_host *host, uint32_t shard, struct broker
                     struct err *err)
 {
     struct broker *broker = NEW(struct broker);
+    broker->host = host;
     broker->range.shard = shard;
+    access_init(&broker->access);
     if (shard_open(host, shard, &tenant, broker, &broker->shard, err) != RC_OK) {
-        free(broker);
+        broker_close(broker);
         return err->code;
     }
     *out = broker;
@@ -121,6 +193,7 @@ void broker_close(struct broker *broker)
 {
     if (broker) {
         shard_close(broker->shard);
+        access_destroy(&broker->access);
         free(broker);
     }
 }

@@ -41,9 +41,9 @@ struct entry {
     enum subqueue subqueue;
     enum message_state state;
     uint64_t enqueued_ms;
-    uint64_t expires_ms; /* May be NEVER. */
-    uint64_t deliveries; /* That ended without its being completed or dead-lettered. */
-    struct slice edits;  /* See message/edits.h. */
+    uint64_t expires_ms;             /* May be NEVER. */
+    uint64_t deliveries;             /* That ended without its being completed or dead-lettered. */
+    struct slice edits;              /* See message/edits.h. */
     struct slice dead_letter_source; /* Absent unless it was forwarded as a dead letter. */
 
     /* The rest is the broker's own. */

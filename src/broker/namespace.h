@@ -7,7 +7,8 @@
 
 #define ROOT_KEY_NAME "RootManageSharedAccessKey"
 
-struct namespace {
+struct namespace
+{
     /* A client whose host name starts with this and a dot, or is one of `hosts`, means this one. */
     struct slice name;
     const struct slice *hosts;

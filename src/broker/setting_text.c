@@ -114,8 +114,8 @@ enum rc setting_read(const struct setting *setting, struct slice text,
         expected = read_boolean(word, value) ? NULL : "true or false";
         break;
     case FORM_STATUS:
-        expected = read_status(word, value) ? NULL
-                                            : "Active, Disabled, SendDisabled or ReceiveDisabled";
+        expected =
+            read_status(word, value) ? NULL : "Active, Disabled, SendDisabled or ReceiveDisabled";
         break;
     case FORM_TEXT:
         *(struct slice *)value = text;

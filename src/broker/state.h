@@ -1,103 +1,183 @@
 /* state.h: what a namespace keeps in memory. Private to this folder, and for its shard's turns.
- * Memory follows the number of queues and of locked messages, never the length of a backlog. */
+ * Memory follows the number of entities and of locks, never the length of a backlog.
+ * A failed read fails the turn and finds nothing, so code here need only take care to end. */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/access.h"
+#include "broker/administration.h"
+#include "broker/messaging.h"
+#include "filter/rule.h"
 #include "shard/log.h"
 
-/* What is stored about a message beside its body. */
-struct entry {
-    uint64_t sequence; /* Also the key of its body. */
-    uint64_t enqueued_ms;
-    uint64_t size;
-    uint64_t deliveries;
-    struct dead_letter_cause cause;
+/* The messages of a lane that are in one state, as the store has them. */
+struct shelf {
+    uint64_t count;
+    /* No message has a lower sequence number. Without it, a scan would step over the tombstone of
+     * every message that was ever completed. */
+    uint64_t head;
+};
+
+/* Messages that receivers take in order: those of a subqueue, or of a session. */
+struct lane {
+    struct entity *entity;
+    struct session *session; /* NULL in a subqueue's own lane. */
+    enum subqueue subqueue;
+    struct shelf shelves[MESSAGE_STATES];
+
+    /* A ready message is held, or committed at or after the cursor, or fresh. */
+    struct heap held; /* By sequence number, like the next. */
+    struct heap available;
+    uint64_t cursor;
+    struct buffer fresh; /* The sequence numbers that this turn has added. */
+    size_t fresh_taken;
+
+    struct list waiting; /* Receives; or accepts, where the entity's sessions have the messages. */
+    bool has_impatient;  /* One of them may not wait. */
+    bool stirred;
+    struct list_node stirred_node;
 };
 
 /* A message that has been read from the store: available, or locked. */
 struct held_message {
-    struct subqueue *subqueue;
-    uint64_t position;
-    struct entry entry; /* Its cause points into `text`. */
-    struct list_node in_order;
-    /* While available, in its subqueue's heap by position; while locked, in the broker's by the
-     * time that the lock expires. */
+    struct lane *lane;
+    struct entry entry; /* It points into `text`. */
+    struct map_node by_sequence;
+    struct heap_node in_lane;
+    /* In its lane's `available` or, while it has a lock that expires by itself, in the broker's
+     * `lock_expiries`. */
     struct heap_node heap_node;
     bool locked;
-    struct lock_token token;
-    struct map_node by_token;
+    uint64_t secret;        /* The half of its lock token that is not its sequence number. */
+    uint64_t checked_round; /* Keeps one transaction from settling it twice. */
     char text[];
 };
 
-/* Messages in order of position. Those before `cursor` are held or gone; the rest are stored only.
- */
-struct subqueue {
-    struct queue *queue;
-    enum subqueue_kind kind;
-    uint64_t cursor;
-    uint64_t committed_end; /* Positions from here on were added in this turn. */
-    uint64_t end;
-    struct list held; /* By position. */
-    struct heap available;
-    struct list receivers;
+/* In memory while it is locked, and for a turn that uses it. */
+struct session {
+    struct lane lane;
+    uint64_t ticket; /* Its place in the line of sessions with messages; 0 if it has none. */
+    uint64_t state_size;
+    uint64_t state_set_ms; /* 0 if it has no state. */
+
+    uint64_t lock; /* 0 while it is free. */
+    struct map_node by_lock;
+    struct heap_node lock_expiry;
+    bool was_released; /* In this turn, so it goes to the back of the line. */
+
+    bool touched;
+    bool changed;
+    struct list_node touched_node;
+    struct map_node by_id;
+    struct slice id; /* It points into `text`. */
+    char text[];
 };
 
-struct queue {
-    struct broker *broker;
-    struct queue_description description;
-    char folded_name[ENTITY_MAX_NAME_SIZE + 1];
+struct subscription_rule {
     struct map_node by_name;
-    struct map_node by_number;
-    struct subqueue subqueues[SUBQUEUE_KINDS];
+    struct rule *compiled;
+    struct rule_definition definition; /* It points into `record`. */
+    struct buffer record;
+    struct buffer folded_name;
+};
 
-    /* While it is on the broker's list of the queues that this turn has touched. */
+/* Message ids are kept in two generations, so that old ones can be dropped all at once. */
+struct history {
+    uint64_t generation;
+    uint64_t started_ms;
+    bool has_current;
+    bool has_previous;
+};
+
+struct entity {
+    struct broker *broker;
+    uint64_t number;
+    enum entity_kind kind;
+    struct entity *topic; /* Of a subscription. */
+    struct slice name;    /* It and the settings point into `definition`. */
+    struct entity_settings settings;
+    uint64_t created_ms;
+    uint64_t updated_ms;
+    struct buffer definition;
+
+    char *path;
+    struct buffer folded_path;
+    struct map_node by_path;
+    struct map_node by_number;
+    struct list subscriptions;
+    struct list_node in_topic;
+    struct map rules;
+    size_t rule_count; /* A topic counts those of all its subscriptions. */
+
+    /* These are stored with every commit that changes them. */
+    uint64_t accessed_ms;
+    uint64_t bytes; /* Of the bodies it owns and of session states. A topic's include these. */
+    uint64_t next_sequence;
+    uint64_t next_ticket;
+    uint64_t latest_expiry_ms; /* Of the ready messages that have no timer. */
+    uint64_t timers_from_ms;   /* No timer is due earlier. */
+    struct history history;
+    struct lane lanes[SUBQUEUES];
+
+    struct map held;
+    struct map sessions;
+    struct list touched_sessions;
+    uint64_t ticket_cursor; /* Sessions with earlier tickets are locked. */
+
+    uint64_t timers_from_sequence; /* Among those due at timers_from_ms. */
+    uint64_t new_timer_ms;         /* The earliest that this turn has set. */
+    uint64_t expiry_check_ms;      /* When the first ready message may have expired. */
+    struct heap_node wake;
+
     bool touched;
-    bool changed; /* Its counts or heads must be stored. */
+    bool changed;
     struct list_node touched_node;
 };
 
 struct broker {
+    const struct shard_host *host;
     struct shard *shard;
     struct range_id range;
-    uint64_t last_queue_number;
+    struct access_table access;
+
+    uint64_t loaded_ms;
+    uint64_t last_entity_number;
     struct log log;
-    struct map queues_by_name;
-    struct map queues_by_number;
-    struct list touched;
-    struct map locks;
+    struct map entities_by_path;
+    struct map entities_by_number;
+    struct list dropped_subscriptions;
+
+    struct map sessions_by_lock;
+    struct heap session_expiries;
     struct heap lock_expiries;
+    struct heap wakes; /* Of entities. */
+    uint64_t check_round;
+
+    /* For this turn. Lanes that it has no time for stay stirred. */
+    struct list stirred;
+    struct list touched;
+    struct map released_bodies;
+    size_t chores_left;
+    size_t chore_byte_limit;
     struct buffer record; /* Scratch space for the record being written. */
 };
 
-/* records.c: keys, stored forms, and the log. Every write to the data family goes through it. */
-struct short_key entry_key(const struct subqueue *subqueue, uint64_t position);
-struct short_key body_key(const struct queue *queue, uint64_t sequence);
-bool entry_decode(struct slice record, struct entry *out);
-void entry_store(struct subqueue *subqueue, struct turn *turn, uint64_t position,
-                 const struct entry *entry);
-void entry_delete(struct subqueue *subqueue, struct turn *turn, uint64_t position);
-void namespace_store(struct broker *broker, struct turn *turn);
-void queue_store_definition(struct queue *queue, struct turn *turn);
-void queue_store_state(struct queue *queue, struct turn *turn);
-void queue_delete_records(struct queue *queue, struct turn *turn);
-bool queue_decode_definition(struct slice key, struct slice record, struct queue_description *out);
-bool queue_decode_state(struct slice record, struct queue *queue);
+static inline bool turn_has_failed(const struct turn *turn)
+{
+    return turn->failure.code != RC_OK;
+}
 
-/* queue.c: a queue's place in memory. */
-struct queue *queue_add(struct broker *broker, const struct queue_description *description);
-struct queue *queue_named(const struct broker *broker, struct slice name);
-enum rc queue_numbered(const struct broker *broker, uint64_t number, struct queue **out,
-                       struct err *err);
-void queue_touch(struct queue *queue, bool changed);
+/* The queue or topic that stores the entity's bodies. */
+static inline struct entity *owner_of(struct entity *entity)
+{
+    return entity->topic ? entity->topic : entity;
+}
 
-/* Frees it, and fails its waiting receivers with the cause. */
-void queue_remove(struct queue *queue, struct turn *turn, const struct err *cause);
+static inline struct entity *subscription_at(struct list_node *node)
+{
+    return CONTAINER_OF(node, struct entity, in_topic);
+}
 
-/* messages.c: a message's life. */
-void message_hold(struct subqueue *subqueue, uint64_t position, const struct entry *entry);
-void message_lock(struct held_message *message, uint64_t until_ms);
-void message_forget(struct held_message *message);
-void messages_expire_locks(struct broker *broker, struct turn *turn);
-
-/* dispatch.c: hands available messages to waiting receivers. Failures fail the turn. */
-void dispatch(struct subqueue *subqueue, struct turn *turn);
+static inline struct waiting_op *waiting_at(struct list_node *node)
+{
+    return CONTAINER_OF(node, struct waiting_op, op.task.node);
+}

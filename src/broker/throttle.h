@@ -13,7 +13,7 @@ enum direction {
 };
 
 struct throttle {
-    uint64_t units; /* Set before it is shared. */
+    uint64_t units;                             /* Set before it is shared. */
     _Atomic uint64_t paid_until_us[DIRECTIONS]; /* When what was charged will have been earned. */
 
     _Atomic uint64_t delays;   /* How often credit or messages were held back. */

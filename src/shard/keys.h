@@ -40,13 +40,13 @@ enum key_kind {
     KEY_TERM = 't',         /* index: + slot + term */
 
     /* In a namespace. */
-    KEY_NAMESPACE = 'N', /* data */
-    KEY_ENTITY = 'Q', /* data: + entity number; a queue, topic or subscription */
+    KEY_NAMESPACE = 'N',    /* data */
+    KEY_ENTITY = 'Q',       /* data: + entity number; a queue, topic or subscription */
     KEY_ENTITY_STATE = 'S', /* data: + entity number */
-    KEY_RULE = 'r', /* data: + entity number + name */
-    KEY_CONTENT = 'm', /* data: + entity number + one of the parts in broker/records.h */
+    KEY_RULE = 'r',         /* data: + entity number + name */
+    KEY_CONTENT = 'm',      /* data: + entity number + one of the parts in broker/records.h */
     KEY_DROPPED_SUBSCRIPTION = 'D', /* data: + entity number; it has yet to let go of its bodies */
-    KEY_BODY = 'b', /* bodies: + number of a queue or topic + body number */
+    KEY_BODY = 'b',                 /* bodies: + number of a queue or topic + body number */
 };
 
 enum {

@@ -1,0 +1,265 @@
+/* administration.c: creates, describes, updates, lists and deletes entities. */
+#include "broker/entity.h"
+#include "broker/lane.h"
+#include "broker/paging.h"
+#include "broker/records.h"
+#include "broker/rules.h"
+
+enum {
+    MAX_ENTITIES = 100000,
+    MAX_SUBSCRIPTIONS = 2000 /* Of a topic. Azure's limit. */
+};
+
+static uint64_t count_waiting_in(const struct lane *lane)
+{
+    return lane->shelves[MESSAGE_READY].count + lane->shelves[MESSAGE_DEFERRED].count;
+}
+
+static void describe(const struct entity *entity, struct arena *arena,
+                     struct entity_description *out)
+{
+    struct entity_definition copy;
+    definition_decode(arena_copy(arena, buffer_slice(&entity->definition)), &copy);
+    const struct lane *active = &entity->lanes[SUBQUEUE_ACTIVE];
+    *out = (struct entity_description){
+        .number = entity->number,
+        .kind = entity->kind,
+        .name = {copy.name},
+        .settings = copy.settings,
+        .created_ms = entity->created_ms,
+        .updated_ms = entity->updated_ms,
+        .accessed_ms = entity->accessed_ms,
+        .bytes = entity->topic ? 0 : entity->bytes,
+        .counts.active = count_waiting_in(active),
+        .counts.scheduled = active->shelves[MESSAGE_SCHEDULED].count,
+        .counts.dead_letters = count_waiting_in(&entity->lanes[SUBQUEUE_DEAD_LETTERS]),
+        .counts.transfer_dead_letters =
+            count_waiting_in(&entity->lanes[SUBQUEUE_TRANSFER_DEAD_LETTERS]),
+        .subscription_count = entity->subscriptions.count,
+    };
+    if (entity->topic) {
+        out->name = (struct entity_name){arena_copy(arena, entity->topic->name), copy.name};
+    }
+}
+
+static enum rc check_target(const struct broker *broker, const struct entity_op *request,
+                            const char *setting, struct slice target, struct slice before,
+                            struct err *err)
+{
+    if (target.len == 0 || slice_equal_nocase(target, before)) {
+        return RC_OK;
+    }
+    if (!request->name.subscription.ptr && slice_equal_nocase(target, request->name.name)) {
+        return err_set(err, RC_INVALID, "%s cannot name the queue itself", setting);
+    }
+    if (!entity_named(broker, (struct entity_name){target})) {
+        return err_set(err, RC_INVALID, "%s names '%.*s', and there is no such queue or topic",
+                       setting, SLICE_ARG(target));
+    }
+    return RC_OK;
+}
+
+static enum rc check_settings(const struct broker *broker, const struct entity_op *request,
+                              const struct entity_settings *before, struct err *err)
+{
+    const struct entity_settings *wanted = &request->settings;
+    TRY(entity_settings_check(wanted, err));
+    if (request->name.subscription.ptr &&
+        slice_equal_nocase(wanted->forward_to, request->name.name)) {
+        return err_set(err, RC_INVALID, "ForwardTo cannot name the subscription's own topic");
+    }
+    TRY(check_target(broker, request, "ForwardTo", wanted->forward_to, before->forward_to, err));
+    return check_target(broker, request, "ForwardDeadLetteredMessagesTo",
+                        wanted->forward_dead_letters_to, before->forward_dead_letters_to, err);
+}
+
+static enum rc find_topic(const struct broker *broker, struct slice name, struct entity **out,
+                          struct err *err)
+{
+    TRY(entity_find(broker, (struct entity_name){name}, out, err));
+    if ((*out)->kind != ENTITY_TOPIC) {
+        return err_set(err, RC_INVALID, "'%s' is a queue, and only topics have subscriptions",
+                       (*out)->path);
+    }
+    return RC_OK;
+}
+
+static enum rc check_new_subscription(const struct entity *topic,
+                                      const struct rule_definition *rules, size_t rule_count,
+                                      struct err *err)
+{
+    if (topic->subscriptions.count >= MAX_SUBSCRIPTIONS) {
+        return err_set(err, RC_QUOTA, "a topic may have %d subscriptions", MAX_SUBSCRIPTIONS);
+    }
+    return rules_check_new(topic, rules, rule_count, err);
+}
+
+static enum rc check_new(const struct broker *broker, const struct entity_op *request,
+                         struct slice name, struct err *err)
+{
+    if ((request->kind == ENTITY_SUBSCRIPTION) != (request->name.subscription.ptr != NULL)) {
+        return err_set(err, RC_INVALID, "that is not the path of a %s",
+                       entity_kind_name(request->kind));
+    }
+    TRY(entity_name_check(request->kind, name, err));
+    const struct entity *existing = entity_named(broker, request->name);
+    if (existing) {
+        return err_set(err, RC_EXISTS, "the messaging entity '%s' already exists", existing->path);
+    }
+    if (map_count(&broker->entities_by_number) >= MAX_ENTITIES) {
+        return err_set(err, RC_QUOTA, "a namespace may have %d queues, topics and subscriptions",
+                       MAX_ENTITIES);
+    }
+    return check_settings(broker, request, &(struct entity_settings){0}, err);
+}
+
+static enum rc create(struct entity_op *request, struct turn *turn, struct entity **out)
+{
+    static const struct rule_definition default_rule = {.name = SLICE_INIT(DEFAULT_RULE_NAME),
+                                                        .kind = FILTER_TRUE};
+    struct broker *broker = turn->tenant;
+    struct err *err = &request->op.err;
+    bool is_subscription = request->kind == ENTITY_SUBSCRIPTION;
+    const struct rule_definition *rules = request->rules ? request->rules : &default_rule;
+    size_t rule_count = request->rules ? request->rule_count : 1;
+    struct entity_definition definition = {
+        .kind = request->kind,
+        .name = is_subscription ? request->name.subscription : request->name.name,
+        .created_ms = turn->now_ms,
+        .updated_ms = turn->now_ms,
+        .settings = request->settings,
+    };
+    TRY(check_new(broker, request, definition.name, err));
+    if (is_subscription) {
+        struct entity *topic = NULL;
+        TRY(find_topic(broker, request->name.name, &topic, err));
+        TRY(check_new_subscription(topic, rules, rule_count, err));
+        definition.topic = topic->number;
+    }
+
+    *out = entity_add(broker, ++broker->last_entity_number, &definition);
+    put_varint(&broker->record, broker->last_entity_number);
+    record_store(turn, named_key(turn, key_of_kind(broker->range, KEY_NAMESPACE), SLICE_NONE));
+    entity_store_definition(*out, turn);
+    for (size_t i = 0; is_subscription && i < rule_count; i++) {
+        struct rule_definition rule = rules[i];
+        rule.created_ms = turn->now_ms;
+        rule_create(*out, turn, rule);
+    }
+    entity_access(*out, turn);
+    entity_touch(*out, true);
+    return RC_OK;
+}
+
+static enum rc check_update(const struct entity *entity, const struct entity_op *request,
+                            struct err *err)
+{
+    const struct entity_settings *before = &entity->settings;
+    const struct entity_settings *wanted = &request->settings;
+    const char *fixed = NULL;
+    if (request->kind != entity->kind) {
+        return err_set(err, RC_INVALID, "'%s' is a %s, and cannot become a %s", entity->path,
+                       entity_kind_name(entity->kind), entity_kind_name(request->kind));
+    }
+    if (wanted->requires_session != before->requires_session) {
+        fixed = "RequiresSession";
+    } else if (wanted->detects_duplicates != before->detects_duplicates) {
+        fixed = "RequiresDuplicateDetection";
+    } else if (wanted->partitioned != before->partitioned) {
+        fixed = "EnablePartitioning";
+    }
+    if (fixed) {
+        return err_set(err, RC_INVALID, "%s cannot be changed once '%s' exists", fixed,
+                       entity->path);
+    }
+    return check_settings(entity->broker, request, before, err);
+}
+
+/* Waiting receivers may have to go, and forwarding to start. */
+static void stir_all(struct entity *entity)
+{
+    for (enum subqueue subqueue = 0; subqueue < SUBQUEUES; subqueue++) {
+        lane_stir(&entity->lanes[subqueue]);
+    }
+    for (struct map_node *node = map_first(&entity->sessions); node; node = map_next(node)) {
+        lane_stir(&CONTAINER_OF(node, struct session, by_id)->lane);
+    }
+    LIST_EACH (node, &entity->subscriptions) {
+        stir_all(subscription_at(node));
+    }
+}
+
+static enum rc update(struct entity *entity, struct entity_op *request, struct turn *turn)
+{
+    TRY(check_update(entity, request, &request->op.err));
+    struct entity_definition definition;
+    struct buffer record = {0};
+    definition_decode(buffer_slice(&entity->definition), &definition);
+    definition.settings = request->settings;
+    definition_put(&record, &definition);
+    bool differs = !slice_equal(buffer_slice(&record), buffer_slice(&entity->definition));
+    buffer_free(&record);
+    entity_access(entity, turn);
+    if (differs) {
+        definition.updated_ms = turn->now_ms;
+        entity_redefine(entity, &definition);
+        entity_store_definition(entity, turn);
+        entity_touch(entity, true);
+        stir_all(entity);
+    }
+    return RC_OK;
+}
+
+static enum rc administer(struct shard_op *op, struct turn *turn)
+{
+    struct entity_op *request = CONTAINER_OF(op, struct entity_op, op);
+    struct entity *entity = NULL;
+    TRY(request->action == ADMINISTER_CREATE
+            ? create(request, turn, &entity)
+            : entity_find(turn->tenant, request->name, &entity, &op->err));
+    if (request->action == ADMINISTER_UPDATE) {
+        TRY(update(entity, request, turn));
+    }
+    describe(entity, &request->arena, &request->description);
+    if (request->action == ADMINISTER_DELETE) {
+        entity_delete(entity, turn);
+    }
+    return RC_OK;
+}
+
+void broker_administer(struct broker *broker, struct entity_op *entity)
+{
+    entity->op.apply = administer;
+    shard_submit(broker->shard, &entity->op);
+}
+
+static enum rc list_entities(struct shard_op *op, struct turn *turn)
+{
+    struct list_op *list = CONTAINER_OF(op, struct list_op, op);
+    const struct map *entities = &((struct broker *)turn->tenant)->entities_by_number;
+    struct entity *topic = NULL;
+    if (list->kind == ENTITY_SUBSCRIPTION) {
+        TRY(find_topic(turn->tenant, list->topic, &topic, &op->err));
+    }
+    struct named *all = mem_zeroed(map_count(entities), sizeof *all);
+    size_t count = 0;
+    for (struct map_node *node = map_first(entities); node; node = map_next(node)) {
+        struct entity *entity = CONTAINER_OF(node, struct entity, by_number);
+        if (entity->kind == list->kind && entity->topic == topic) {
+            all[count++] = (struct named){buffer_slice(&entity->folded_path), entity};
+        }
+    }
+    const struct named *chosen = page_select(&list->page, all, count);
+    list->entities = arena_alloc(&list->arena, list->page.count * sizeof *list->entities);
+    for (size_t i = 0; i < list->page.count; i++) {
+        describe(chosen[i].item, &list->arena, &list->entities[i]);
+    }
+    free(all);
+    return RC_OK;
+}
+
+void broker_list(struct broker *broker, struct list_op *list)
+{
+    list->op.apply = list_entities;
+    shard_submit(broker->shard, &list->op);
+}

@@ -1,0 +1,32 @@
+/* arrival.h: a message on its way into a queue or topic, whether it was sent, forwarded or has come
+ * due. Private to this folder. */
+#pragma once
+
+#include "broker/state.h"
+
+/* It borrows the message. */
+struct arrival {
+    struct entity *entity;
+    struct slice bytes;
+    struct amqp_message message;
+    struct amqp_value fields[PROPERTY_FIELDS]; /* Read only where the entity has a use for them. */
+    uint64_t hops;
+    struct slice dead_letter_source;
+};
+
+void arrival_read(struct arrival *out, struct entity *entity, struct slice bytes);
+
+/* Whether the entity takes this particular message. */
+enum rc arrival_check(const struct arrival *arrival, struct err *err);
+
+/* When it asks to be enqueued; 0 if it does not. */
+uint64_t arrival_due_ms(const struct arrival *arrival);
+
+/* Each stores it under a sequence number that was taken from the entity. */
+void arrival_enqueue(const struct arrival *arrival, struct turn *turn, uint64_t sequence);
+void arrival_schedule(const struct arrival *arrival, struct turn *turn, uint64_t sequence);
+void arrival_keep_undelivered(const struct arrival *arrival, struct turn *turn, uint64_t sequence,
+                              const struct err *cause);
+
+/* Azure's word for why a message could not be passed on. */
+const char *transfer_failure_reason(enum rc code);

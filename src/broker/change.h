@@ -1,0 +1,15 @@
+/* change.h: how an op that can be part of a transaction is written. Private to this folder. */
+#pragma once
+
+#include "broker/state.h"
+
+struct change_type {
+    /* Writes nothing. */
+    enum rc (*check)(struct change *change, struct turn *turn, struct err *err);
+    /* Follows the check, in a trial. May be NULL. */
+    void (*prepare)(struct change *change, struct turn *turn);
+    /* Follows the checks of the whole transaction, and the making of its earlier changes. */
+    void (*make)(struct change *change, struct turn *turn);
+};
+
+void change_submit(struct broker *broker, struct change *change, const struct change_type *type);

@@ -1,0 +1,92 @@
+/* forwarding.c: moves a lane's messages to the entity that it forwards to. One that cannot go there
+ * becomes a dead letter or, if it was one already, a transfer dead letter. */
+#include "broker/bodies.h"
+#include "broker/chores.h"
+#include "broker/dispatch.h"
+#include "broker/duplicates.h"
+#include "broker/entity.h"
+#include "broker/entries.h"
+#include "broker/lane.h"
+#include "message/edits.h"
+
+enum {
+    MAX_HOPS = 4,
+    FORWARD_ROWS = 256
+};
+
+/* The message with its edits made. It lasts for the turn. */
+static struct slice edited_message(struct entity *source, struct turn *turn, struct entry entry)
+{
+    struct slice stored = body_read(owner_of(source), turn, &entry);
+    struct buffer bytes = {0};
+    if (entry.subqueue != SUBQUEUE_ACTIVE) {
+        /* It may be a dead letter for having expired, and must not vanish at the target. */
+        edits_set_time_to_live(&bytes, NEVER);
+        entry_edit(&entry, turn, buffer_slice(&bytes));
+        bytes.len = 0;
+    }
+    if (entry.edits.len == 0) {
+        return stored;
+    }
+    struct amqp_message message;
+    struct err checked_when_sent;
+    amqp_message_split(stored, &message, &checked_when_sent);
+    edits_write_message(&bytes, &message, entry.edits);
+    struct slice edited = arena_copy(&turn->arena, buffer_slice(&bytes));
+    turn->other_bytes += edited.len;
+    buffer_free(&bytes);
+    return edited;
+}
+
+static enum rc pass_on(struct lane *lane, struct turn *turn, const struct entry *entry,
+                       struct err *err)
+{
+    struct entity *target = NULL;
+    if (entry->hops >= MAX_HOPS) {
+        return err_set(err, RC_INVALID, "a message may be forwarded %d times", MAX_HOPS);
+    }
+    TRY(entity_find(turn->tenant, (struct entity_name){lane_forward_target(lane)}, &target, err));
+    TRY(entity_check_sendable(target, err));
+    TRY(entity_check_room(target, entry->size, err));
+    struct arrival arrival;
+    arrival_read(&arrival, target, edited_message(lane->entity, turn, *entry));
+    TRY(arrival_check(&arrival, err));
+    arrival.hops = entry->hops + 1;
+    arrival.dead_letter_source = entry->subqueue == SUBQUEUE_ACTIVE
+                                     ? entry->dead_letter_source
+                                     : slice_from(lane->entity->path);
+    if (duplicates_check_in(&arrival, turn, target->next_sequence) == 0) {
+        arrival_enqueue(&arrival, turn, target->next_sequence++);
+    }
+    return RC_OK;
+}
+
+/* A dead letter keeps the reason that made it one. */
+static void keep_back(struct entity *entity, struct turn *turn, struct entry *entry,
+                      const struct err *cause)
+{
+    if (entry->subqueue == SUBQUEUE_ACTIVE) {
+        entry_give_reason(entry, turn, transfer_failure_reason(cause->code), cause->text);
+    }
+    entry_dead_letter(entity, turn, entry);
+}
+
+bool dispatch_to_target(struct lane *lane, struct turn *turn)
+{
+    struct entity *entity = lane->entity;
+    struct err err;
+    if (lane_forward_target(lane).len == 0 || entity_check_readable(entity, &err) != RC_OK) {
+        return true;
+    }
+    for (struct held_message *first;
+         (first = lane_first_unexpired(lane, turn, FORWARD_ROWS)) && chore_begin(turn);) {
+        struct entry entry = message_take(first, turn);
+        entity_access(entity, turn);
+        if (pass_on(lane, turn, &entry, &err) == RC_OK) {
+            entry_destroy(entity, turn, &entry);
+        } else {
+            keep_back(entity, turn, &entry, &err);
+        }
+    }
+    return lane->available.count == 0;
+}
