@@ -24,6 +24,9 @@ struct amqp_error {
 /* Decodes an error field. Its condition is absent if there is no error. */
 struct amqp_error amqp_error_of(const struct amqp_value *field);
 
+/* Transactions are named by numbers above 0. An id of any other form gives UINT64_MAX. */
+uint64_t amqp_transaction_number(const struct amqp_value *id);
+
 /* What the peer's attach said. */
 struct amqp_attach {
     bool we_send;
@@ -37,6 +40,7 @@ struct amqp_incoming {
     uint32_t id;
     uint32_t format;
     bool settled;
+    uint64_t transaction; /* 0 outside one. */
     size_t size;
     struct slice payload; /* Absent if the size is over the link's limit. */
 };
@@ -44,16 +48,18 @@ struct amqp_incoming {
 /* What the peer made of a delivery that we sent unsettled. Told once per delivery. */
 struct amqp_outcome {
     uint32_t id;
-    const char *tag; /* AMQP_TAG_SIZE bytes. */
-    struct amqp_value state;
-    bool settled; /* If not, the peer waits for amqp_link_settle. */
+    const char *tag;         /* AMQP_TAG_SIZE bytes. */
+    struct amqp_value state; /* In a transaction, the outcome that it wraps. */
+    uint64_t transaction;    /* 0 outside one. */
+    bool settled;            /* If not, the peer waits for amqp_link_settle. */
 };
 
 /* What events are given lasts for the call. They may call any function below but amqp_receive and
  * amqp_free. `context` is the connection's; `user` is what amqp_link_set_user was given. */
 struct amqp_events {
-    /* Servers only: judges the credentials of SASL PLAIN. */
-    bool (*check_password)(void *context, struct slice name, struct slice password);
+    /* Servers only: judges the credentials of SASL PLAIN. `host` may be absent. */
+    bool (*check_password)(void *context, struct slice host, struct slice name,
+                           struct slice password);
 
     /* On a server, a request to accept or close, now or later. On a client, the server's consent.
      */
@@ -123,8 +129,16 @@ struct amqp_link *amqp_link_open(struct amqp_connection *connection,
 void amqp_link_set_user(struct amqp_link *link, void *user);
 void *amqp_link_user(const struct amqp_link *link);
 
-/* Servers only. Echoes the peer's source, target and settle modes. */
-void amqp_link_accept(struct amqp_link *link, size_t max_message_size);
+struct amqp_acceptance {
+    size_t max_message_size;
+    /* Encoded values. Where they are absent, the peer's source is echoed and there are no
+     * properties. */
+    struct slice source;
+    struct slice properties;
+};
+
+/* Servers only. Echoes the peer's target and settle modes. */
+void amqp_link_accept(struct amqp_link *link, const struct amqp_acceptance *acceptance);
 
 /* Refuses a link that has not been accepted, or closes one that has. The error may be NULL. */
 void amqp_link_close(struct amqp_link *link, const struct amqp_error *error);
@@ -151,6 +165,10 @@ void amqp_link_drain(struct amqp_link *link);
 /* Settles a delivery in either direction. Only AMQP_REJECTED takes an error, which may be NULL. */
 void amqp_link_settle(struct amqp_link *link, uint32_t id, enum amqp_descriptor outcome,
                       const struct amqp_error *error);
+
+/* The same, as a part of a transaction. With AMQP_DECLARED it announces that transaction. */
+void amqp_link_settle_in(struct amqp_link *link, uint32_t id, uint64_t transaction,
+                         enum amqp_descriptor outcome);
 
 /* Receiving links: accepts a delivery, and waits for the sender to settle it. That is told as an
  * outcome, with this tag. */

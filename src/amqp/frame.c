@@ -108,8 +108,8 @@ void frame_write_flow(struct amqp_session *session, const struct amqp_link *link
     frame_close(frame, FLOW_FIELDS, SLICE_NONE);
 }
 
-void frame_write_disposition(struct accepted_run run, enum amqp_descriptor outcome,
-                             const struct amqp_error *error)
+/* Everything before the state. */
+static struct frame open_disposition(struct accepted_run run)
 {
     struct frame frame =
         frame_open(run.session->connection, run.session->channel, AMQP_DISPOSITION);
@@ -117,11 +117,41 @@ void frame_write_disposition(struct accepted_run run, enum amqp_descriptor outco
     amqp_put_uint(frame.out, run.first);
     amqp_put_uint(frame.out, run.last);
     amqp_put_boolean(frame.out, run.settled);
-    size_t state = amqp_open_composite(frame.out, outcome);
+    return frame;
+}
+
+static void put_outcome(struct frame frame, enum amqp_descriptor outcome,
+                        const struct amqp_error *error)
+{
+    size_t mark = amqp_open_composite(frame.out, outcome);
     if (outcome == AMQP_REJECTED) {
         frame_put_error(frame, error);
     }
-    amqp_close_composite(frame.out, state, outcome == AMQP_MODIFIED ? MODIFIED_FIELDS : 0);
+    amqp_close_composite(frame.out, mark, outcome == AMQP_MODIFIED ? MODIFIED_FIELDS : 0);
+}
+
+void frame_write_disposition(struct accepted_run run, enum amqp_descriptor outcome,
+                             const struct amqp_error *error)
+{
+    struct frame frame = open_disposition(run);
+    put_outcome(frame, outcome, error);
+    frame_close(frame, DISPOSITION_FIELDS, SLICE_NONE);
+}
+
+void frame_write_transactional_disposition(struct accepted_run run, uint64_t transaction,
+                                           enum amqp_descriptor outcome)
+{
+    char id[sizeof transaction];
+    binary_store(id, transaction, sizeof id);
+    bool declares = outcome == AMQP_DECLARED;
+    struct frame frame = open_disposition(run);
+    size_t mark =
+        amqp_open_composite(frame.out, declares ? AMQP_DECLARED : AMQP_TRANSACTIONAL_STATE);
+    amqp_put_binary(frame.out, slice_of(id, sizeof id));
+    if (!declares) {
+        put_outcome(frame, outcome, NULL);
+    }
+    amqp_close_list(frame.out, mark);
     frame_close(frame, DISPOSITION_FIELDS, SLICE_NONE);
 }
 

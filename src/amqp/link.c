@@ -38,7 +38,7 @@ static void put_attach_start(struct buffer *out, const struct amqp_link *link, s
 }
 
 /* Everything after the target. Python's SDK needs the properties, even when empty. */
-static void finish_attach(struct frame frame, const struct amqp_link *link)
+static void finish_attach(struct frame frame, const struct amqp_link *link, struct slice properties)
 {
     amqp_put_null(frame.out);
     amqp_put_boolean(frame.out, false);
@@ -50,7 +50,11 @@ static void finish_attach(struct frame frame, const struct amqp_link *link)
     amqp_put_ulong(frame.out, link->max_message_size);
     amqp_put_null(frame.out);
     amqp_put_null(frame.out);
-    amqp_close_map(frame.out, amqp_open_map(frame.out));
+    if (properties.ptr) {
+        buffer_append(frame.out, properties);
+    } else {
+        amqp_close_map(frame.out, amqp_open_map(frame.out));
+    }
     frame_close(frame, ATTACH_FIELDS, SLICE_NONE);
 }
 
@@ -82,14 +86,14 @@ struct amqp_link *amqp_link_open(struct amqp_connection *connection,
     amqp_put_ubyte(frame.out, link->we_send ? AMQP_SETTLES_FIRST : AMQP_SETTLES_SECOND);
     put_terminus(frame.out, AMQP_SOURCE, request->address);
     put_terminus(frame.out, AMQP_TARGET, request->address);
-    finish_attach(frame, link);
+    finish_attach(frame, link, SLICE_NONE);
     return link;
 }
 
-static void answer_attach(struct amqp_link *link, bool accepting)
+/* Refuses if there is no acceptance. */
+static void answer_attach(struct amqp_link *link, const struct amqp_acceptance *acceptance)
 {
-    struct reader reader = {.rest = buffer_slice(&link->peer_attach)};
-    struct amqp_value attach = amqp_take(&reader);
+    struct amqp_value attach = amqp_decode(buffer_slice(&link->peer_attach));
     struct amqp_value fields[ATTACH_FIELDS];
     amqp_fields(&attach, fields, ATTACH_FIELDS);
 
@@ -100,17 +104,20 @@ static void answer_attach(struct amqp_link *link, bool accepting)
     amqp_put_ubyte(frame.out,
                    (uint8_t)amqp_number_or(&fields[ATTACH_RECEIVER_SETTLES], AMQP_SETTLES_FIRST));
     const struct amqp_value none = {0};
-    amqp_put_value(frame.out, accepting ? &fields[ATTACH_SOURCE] : &none);
-    amqp_put_value(frame.out, accepting ? &fields[ATTACH_TARGET] : &none);
-    finish_attach(frame, link);
+    if (acceptance && acceptance->source.ptr) {
+        fields[ATTACH_SOURCE].encoded = acceptance->source;
+    }
+    amqp_put_value(frame.out, acceptance ? &fields[ATTACH_SOURCE] : &none);
+    amqp_put_value(frame.out, acceptance ? &fields[ATTACH_TARGET] : &none);
+    finish_attach(frame, link, acceptance ? acceptance->properties : SLICE_NONE);
     buffer_free(&link->peer_attach);
     link->phase = LINK_ATTACHED;
 }
 
-void amqp_link_accept(struct amqp_link *link, size_t max_message_size)
+void amqp_link_accept(struct amqp_link *link, const struct amqp_acceptance *acceptance)
 {
-    link->max_message_size = max_message_size;
-    answer_attach(link, true);
+    link->max_message_size = acceptance->max_message_size;
+    answer_attach(link, acceptance);
 }
 
 void amqp_link_set_user(struct amqp_link *link, void *user)
@@ -254,7 +261,7 @@ void link_free(struct amqp_link *link)
 static void write_detach(struct amqp_link *link, bool closed, const struct amqp_error *error)
 {
     if (link->phase == LINK_OFFERED) {
-        answer_attach(link, false);
+        answer_attach(link, NULL);
     }
     struct frame frame = open_frame(link, AMQP_DETACH);
     amqp_put_uint(frame.out, link->handle);

@@ -34,7 +34,8 @@ static bool credentials_pass(const struct amqp_config *config, const struct amqp
     struct slice password = fields[SASL_INIT_RESPONSE].bytes;
     slice_cut(&password, '\0');
     struct slice name = slice_cut(&password, '\0');
-    return config->events->check_password(config->context, name, password);
+    return config->events->check_password(config->context, amqp_text(&fields[SASL_INIT_HOST]), name,
+                                          password);
 }
 
 static void write_outcome(struct amqp_connection *connection, bool passed)

@@ -153,6 +153,8 @@ void frame_put_error(struct frame frame, const struct amqp_error *error);
 void frame_write_flow(struct amqp_session *session, const struct amqp_link *link);
 void frame_write_disposition(struct accepted_run run, enum amqp_descriptor outcome,
                              const struct amqp_error *error);
+void frame_write_transactional_disposition(struct accepted_run run, uint64_t transaction,
+                                           enum amqp_descriptor outcome);
 void frame_add_accepted(struct accepted_run one);
 void frame_put_window(struct buffer *out);
 

@@ -11,6 +11,25 @@ static void close_link(struct amqp_link *link, const char *condition, const char
     amqp_link_close(link, &(struct amqp_error){slice_from(condition), slice_from(description)});
 }
 
+uint64_t amqp_transaction_number(const struct amqp_value *id)
+{
+    bool is_ours = id->type == AMQP_BINARY && id->bytes.len == sizeof(uint64_t);
+    uint64_t number = is_ours ? binary_load(id->bytes.ptr, id->bytes.len) : 0;
+    return number > 0 ? number : UINT64_MAX;
+}
+
+/* Returns 0 unless the state is transactional, and then leaves the outcome that it wraps. */
+static uint64_t unwrap_transaction(struct amqp_value *state)
+{
+    if (state->descriptor != AMQP_TRANSACTIONAL_STATE) {
+        return 0;
+    }
+    struct amqp_value fields[TRANSACTIONAL_FIELDS];
+    amqp_fields(state, fields, TRANSACTIONAL_FIELDS);
+    *state = fields[TRANSACTIONAL_OUTCOME];
+    return amqp_transaction_number(&fields[TRANSACTIONAL_ID]);
+}
+
 static bool start_incoming(struct amqp_link *link, const struct amqp_value *fields)
 {
     if (link->credit == 0) {
@@ -67,6 +86,10 @@ struct violation transfer_on_frame(struct amqp_link *link, const struct amqp_val
     bool aborted = amqp_is_true(&fields[TRANSFER_ABORTED]);
     link->mid_message = amqp_is_true(&fields[TRANSFER_MORE]) && !aborted;
     link->incoming.settled |= amqp_is_true(&fields[TRANSFER_SETTLED]);
+    if (fields[TRANSFER_STATE].descriptor == AMQP_TRANSACTIONAL_STATE) {
+        struct amqp_value state = fields[TRANSFER_STATE];
+        link->incoming.transaction = unwrap_transaction(&state);
+    }
     add_payload(link, payload);
     if (connection->partial_bytes > MAX_PARTIAL_BYTES) {
         return (struct violation){"amqp:resource-limit-exceeded",
@@ -172,6 +195,13 @@ void amqp_link_settle(struct amqp_link *link, uint32_t id, enum amqp_descriptor 
     }
 }
 
+void amqp_link_settle_in(struct amqp_link *link, uint32_t id, uint64_t transaction,
+                         enum amqp_descriptor outcome)
+{
+    struct accepted_run one = {link->session, !link->we_send, true, id, id};
+    frame_write_transactional_disposition(one, transaction, outcome);
+}
+
 void amqp_link_propose_accepted(struct amqp_link *link, uint32_t id, const char *tag)
 {
     link_await(link, id, tag);
@@ -221,6 +251,7 @@ void transfer_on_disposition(struct amqp_session *session, const struct amqp_val
         .state = fields[DISPOSITION_STATE],
         .settled = amqp_is_true(&fields[DISPOSITION_SETTLED]),
     };
+    outcome.transaction = unwrap_transaction(&outcome.state);
     bool in_progress =
         outcome.state.descriptor == AMQP_UNDESCRIBED || outcome.state.descriptor == AMQP_RECEIVED;
     if (in_progress && !outcome.settled) {

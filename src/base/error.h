@@ -16,6 +16,7 @@ enum rc {
     RC_QUOTA,
     RC_DISABLED,
     RC_NO_MESSAGE, /* The queue is there and the message is not. */
+    RC_NO_TRANSACTION,
     RC_LOCK_LOST,
     RC_SESSION_LOST,
     RC_SESSION_HELD, /* By another receiver. */

@@ -89,6 +89,18 @@ bool signature_matches(const struct signing_key *key, struct slice message, stru
     return matches;
 }
 
+bool signature_matches_secret(struct slice secret, struct slice message, struct slice signature)
+{
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    mem_require(EVP_Q_mac(NULL, "HMAC", NULL, "SHA256", NULL, secret.ptr, secret.len,
+                          (const uint8_t *)message.ptr, message.len, digest, sizeof digest, NULL));
+    struct buffer expected = {0};
+    base64_encode(&expected, slice_of(digest, sizeof digest));
+    bool matches = secrets_equal(buffer_slice(&expected), signature);
+    buffer_free(&expected);
+    return matches;
+}
+
 bool secrets_equal(struct slice a, struct slice b)
 {
     return a.len == b.len && CRYPTO_memcmp(a.ptr, b.ptr, a.len) == 0;

@@ -12,5 +12,8 @@ void signing_key_free(struct signing_key *key); /* Accepts NULL. */
 void signature_write(struct buffer *out, const struct signing_key *key, struct slice message);
 bool signature_matches(const struct signing_key *key, struct slice message, struct slice signature);
 
+/* For a secret that is seldom used, and so not worth a signing_key. */
+bool signature_matches_secret(struct slice secret, struct slice message, struct slice signature);
+
 /* Takes the same time wherever two secrets of one length differ. */
 bool secrets_equal(struct slice a, struct slice b);

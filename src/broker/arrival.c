@@ -117,13 +117,14 @@ static enum rc add_acted_copy(struct list *copies, struct turn *turn, struct ent
                               const struct rule_subject *subject, struct err *err)
 {
     struct buffer edits = {0};
+    /* First, so that the action can override it. */
+    edits_set_property(&edits, SLICE("RuleName"));
+    amqp_put_string(&edits, rule->definition.name);
     enum rc rc = rule_act(rule->compiled, subject, &edits, err);
     if (rc == RC_OK && edits.len > MAX_EDITS_SIZE) {
         rc = err_set(err, RC_INVALID, "its action sets over %d bytes", MAX_EDITS_SIZE);
     }
     if (rc == RC_OK) {
-        edits_set_property(&edits, SLICE("RuleName"));
-        amqp_put_string(&edits, rule->definition.name);
         struct slice kept = arena_copy(&turn->arena, buffer_slice(&edits));
         add_copy(copies, turn, (struct copy){.subscription = subscription, .edits = kept});
     }
@@ -199,9 +200,9 @@ static void publish(const struct arrival *arrival, struct turn *turn, struct ent
     LIST_EACH (node, &arrival->entity->subscriptions) {
         if (!(subscription_at(node)->settings.status & STATUS_SEND_DISABLED)) {
             choose_copies(&copies, turn, subscription_at(node), &subject);
-            arena_free(&scratch);
         }
     }
+    arena_free(&scratch);
     /* Rules that match nothing write nothing, yet must count toward the length of the turn. */
     turn->other_bytes += arrival->entity->rule_count * sizeof(struct copy);
     entity_touch(arrival->entity, true);

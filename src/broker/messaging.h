@@ -283,7 +283,10 @@ struct session_list_op {
 
     struct buffer ids; /* Each with its length. The submitter frees it. */
     size_t count;
-    struct broker *broker; /* The broker's own. */
+
+    /* The broker's own. */
+    struct broker *broker;
+    size_t skipped;
 };
 
 void broker_list_sessions(struct broker *broker, struct session_list_op *list);

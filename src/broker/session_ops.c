@@ -109,8 +109,8 @@ static bool add_if_wanted(void *context, struct slice key, struct slice record)
     }
     bool wanted = list->updated_after_ms == NEVER ? session.has_messages
                                                   : session.state_set_ms > list->updated_after_ms;
-    if (wanted && list->skip > 0) {
-        list->skip--;
+    if (wanted && list->skipped < list->skip) {
+        list->skipped++;
     } else if (wanted) {
         put_sized(&list->ids, slice_after(key, session_prefix_len(list)));
         list->count++;

@@ -178,7 +178,7 @@ struct amqp_value amqp_take(struct reader *reader)
     return value;
 }
 
-static bool has_items(const struct amqp_value *value)
+bool amqp_has_items(const struct amqp_value *value)
 {
     return value->type == AMQP_LIST || value->type == AMQP_MAP || value->type == AMQP_ARRAY;
 }
@@ -186,7 +186,7 @@ static bool has_items(const struct amqp_value *value)
 struct amqp_items amqp_items_of(const struct amqp_value *container)
 {
     struct amqp_items items = {.reader.rest = container->bytes};
-    items.left = has_items(container) ? container->number : 0;
+    items.left = amqp_has_items(container) ? container->number : 0;
     items.in_array = container->type == AMQP_ARRAY;
     if (items.in_array && items.left > 0) {
         enum amqp_descriptor ignored = AMQP_UNDESCRIBED;
@@ -241,7 +241,7 @@ static bool check(const struct amqp_value *value, int depth, size_t *budget)
     if (value->type == AMQP_STRING || value->type == AMQP_SYMBOL) {
         return slice_is_utf8(value->bytes);
     }
-    if (!has_items(value)) {
+    if (!amqp_has_items(value)) {
         return true;
     }
     if (depth == MAX_DEPTH || value->number > *budget ||
@@ -293,5 +293,15 @@ double amqp_floating(const struct amqp_value *value)
 struct amqp_value amqp_decode(struct slice encoded)
 {
     struct reader reader = {.rest = encoded};
+    return amqp_take(&reader);
+}
+
+struct amqp_value amqp_undescribe(struct slice encoded)
+{
+    struct reader reader = {.rest = encoded};
+    if (encoded.len > 0 && encoded.ptr[0] == CODE_DESCRIBED) {
+        take_code(&reader);
+        take_descriptor(&reader);
+    }
     return amqp_take(&reader);
 }

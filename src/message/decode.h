@@ -36,6 +36,12 @@ struct amqp_value amqp_take(struct reader *reader);
 /* The first value in the bytes; null if there is none. */
 struct amqp_value amqp_decode(struct slice encoded);
 
+/* The same without its outermost descriptor, if it has one. */
+struct amqp_value amqp_undescribe(struct slice encoded);
+
+/* True for a list, an array or a map. */
+bool amqp_has_items(const struct amqp_value *value);
+
 /* Walks a list, an array, or a map's keys and values in turn. Anything else has no items. */
 struct amqp_items {
     struct reader reader;

@@ -31,6 +31,8 @@ struct server {
     SSL_CTX *tls;
 
     struct region region;
+    struct namespace space;
+    struct namespaces namespaces;
     struct cosmos_service cosmos;
     struct servicebus_service servicebus;
     struct operations_service operations;
@@ -158,8 +160,13 @@ static enum rc start(struct server *server, struct err *err)
     TRY(open_region(server, err));
 
     cosmos_service_init(&server->cosmos, server->region.documents, &server->keys.cosmos, "local");
-    servicebus_service_init(&server->servicebus, server->region.broker, server->keys.messaging,
-                            keys[KEY_MESSAGING]);
+    server->space.name = SLICE("default");
+    server->space.access.count = 1;
+    server->space.access.rules[0] =
+        (struct access_rule){SLICE(ROOT_KEY_NAME), keys[KEY_MESSAGING], SLICE(""), ALL_RIGHTS};
+    server->space.broker = server->region.broker;
+    server->namespaces = (struct namespaces){&server->space, 1};
+    servicebus_service_init(&server->servicebus, &server->namespaces);
     struct operations_backend backend = {pool_executor(server->region.host.readers), server,
                                          write_environment, write_keys, rotate_key};
     operations_service_init(&server->operations, keys[KEY_OPERATOR], backend);

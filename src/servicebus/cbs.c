@@ -1,9 +1,8 @@
 /* cbs.c: the node to which a client puts its tokens. */
 #include "servicebus/node.h"
 
-enum rc cbs_serve(struct request *request, const struct amqp_message *message, struct err *err)
+static enum rc put_token(struct peer *peer, const struct amqp_message *message, struct err *err)
 {
-    struct peer *peer = request->link->peer;
     struct amqp_value operation = amqp_lookup(&message->application_properties, "operation");
     struct amqp_value type = amqp_lookup(&message->application_properties, "type");
     struct amqp_value audience = amqp_lookup(&message->application_properties, "name");
@@ -15,10 +14,12 @@ enum rc cbs_serve(struct request *request, const struct amqp_message *message, s
     if (slice_is(type.bytes, "jwt") && !slice_starts_with(token, SLICE("SharedAccessSignature"))) {
         token = SLICE("Bearer ");
     }
-    struct grant grant;
-    TRY(sas_verify(peer->service->key, token, path_of_address(audience.bytes), clock_wall_ms(),
-                   &grant, err));
-    TRY(peer_add_claim(peer, &grant, err));
-    request_answer(request, &(struct err){RC_OK}, SLICE_NONE);
-    return RC_OK;
+    return peer_put_token(peer, token, path_of_address(audience.bytes), err);
+}
+
+void cbs_serve(struct request *request, const struct amqp_message *message)
+{
+    struct err result = {RC_OK};
+    put_token(request->link->peer, message, &result);
+    request_answer(request, &result, SLICE_NONE);
 }

@@ -1,18 +1,34 @@
-/* claims.h: the scopes that one connection has proved its right to. Zeroed claims are empty. */
+/* claims.h: the rights that one connection has proved. All are in one namespace.
+ * A zeroed struct, once it is given the namespaces, has none. */
 #pragma once
 
 #include "servicebus/sas.h"
 
 struct claims {
+    const struct namespaces *namespaces;
+    struct namespace *space; /* NULL until the first claim. */
     struct map by_scope;
+    uint64_t access_version; /* Of the broker's rules, when the claims were last reviewed. */
+    uint64_t next_expiry_ms; /* Wall time. Meaningless while there are none. */
 };
 
-/* Extends any claim to the same scope. */
-enum rc claims_add(struct claims *claims, const struct grant *grant, struct err *err);
+enum rc claims_add_token(struct claims *claims, struct slice token, struct slice path,
+                         uint64_t now_ms, struct err *err);
+bool claims_add_key(struct claims *claims, struct slice host, struct slice name, struct slice key);
 
-bool claims_cover(const struct claims *claims, struct slice path, uint64_t now_ms);
+static inline bool claims_are_empty(const struct claims *claims)
+{
+    return map_count(&claims->by_scope) == 0;
+}
 
-/* Drops those that have expired, and returns when the next one will. NEVER if none is left. */
-uint64_t claims_expire(struct claims *claims, uint64_t now_ms);
+/* Fails unless they give one of the needed rights over the path. */
+enum rc claims_check(const struct claims *claims, struct slice path, unsigned needed,
+                     uint64_t now_ms, struct err *err);
+
+/* True if entities' keys have changed since the last review. Cheap. */
+bool claims_need_review(const struct claims *claims);
+
+/* Drops those that have expired or whose keys are gone. */
+void claims_review(struct claims *claims, uint64_t now_ms);
 
 void claims_free(struct claims *claims);

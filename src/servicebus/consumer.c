@@ -1,8 +1,10 @@
-/* consumer.c: a link on which a client receives from a queue, in peek-lock mode.
- * It asks the broker for one batch at a time, and only while the client has credit and is keeping
- * up. So a slow reader holds one batch, and the other messages stay in the store for others. */
+/* A consumer asks the broker for one batch at a time, and only while the client has credit and is
+ * keeping up. So a slow reader holds one batch, and the other messages stay in the store for
+ * others. */
+#include "servicebus/consumer.h"
+
+#include "servicebus/call.h"
 #include "servicebus/envelope.h"
-#include "servicebus/peer.h"
 
 enum {
     MAX_BATCH_MESSAGES = 512
@@ -12,75 +14,64 @@ enum {
 static const size_t BATCH_BYTES_PER_CONNECTION = MIB;
 static const size_t KEPT_SCRATCH_MEMORY = 64 * KIB;
 
-struct consumer {
-    struct link link;
-    /* The broker's while `receiving`. Otherwise it holds the batch, sent as far as `next`. */
-    struct receive_op receive;
-    size_t next;
-    size_t batch_bytes;
-    bool receiving;
-    bool receive_waits; /* As far as this side knows. */
-};
-
-struct stop_call {
-    struct stop_waiting_op stop;
-    struct link *link;
-};
-
-static struct consumer *consumer_of(struct link *link)
+void consumer_stop_waiting(struct consumer *consumer, const struct waiting_op *waiting,
+                           bool cancels)
 {
-    return CONTAINER_OF(link, struct consumer, link);
-}
-
-static void on_stopped_waiting(struct shard_op *op)
-{
-    struct stop_call *call = CONTAINER_OF(op, struct stop_call, stop.op);
-    link_release(call->link);
-    free(call);
-}
-
-static void stop_waiting(struct consumer *consumer)
-{
-    if (!consumer->receive_waits) {
-        return;
-    }
-    consumer->receive_waits = false;
-    struct stop_call *call = NEW(struct stop_call);
-    call->link = &consumer->link;
+    struct call *call = call_new(&consumer->link, NULL);
     call->stop.source = consumer->link.source;
-    call->stop.receive = &consumer->receive;
-    link_hold_for(call->link, &call->stop.op, on_stopped_waiting);
-    broker_stop_waiting(call->link->peer->service->broker, &call->stop);
-}
-
-static void on_released(struct shard_op *op)
-{
-    settlement_finish(CONTAINER_OF(op, struct settlement_call, settle.op));
+    call->stop.waiting = waiting;
+    call->stop.cancels = cancels;
+    broker_stop_waiting(call_start(call), &call->stop);
 }
 
 static void begin_batch(struct consumer *consumer)
 {
-    for (size_t i = 0; i < consumer->receive.count; i++) {
-        consumer->batch_bytes += consumer->receive.deliveries[i].message.len;
+    struct peer *peer = consumer->link.peer;
+    const struct deliveries *batch = &consumer->receive.deliveries;
+    for (size_t i = 0; i < batch->count; i++) {
+        size_t size = batch->items[i].message.len;
+        consumer->batch_bytes += size;
+        throttle_charge(peer_throttle(peer), DIRECTION_OUT, size,
+                        connection_now_ms(peer->connection));
     }
-    consumer->link.peer->batch_bytes += consumer->batch_bytes;
+    peer->batch_bytes += consumer->batch_bytes;
 }
 
-/* Ends the batch. Messages that the client never got go back without counting as delivered. */
+/* Messages that the client never got go back without counting as delivered. */
+static void give_back_unsent(struct consumer *consumer)
+{
+    struct deliveries *batch = &consumer->receive.deliveries;
+    const struct delivery *unsent = batch->items + consumer->next;
+    size_t count = batch->count - consumer->next;
+    struct call *call = call_new(&consumer->link, NULL);
+    if (consumer->deletes) {
+        call->arena = batch->arena;
+        batch->arena = (struct arena){0};
+        call->memory += consumer->batch_bytes;
+        call->put_back.entity = consumer->link.source.entity;
+        call->put_back.deliveries = unsent;
+        call->put_back.count = count;
+        broker_put_back(call_start(call), &call->put_back);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        buffer_append(&call->items, slice_of(&unsent[i].token, sizeof unsent[i].token));
+    }
+    call->settle.source = consumer->link.source;
+    call->settle.action = SETTLE_RELEASE;
+    call->settle.tokens = (const struct lock_token *)call->items.data;
+    call->settle.count = count;
+    broker_settle(call_start(call), &call->settle);
+}
+
 static void end_batch(struct consumer *consumer)
 {
-    struct receive_op *receive = &consumer->receive;
-    if (consumer->next < receive->count) {
-        struct settlement_call *call =
-            settlement_new(&consumer->link, SETTLE_RELEASE, receive->count - consumer->next,
-                           (struct dead_letter_cause){0});
-        for (size_t i = 0; i < call->settle.count; i++) {
-            call->tokens[i] = receive->deliveries[consumer->next + i].token;
-        }
-        settlement_submit(call, on_released);
+    struct deliveries *batch = &consumer->receive.deliveries;
+    if (consumer->next < batch->count) {
+        give_back_unsent(consumer);
     }
-    arena_free(&receive->arena);
-    receive->count = 0;
+    arena_free(&batch->arena);
+    batch->count = 0;
     consumer->next = 0;
     consumer->link.peer->batch_bytes -= consumer->batch_bytes;
     consumer->batch_bytes = 0;
@@ -90,13 +81,14 @@ static void send_batch(struct consumer *consumer)
 {
     struct link *link = &consumer->link;
     struct buffer *message = &link->peer->scratch;
-    while (link->amqp && consumer->next < consumer->receive.count &&
-           amqp_link_can_send(link->amqp)) {
-        const struct delivery *delivery = &consumer->receive.deliveries[consumer->next];
+    const struct deliveries *batch = &consumer->receive.deliveries;
+    while (link->amqp && consumer->next < batch->count && amqp_link_can_send(link->amqp)) {
+        const struct delivery *delivery = &batch->items[consumer->next];
         struct lock_token tag = envelope_swap_token(delivery->token.bytes);
-        envelope_write_delivery(message, delivery);
+        envelope_write_delivery(message, delivery, TOKEN_ELSEWHERE);
         /* A send that fails has closed the link, and so given back the rest of the batch. */
-        if (amqp_link_send(link->amqp, tag.bytes, 0, buffer_slice(message))) {
+        if (amqp_link_send(link->amqp, consumer->deletes ? NULL : tag.bytes, 0,
+                           buffer_slice(message))) {
             consumer->next++;
         }
         buffer_reset(message, KEPT_SCRATCH_MEMORY);
@@ -109,14 +101,26 @@ static void ask_for_batch(struct consumer *consumer)
 {
     struct link *link = &consumer->link;
     struct receive_op *receive = &consumer->receive;
-    receive->source = link->source;
+    receive->waiting.source = link->source;
+    receive->waiting.wait = !amqp_link_is_draining(link->amqp);
+    receive->deletes = consumer->deletes;
     receive->max_count = min_u64(amqp_link_credit(link->amqp), MAX_BATCH_MESSAGES);
     receive->max_bytes = BATCH_BYTES_PER_CONNECTION / link->peer->consumer_count;
-    receive->wait = !amqp_link_is_draining(link->amqp);
-    consumer->receive_waits = receive->wait;
+    consumer->receive_waits = receive->waiting.wait;
     consumer->receiving = true;
-    link_hold_for(link, &receive->op, on_received);
-    broker_receive(link->peer->service->broker, receive);
+    link_hold_for(link, &receive->waiting.op, on_received);
+    broker_receive(peer_broker(link->peer), receive);
+}
+
+/* Has the link woken when it no longer is. */
+static bool is_throttled(struct link *link)
+{
+    uint64_t now_ms = connection_now_ms(link->peer->connection);
+    uint64_t delay_ms = throttle_delay_ms(peer_throttle(link->peer), DIRECTION_OUT, now_ms);
+    if (delay_ms > 0) {
+        link_wake_at(link, now_ms + delay_ms);
+    }
+    return delay_ms > 0;
 }
 
 /* Does whatever the link's state calls for. `nothing_left` is the broker's word on a drain. */
@@ -124,38 +128,43 @@ static void advance(struct consumer *consumer, bool nothing_left)
 {
     struct link *link = &consumer->link;
     if (consumer->receiving) {
-        if (amqp_link_is_draining(link->amqp) || amqp_link_credit(link->amqp) == 0) {
-            stop_waiting(consumer);
+        if (consumer->receive_waits &&
+            (amqp_link_is_draining(link->amqp) || amqp_link_credit(link->amqp) == 0)) {
+            consumer->receive_waits = false;
+            consumer_stop_waiting(consumer, &consumer->receive.waiting, false);
         }
         return;
     }
     send_batch(consumer);
     bool has_credit = link->amqp && amqp_link_credit(link->amqp) > 0;
-    if (has_credit && consumer->next < consumer->receive.count) {
+    if (has_credit && consumer->next < consumer->receive.deliveries.count) {
         return; /* Until the session's window opens. */
     }
     end_batch(consumer);
     if (!link->amqp || link->peer->stopping) {
         return;
     }
-    if (amqp_link_is_draining(link->amqp) && (nothing_left || !has_credit)) {
+    bool can_ask = has_credit && !is_throttled(link);
+    if (amqp_link_is_draining(link->amqp) && (nothing_left || !can_ask)) {
         amqp_link_drain(link->amqp);
-    } else if (has_credit && !connection_is_congested(link->peer->connection)) {
+    } else if (can_ask && !connection_is_congested(link->peer->connection)) {
         ask_for_batch(consumer);
     }
 }
 
 static void on_received(struct shard_op *op)
 {
-    struct consumer *consumer = CONTAINER_OF(op, struct consumer, receive.op);
+    struct consumer *consumer = CONTAINER_OF(op, struct consumer, receive.waiting.op);
+    struct receive_op *receive = &consumer->receive;
     consumer->receiving = false;
     consumer->receive_waits = false;
     if (op->err.code != RC_OK) {
-        consumer->receive.count = 0;
+        receive->deliveries.count = 0;
         link_fail(&consumer->link, &op->err);
     }
     begin_batch(consumer);
-    advance(consumer, consumer->receive.exhausted && !consumer->receive.wait);
+    peer_review_keys(consumer->link.peer);
+    advance(consumer, receive->exhausted && !receive->waiting.wait);
     peer_check_memory(consumer->link.peer);
     link_release(&consumer->link);
 }
@@ -165,103 +174,69 @@ static void on_flow(struct link *link)
     advance(consumer_of(link), false);
 }
 
-static void on_accepted(struct link *link)
+static void on_woken(struct link *link)
 {
-    link->peer->consumer_count++;
-    on_flow(link);
+    struct consumer *consumer = consumer_of(link);
+    if (link->accepted) {
+        on_flow(link);
+    } else {
+        consumer_stop_waiting(consumer, &consumer->session->accept.waiting, false);
+    }
+}
+
+void consumer_start(struct consumer *consumer, struct amqp_acceptance acceptance)
+{
+    link_accept(&consumer->link, acceptance);
+    consumer->link.peer->consumer_count++;
+    on_flow(&consumer->link);
+}
+
+static enum rc read_attach(struct link *link, const struct amqp_attach *attach, struct err *err)
+{
+    consumer_of(link)->deletes = attach->sender_settles == AMQP_SENDS_SETTLED;
+    return session_claim_read(consumer_of(link), attach, err);
+}
+
+static void on_opened(struct link *link)
+{
+    struct consumer *consumer = consumer_of(link);
+    if (consumer->session) {
+        session_claim_start(consumer);
+    } else {
+        consumer_start(consumer, (struct amqp_acceptance){0});
+    }
 }
 
 static void on_detached(struct link *link)
 {
     struct consumer *consumer = consumer_of(link);
-    link->peer->consumer_count--;
+    if (link->accepted) {
+        link->peer->consumer_count--;
+    }
     if (consumer->receiving) {
-        stop_waiting(consumer);
+        consumer_stop_waiting(consumer, &consumer->receive.waiting, true);
     } else {
         end_batch(consumer);
     }
-}
-
-static enum rc read_rejection(const struct amqp_value *state, struct dead_letter_cause *cause,
-                              struct err *err)
-{
-    struct amqp_value field;
-    amqp_fields(state, &field, 1);
-    struct amqp_error error = amqp_error_of(&field);
-    if (!slice_is(error.condition, "com.microsoft:dead-letter")) {
-        *cause = (struct dead_letter_cause){error.condition, error.description};
-        return RC_OK;
-    }
-    struct amqp_value reason = amqp_lookup(&error.info, DEAD_LETTER_REASON);
-    struct amqp_value description = amqp_lookup(&error.info, DEAD_LETTER_DESCRIPTION);
-    *cause = (struct dead_letter_cause){amqp_text(&reason), amqp_text(&description)};
-    return settlement_refuse_property_changes(&error.info, true, err);
-}
-
-static enum rc read_outcome(const struct amqp_value *state, enum settlement *action,
-                            struct dead_letter_cause *cause, struct err *err)
-{
-    struct amqp_value fields[MODIFIED_FIELDS];
-    switch (state->descriptor) {
-    case AMQP_ACCEPTED:
-        *action = SETTLE_COMPLETE;
-        return RC_OK;
-    case AMQP_REJECTED:
-        *action = SETTLE_DEAD_LETTER;
-        return read_rejection(state, cause, err);
-    case AMQP_MODIFIED:
-        *action = SETTLE_ABANDON;
-        amqp_fields(state, fields, MODIFIED_FIELDS);
-        if (amqp_is_true(&fields[MODIFIED_UNDELIVERABLE])) {
-            return err_unsupported(err, "deferring messages");
-        }
-        return settlement_refuse_property_changes(&fields[MODIFIED_ANNOTATIONS], false, err);
-    case AMQP_RELEASED:
-    case AMQP_RECEIVED:
-    case AMQP_UNDESCRIBED:
-        *action = SETTLE_RELEASE;
-        return RC_OK;
-    default:
-        return err_unsupported(err, "transactions, or outcomes beyond those of AMQP 1.0");
+    if (consumer->session) {
+        session_claim_end(consumer);
     }
 }
 
-/* SDKs wait for their own outcome to come back settled. */
-static void confirm(struct link *link, const struct amqp_outcome *outcome, struct err *result)
+static void free_consumer(struct link *link)
 {
-    if (!outcome->settled) {
-        link_settle(link, outcome->id, outcome->state.descriptor, result);
-    } else if (result->code != RC_OK && result->code != RC_LOCK_LOST) {
-        link_fail(link, result);
-    }
-}
-
-static void on_settled(struct shard_op *op)
-{
-    struct settlement_call *call = CONTAINER_OF(op, struct settlement_call, settle.op);
-    confirm(call->link, &call->outcome, &op->err);
-    settlement_finish(call);
-}
-
-static void on_outcome(struct link *link, const struct amqp_outcome *outcome)
-{
-    enum settlement action = SETTLE_RELEASE;
-    struct dead_letter_cause cause = {0};
-    struct err err;
-    if (read_outcome(&outcome->state, &action, &cause, &err) != RC_OK) {
-        confirm(link, outcome, &err);
-        return;
-    }
-    struct settlement_call *call = settlement_new(link, action, 1, cause);
-    call->tokens[0] = envelope_swap_token(outcome->tag);
-    call->outcome = *outcome;
-    settlement_submit(call, on_settled);
+    session_claim_free(consumer_of(link)->session);
 }
 
 const struct link_type consumer_type = {
     .size = sizeof(struct consumer),
-    .accepted = on_accepted,
+    .rights = RIGHT_LISTEN,
+    .purpose = FOR_RECEIVING,
+    .read_attach = read_attach,
+    .opened = on_opened,
     .flow = on_flow,
-    .outcome = on_outcome,
+    .outcome = consumer_on_outcome,
+    .woken = on_woken,
     .detached = on_detached,
+    .free = free_consumer,
 };

@@ -1,16 +1,14 @@
 /* link.c: decides what an attaching link is for and whether it may be, and tracks its lifetime. */
-#include "servicebus/peer.h"
+#include "servicebus/link.h"
 
-static const size_t MAX_REQUEST_SIZE = 64 * KIB;
+#include "servicebus/call.h"
 
-/* An attach that waits for the broker to find its queue. */
-struct lookup {
-    struct entity_op entity;
-    struct link *link;
-    size_t memory; /* Its own and the link's, which it keeps alive even after a detach. */
+static const size_t MAX_PLAIN_REQUEST_SIZE = 64 * KIB;
+enum {
+    REQUEST_CREDIT = 256
 };
 
-struct slice condition_of(enum rc code)
+static struct slice condition_of(enum rc code)
 {
     static const char *const conditions[RC_COUNT] = {
         [RC_INVALID] = "com.microsoft:argument-error",
@@ -21,7 +19,12 @@ struct slice condition_of(enum rc code)
         [RC_PRECONDITION] = "amqp:precondition-failed",
         [RC_TOO_BIG] = "amqp:link:message-size-exceeded",
         [RC_QUOTA] = "amqp:resource-limit-exceeded",
+        [RC_DISABLED] = "com.microsoft:entity-disabled",
+        [RC_NO_MESSAGE] = "com.microsoft:message-not-found",
+        [RC_NO_TRANSACTION] = "amqp:transaction:unknown-id",
         [RC_LOCK_LOST] = "com.microsoft:message-lock-lost",
+        [RC_SESSION_LOST] = "com.microsoft:session-lock-lost",
+        [RC_SESSION_HELD] = "com.microsoft:session-cannot-be-locked",
         [RC_TIMEOUT] = "com.microsoft:timeout",
         [RC_UNSUPPORTED] = "amqp:not-implemented",
         [RC_UNAVAILABLE] = "com.microsoft:server-busy",
@@ -32,8 +35,9 @@ struct slice condition_of(enum rc code)
 
 struct amqp_error link_error(const struct link *link, struct err *cause)
 {
-    if (cause->code == RC_NOT_FOUND) {
-        path_not_found(slice_from(link->path), cause);
+    if (cause->code == RC_NOT_FOUND && link->path[0] &&
+        !slice_starts_with(slice_from(cause->text), SLICE(ENTITY_NOT_FOUND_START))) {
+        entity_not_found(slice_from(link->path), cause);
     }
     return (struct amqp_error){condition_of(cause->code), slice_from(cause->text)};
 }
@@ -46,25 +50,24 @@ void link_fail(struct link *link, struct err *cause)
     }
 }
 
-void link_settle(struct link *link, uint32_t id, enum amqp_descriptor outcome, struct err *result)
+void link_answer(struct link *link, const struct receipt *receipt, struct err *result)
 {
     if (!link->amqp) {
         return;
     }
-    if (result->code == RC_OK) {
-        amqp_link_settle(link->amqp, id, outcome, NULL);
-    } else {
-        struct amqp_error error = link_error(link, result);
-        amqp_link_settle(link->amqp, id, AMQP_REJECTED, &error);
-    }
-}
-
-void link_answer(struct link *link, const struct amqp_incoming *incoming, struct err *result)
-{
-    if (!incoming->settled) {
-        link_settle(link, incoming->id, AMQP_ACCEPTED, result);
+    if (receipt->settled) {
+        /* Closing is the only way left to tell of a failure. A lost lock is not worth that: the
+         * message will come again. */
+        if (result->code != RC_OK && result->code != RC_LOCK_LOST) {
+            link_fail(link, result);
+        }
     } else if (result->code != RC_OK) {
-        link_fail(link, result); /* The only way left to say that it was not taken. */
+        struct amqp_error error = link_error(link, result);
+        amqp_link_settle(link->amqp, receipt->id, AMQP_REJECTED, &error);
+    } else if (receipt->transaction != 0) {
+        amqp_link_settle_in(link->amqp, receipt->id, receipt->transaction, receipt->outcome);
+    } else {
+        amqp_link_settle(link->amqp, receipt->id, receipt->outcome, NULL);
     }
 }
 
@@ -78,7 +81,14 @@ enum rc link_check_size(const struct link *link, const struct amqp_incoming *inc
     return RC_OK;
 }
 
-static void hold(struct link *link)
+void link_grant_requests(struct link *link)
+{
+    if (link->amqp && amqp_link_credit(link->amqp) <= REQUEST_CREDIT / 2) {
+        amqp_link_grant(link->amqp, REQUEST_CREDIT);
+    }
+}
+
+void link_hold(struct link *link)
 {
     link->holds++;
     connection_hold(link->peer->connection);
@@ -86,7 +96,7 @@ static void hold(struct link *link)
 
 void link_hold_for(struct link *link, struct shard_op *op, void (*done)(struct shard_op *))
 {
-    hold(link);
+    link_hold(link);
     op->reply_to = connection_executor(link->peer->connection);
     op->done = done;
 }
@@ -99,6 +109,7 @@ static void free_link(struct task *task)
     }
     connection_release(link->peer->connection);
     free(link->path);
+    free(link->onward_path);
     free(link->client_address);
     free(link);
 }
@@ -115,85 +126,91 @@ void link_release(struct link *link)
     }
 }
 
+void link_wake_at(struct link *link, uint64_t steady_ms)
+{
+    struct peer *peer = link->peer;
+    heap_set(&peer->link_wakes, &link->wake, steady_ms);
+    if (steady_ms < peer->deadline_ms) {
+        peer->deadline_ms = steady_ms;
+        connection_set_deadline(peer->connection, steady_ms);
+    }
+}
+
 void link_on_detached(struct link *link)
 {
     link->amqp = NULL;
     list_remove(&link->peer->links, &link->node);
-    if (link->accepted && link->type->detached) {
+    heap_remove(&link->peer->link_wakes, &link->wake);
+    if (link->type->detached) {
         link->type->detached(link);
     }
     link_release(link);
 }
 
-static void accept_link(struct link *link)
+void link_accept(struct link *link, struct amqp_acceptance acceptance)
 {
-    amqp_link_accept(link->amqp, link->max_message_size);
+    acceptance.max_message_size = link->max_message_size;
+    amqp_link_accept(link->amqp, &acceptance);
     link->accepted = true;
-    link->type->accepted(link);
 }
 
-static void on_queue_found(struct shard_op *op)
+enum rc link_check_rights(const struct link *link, struct err *err)
 {
-    struct lookup *lookup = CONTAINER_OF(op, struct lookup, entity.op);
-    struct link *link = lookup->link;
-    if (op->err.code != RC_OK) {
-        link_fail(link, &op->err);
-    } else if (link->amqp) {
-        link->source.queue = lookup->entity.queue.number;
-        link->max_message_size = lookup->entity.queue.settings.max_message_kilobytes * KIB;
-        accept_link(link);
+    const struct claims *claims = &link->peer->claims;
+    unsigned needed = link->type->rights;
+    if (needed == 0) {
+        return RC_OK;
     }
-    peer_end_write(link->peer, lookup->memory);
-    free(lookup);
-    link_release(link);
+    TRY(claims_check(claims, slice_from(link->path), needed, clock_wall_ms(), err));
+    if (!link->onward_path) {
+        return RC_OK;
+    }
+    return claims_check(claims, slice_from(link->onward_path), needed, clock_wall_ms(), err);
 }
 
-static enum rc refuse_missing_features(const struct amqp_attach *attach, struct err *err)
+static void on_looked_up(struct call *call)
 {
-    struct amqp_value source[SOURCE_FIELDS];
-    amqp_fields(&attach->source, source, SOURCE_FIELDS);
-    struct amqp_items filters = amqp_items_of(&source[SOURCE_FILTER]);
-    struct amqp_value filter;
-    if (attach->we_send && amqp_next(&filters, &filter)) {
-        return slice_is(filter.bytes, "com.microsoft:session-filter")
-                   ? err_unsupported(err, "sessions")
-                   : err_unsupported(err, "the filter '%.*s'", SLICE_ARG(filter.bytes));
+    if (call->op.err.code != RC_OK) {
+        link_fail(call->link, &call->op.err);
+    } else if (call->link->amqp) {
+        call->found(call->link, &call->open);
     }
-    if (attach->we_send && attach->sender_settles == AMQP_SENDS_SETTLED) {
-        return err_unsupported(err, "receive-and-delete; use peek-lock");
-    }
-    if (amqp_lookup(&attach->properties, "com.microsoft:transfer-destination-address").type) {
-        return err_unsupported(err, "sending by way of another entity");
-    }
+}
+
+enum rc link_look_up(struct link *link, const char *path,
+                     void (*found)(struct link *link, const struct open_op *open), struct err *err)
+{
+    struct entity_path parsed;
+    TRY(path_parse(slice_from(path), &parsed, err));
+    struct call *call = call_new(link, on_looked_up);
+    call->found = found;
+    call->open.name = parsed.name;
+    call->open.subqueue = parsed.subqueue;
+    call->open.purpose = link->purpose;
+    /* It keeps the link alive even after a detach. */
+    call->memory += link->type->size + strlen(path) + strlen(link->client_address);
+    broker_open_entity(call_start(call), &call->open);
     return RC_OK;
 }
 
-static enum rc look_up_queue(struct link *link, const struct amqp_attach *attach, struct err *err)
+static void on_entity_found(struct link *link, const struct open_op *open)
 {
-    struct slice path = slice_from(link->path);
-    struct entity_path entity;
-    if (attach->target.descriptor == AMQP_COORDINATOR) {
-        return err_unsupported(err, "transactions");
+    link->source = (struct source){open->entity, open->subqueue};
+    link->max_message_size = open->max_message_size;
+    link->type->opened(link);
+}
+
+static enum rc start_opening(struct link *link, const struct amqp_attach *attach, struct err *err)
+{
+    if (link->type->read_attach) {
+        TRY(link->type->read_attach(link, attach, err));
     }
-    if (!claims_cover(&link->peer->claims, path, clock_wall_ms())) {
-        return err_set(err, RC_UNAUTHORIZED, "no valid token has been put for '%s'", link->path);
+    TRY(link_check_rights(link, err));
+    if (link->type->rights != 0) {
+        return link_look_up(link, link->path, on_entity_found, err);
     }
-    TRY(path_parse(path, &entity, err));
-    if (!entity.management) {
-        TRY(refuse_missing_features(attach, err));
-    }
-    if (link->type == &producer_type && entity.subqueue != SUBQUEUE_ACTIVE) {
-        return err_set(err, RC_FORBIDDEN, "messages cannot be sent to a dead-letter queue");
-    }
-    link->source.subqueue = entity.subqueue;
-    struct lookup *lookup = NEW(struct lookup);
-    lookup->link = link;
-    lookup->entity.action = ENTITY_DESCRIBE;
-    lookup->entity.name = entity.queue;
-    lookup->memory = sizeof *lookup + link->type->size + path.len + strlen(link->client_address);
-    peer_begin_write(link->peer, lookup->memory);
-    link_hold_for(link, &lookup->entity.op, on_queue_found);
-    broker_administer(link->peer->service->broker, &lookup->entity);
+    link->max_message_size = MAX_PLAIN_REQUEST_SIZE;
+    link->type->opened(link);
     return RC_OK;
 }
 
@@ -201,37 +218,42 @@ static struct slice address_of(const struct amqp_value *terminus)
 {
     struct amqp_value address;
     amqp_fields(terminus, &address, 1);
-    return amqp_text(&address);
+    return terminus->descriptor == AMQP_COORDINATOR ? SLICE_NONE : amqp_text(&address);
+}
+
+static const struct link_type *type_for(const struct amqp_attach *attach, struct slice path)
+{
+    if (!attach->we_send && attach->target.descriptor == AMQP_COORDINATOR) {
+        return &coordinator_type;
+    }
+    if (slice_is_nocase(path, "$cbs")) {
+        return attach->we_send ? &token_reply_type : &token_type;
+    }
+    if (slice_strip_suffix(&path, "/$management")) {
+        return attach->we_send ? &reply_type : &request_type;
+    }
+    return attach->we_send ? &consumer_type : &producer_type;
 }
 
 void link_open(struct peer *peer, struct amqp_link *amqp, const struct amqp_attach *attach)
 {
     struct slice path =
         path_of_address(address_of(attach->we_send ? &attach->source : &attach->target));
-    struct slice entity = path;
-    bool is_cbs = slice_is_nocase(path, "$cbs");
-    bool is_node = is_cbs || slice_strip_suffix(&entity, "/$management");
-    const struct link_type *if_sending = is_node ? &reply_type : &consumer_type;
-    const struct link_type *if_receiving = is_node ? &request_type : &producer_type;
-    const struct link_type *type = attach->we_send ? if_sending : if_receiving;
-
+    const struct link_type *type = type_for(attach, path);
     struct link *link = mem_zeroed(1, type->size);
     link->type = type;
     link->peer = peer;
     link->amqp = amqp;
-    link->is_cbs = is_cbs;
+    link->purpose = type->purpose;
     link->path = mem_string(path);
     link->client_address =
         mem_string(address_of(attach->we_send ? &attach->target : &attach->source));
     list_append(&peer->links, &link->node);
     amqp_link_set_user(amqp, link);
-    hold(link); /* Until it is detached. */
+    link_hold(link); /* Until it is detached. */
 
     struct err err;
-    if (is_cbs) {
-        link->max_message_size = MAX_REQUEST_SIZE;
-        accept_link(link);
-    } else if (look_up_queue(link, attach, &err) != RC_OK) {
+    if (start_opening(link, attach, &err) != RC_OK) {
         link_fail(link, &err);
     }
 }

@@ -1,13 +1,13 @@
 #include "servicebus/node.h"
 
 #include "message/encode.h"
+#include "servicebus/transaction.h"
 
-enum {
-    REQUEST_CREDIT = 256
-};
-
-/* Answers wait for credit, up to this much on one connection. */
+/* Answers wait for credit, up to this much on one connection and one answer more. */
 static const size_t MAX_WAITING_BYTES = MIB;
+
+/* A request to schedule a message of the largest size is this much larger still. */
+static const size_t REQUEST_OVERHEAD = 64 * KIB;
 
 struct reply_link {
     struct link link;
@@ -33,6 +33,9 @@ static void send_waiting(struct link *link)
         amqp_link_send(link->amqp, NULL, 0, take_sized(&reader));
     }
     drop_waiting(link, waiting->len - reader.rest.len);
+    if (waiting->len == 0) {
+        buffer_free(waiting);
+    }
     if (waiting->len == 0 && amqp_link_is_draining(link->amqp)) {
         amqp_link_drain(link->amqp);
     }
@@ -44,22 +47,43 @@ static void free_reply_link(struct link *link)
     buffer_free(&reply_link_of(link)->waiting);
 }
 
+static void open_reply_link(struct link *link)
+{
+    link_accept(link, (struct amqp_acceptance){0});
+    send_waiting(link);
+}
+
 const struct link_type reply_type = {
     .size = sizeof(struct reply_link),
-    .accepted = send_waiting,
+    .rights = ALL_RIGHTS,
+    .purpose = FOR_MANAGING,
+    .opened = open_reply_link,
     .flow = send_waiting,
     .free = free_reply_link,
 };
+
+const struct link_type token_reply_type = {
+    .size = sizeof(struct reply_link),
+    .opened = open_reply_link,
+    .flow = send_waiting,
+    .free = free_reply_link,
+};
+
+static bool is_for_tokens(const struct link *origin)
+{
+    return origin->type == &token_type;
+}
 
 /* Python's SDK gives no reply-to, and expects the answer on the request's own session. */
 static struct link *find_reply_link(const struct request *request)
 {
     const struct link *origin = request->link;
+    const struct link_type *type = is_for_tokens(origin) ? &token_reply_type : &reply_type;
     struct link *best = NULL;
     int best_score = 0;
     LIST_EACH (node, &origin->peer->links) {
-        struct link *link = CONTAINER_OF(node, struct link, node);
-        if (link->type != &reply_type || strcasecmp(link->path, origin->path) != 0) {
+        struct link *link = link_at(node);
+        if (link->type != type || strcasecmp(link->path, origin->path) != 0) {
             continue;
         }
         bool named = *request->reply_to && strcmp(link->client_address, request->reply_to) == 0;
@@ -83,7 +107,7 @@ static void write_answer(struct buffer *out, const struct request *request, stru
     buffer_append(out, buffer_slice(&request->message_id));
     amqp_close_composite(out, mark, PROPERTY_FIELDS);
 
-    bool is_cbs = request->link->is_cbs;
+    bool is_cbs = is_for_tokens(request->link);
     struct amqp_error error = {.description = SLICE("OK")};
     if (result->code != RC_OK) {
         error = link_error(request->link, result);
@@ -91,7 +115,8 @@ static void write_answer(struct buffer *out, const struct request *request, stru
     amqp_put_descriptor(out, AMQP_APPLICATION_PROPERTIES);
     mark = amqp_open_map(out);
     amqp_put_string(out, is_cbs ? SLICE("status-code") : SLICE("statusCode"));
-    amqp_put_int(out, (int32_t)http_status_of(result->code));
+    bool is_empty = result->code == RC_OK && request->found_nothing;
+    amqp_put_int(out, is_empty ? HTTP_STATUS_NO_CONTENT : (int32_t)http_status_of(result->code));
     amqp_put_string(out, is_cbs ? SLICE("status-description") : SLICE("statusDescription"));
     amqp_put_string(out, error.description);
     if (error.condition.ptr) {
@@ -108,15 +133,16 @@ static void queue_answer(struct link *link, struct slice answer)
 {
     struct buffer *waiting = &reply_link_of(link)->waiting;
     size_t before = waiting->len;
-    put_sized(waiting, answer);
-    link->peer->waiting_reply_bytes += waiting->len - before;
-    if (link->accepted) {
-        send_waiting(link);
-    }
     if (link->peer->waiting_reply_bytes > MAX_WAITING_BYTES) {
         struct err cause;
         err_set(&cause, RC_QUOTA, "too many answers are waiting for link credit");
         link_fail(link, &cause);
+        return;
+    }
+    put_sized(waiting, answer);
+    link->peer->waiting_reply_bytes += waiting->len - before;
+    if (link->accepted) {
+        send_waiting(link);
     }
 }
 
@@ -134,43 +160,56 @@ void request_answer(struct request *request, struct err *result, struct slice bo
     free(request);
 }
 
-static void renew_credit(struct link *link)
-{
-    if (link->amqp && amqp_link_credit(link->amqp) <= REQUEST_CREDIT / 2) {
-        amqp_link_grant(link->amqp, REQUEST_CREDIT);
-    }
-}
-
-static void serve(struct link *link, const struct amqp_message *message)
+static void serve(struct link *link, const struct amqp_message *message, uint64_t transaction)
 {
     struct amqp_value properties[PROPERTY_REPLY_TO + 1];
     amqp_fields(&message->properties, properties, COUNT_OF(properties));
     struct request *request = NEW(struct request);
     request->link = link;
+    request->transaction = transaction;
     request->reply_to = mem_string(amqp_text(&properties[PROPERTY_REPLY_TO]));
     amqp_put_value(&request->message_id, &properties[PROPERTY_MESSAGE_ID]);
-
-    struct err err;
-    if ((link->is_cbs ? cbs_serve : management_serve)(request, message, &err) != RC_OK) {
-        request_answer(request, &err, SLICE_NONE);
-    }
+    (is_for_tokens(link) ? cbs_serve : management_serve)(request, message);
 }
 
 static void on_request(struct link *link, const struct amqp_incoming *incoming)
 {
     struct amqp_message message;
+    struct receipt receipt = receipt_for(incoming);
     struct err result = {RC_OK};
     bool valid = link_check_size(link, incoming, &result) == RC_OK &&
                  amqp_message_parse(incoming->payload, &message, &result) == RC_OK;
-    link_answer(link, incoming, &result);
+    link_answer(link, &receipt, &result);
     if (valid) {
-        serve(link, &message);
+        serve(link, &message, incoming->transaction);
+    } else {
+        transaction_spoil(link->peer, incoming->transaction, &result);
     }
-    renew_credit(link);
+    link_grant_requests(link);
+}
+
+static void open_request_link(struct link *link)
+{
+    link->max_message_size += is_for_tokens(link) ? 0 : REQUEST_OVERHEAD;
+    link_accept(link, (struct amqp_acceptance){0});
+    link_grant_requests(link);
 }
 
 const struct link_type request_type = {
     .size = sizeof(struct link),
-    .accepted = renew_credit,
+    .rights = ALL_RIGHTS,
+    .purpose = FOR_MANAGING,
+    .opened = open_request_link,
     .message = on_request,
 };
+
+const struct link_type token_type = {
+    .size = sizeof(struct link),
+    .opened = open_request_link,
+    .message = on_request,
+};
+
+size_t request_max_message_size(const struct request *request)
+{
+    return request->link->max_message_size - REQUEST_OVERHEAD;
+}

@@ -1,5 +1,5 @@
 /* peer.c: joins a network connection to the AMQP state machine. */
-#include "servicebus/peer.h"
+#include "servicebus/link.h"
 
 static const uint64_t FIRST_TOKEN_TIMEOUT_MS = 20 * SECOND_MS;
 
@@ -10,14 +10,23 @@ static const size_t MAX_BYTES_IN_FLIGHT = 8 * MIB;
 static const size_t UNRESERVED_INCOMING_BYTES = 16 * KIB;
 static const size_t UNRESERVED_OUTGOING_BYTES = 4 * MIB;
 
-static struct link *link_at(struct list_node *node)
-{
-    return CONTAINER_OF(node, struct link, node);
-}
-
 static void close_with(struct peer *peer, const char *condition, const char *description)
 {
     amqp_close(peer->amqp, &(struct amqp_error){slice_from(condition), slice_from(description)});
+}
+
+/* Steady time. */
+static uint64_t next_deadline_ms(struct peer *peer)
+{
+    uint64_t now_ms = connection_now_ms(peer->connection);
+    const struct heap_node *wake = heap_lowest(&peer->link_wakes);
+    uint64_t deadline_ms = min_u64(amqp_tick(peer->amqp, now_ms), peer->token_due_ms);
+    uint64_t expiry_ms = claims_are_empty(&peer->claims) ? NEVER : peer->claims.next_expiry_ms;
+    if (expiry_ms != NEVER) {
+        uint64_t wall_ms = clock_wall_ms();
+        deadline_ms = min_u64(deadline_ms, now_ms + max_u64(expiry_ms, wall_ms) - wall_ms);
+    }
+    return min_u64(deadline_ms, wake ? wake->key : NEVER);
 }
 
 /* Brings the connection in line with the state machine, after anything that may have moved it. */
@@ -27,14 +36,8 @@ static void synchronise(struct peer *peer)
     if (peer->stopping && peer->writes_in_flight == 0) {
         close_with(peer, "amqp:connection:forced", "the server is stopping");
     }
-    uint64_t now_ms = connection_now_ms(connection);
-    uint64_t deadline_ms = min_u64(amqp_tick(peer->amqp, now_ms), peer->token_due_ms);
-    if (peer->next_expiry_ms != NEVER) {
-        uint64_t wall_ms = clock_wall_ms();
-        deadline_ms =
-            min_u64(deadline_ms, now_ms + max_u64(peer->next_expiry_ms, wall_ms) - wall_ms);
-    }
-    connection_set_deadline(connection, deadline_ms);
+    peer->deadline_ms = next_deadline_ms(peer);
+    connection_set_deadline(connection, peer->deadline_ms);
     connection_set_paused(connection,
                           peer->stopping || peer->bytes_in_flight >= MAX_BYTES_IN_FLIGHT);
     if (amqp_is_closed(peer->amqp)) {
@@ -52,7 +55,8 @@ static size_t excess(size_t bytes, size_t threshold)
  */
 static void account_for_memory(struct peer *peer)
 {
-    size_t incoming = peer->bytes_in_flight + amqp_partial_bytes(peer->amqp);
+    size_t incoming =
+        peer->bytes_in_flight + peer->transaction_bytes + amqp_partial_bytes(peer->amqp);
     size_t outgoing = peer->batch_bytes + connection_unsent_bytes(peer->connection);
     size_t held =
         excess(incoming, UNRESERVED_INCOMING_BYTES) + excess(outgoing, UNRESERVED_OUTGOING_BYTES);
@@ -89,39 +93,47 @@ void peer_end_write(struct peer *peer, size_t bytes)
     }
 }
 
-enum rc peer_add_claim(struct peer *peer, const struct grant *grant, struct err *err)
+enum rc peer_put_token(struct peer *peer, struct slice token, struct slice path, struct err *err)
 {
-    TRY(claims_add(&peer->claims, grant, err));
+    TRY(claims_add_token(&peer->claims, token, path, clock_wall_ms(), err));
     peer->token_due_ms = NEVER;
-    peer->next_expiry_ms = min_u64(peer->next_expiry_ms, grant->expires_ms);
     return RC_OK;
 }
 
-static void close_links_without_claims(struct peer *peer, uint64_t wall_ms)
+static void close_links_without_rights(struct peer *peer, const char *why)
 {
-    peer->next_expiry_ms = claims_expire(&peer->claims, wall_ms);
-    if (map_count(&peer->claims.by_scope) == 0) {
+    claims_review(&peer->claims, clock_wall_ms());
+    if (claims_are_empty(&peer->claims) && peer->token_due_ms == NEVER) {
         peer->token_due_ms = connection_now_ms(peer->connection) + FIRST_TOKEN_TIMEOUT_MS;
     }
     LIST_EACH (node, &peer->links) {
         struct link *link = link_at(node);
-        if (!link->is_cbs && !claims_cover(&peer->claims, slice_from(link->path), wall_ms)) {
-            struct err cause;
-            err_set(&cause, RC_UNAUTHORIZED, "the token for '%s' has expired", link->path);
+        struct err cause;
+        if (link_check_rights(link, &cause) != RC_OK) {
+            err_set(&cause, RC_UNAUTHORIZED, "the token for '%s' %s", link->path, why);
             link_fail(link, &cause);
         }
     }
 }
 
+void peer_review_keys(struct peer *peer)
+{
+    if (claims_need_review(&peer->claims)) {
+        close_links_without_rights(peer, "has expired, or its key has been changed or removed");
+    }
+}
+
 /* Events of the state machine */
 
-static bool check_password(void *context, struct slice name, struct slice password)
+static bool check_password(void *context, struct slice host, struct slice name,
+                           struct slice password)
 {
     struct peer *peer = context;
-    struct err err;
-    return slice_is_nocase(name, ROOT_KEY_NAME) &&
-           secrets_equal(password, peer->service->key_text) &&
-           peer_add_claim(peer, &(struct grant){.expires_ms = NEVER}, &err) == RC_OK;
+    if (!claims_add_key(&peer->claims, host, name, password)) {
+        return false;
+    }
+    peer->token_due_ms = NEVER;
+    return true;
 }
 
 static void on_attached(void *context, struct amqp_link *amqp, const struct amqp_attach *attach)
@@ -171,9 +183,8 @@ static void *open_peer(struct connection *connection, void *service)
     struct peer *peer = NEW(struct peer);
     uint64_t now_ms = connection_now_ms(connection);
     peer->connection = connection;
-    peer->service = service;
+    peer->claims.namespaces = ((const struct servicebus_service *)service)->namespaces;
     peer->token_due_ms = now_ms + FIRST_TOKEN_TIMEOUT_MS;
-    peer->next_expiry_ms = NEVER;
     struct amqp_config config = {
         .is_server = true,
         .events = &events,
@@ -192,6 +203,7 @@ static void *open_peer(struct connection *connection, void *service)
 static size_t receive(void *session, struct slice bytes)
 {
     struct peer *peer = session;
+    peer_review_keys(peer);
     size_t used = amqp_receive(peer->amqp, bytes, connection_now_ms(peer->connection));
     peer_check_memory(peer);
     return used;
@@ -205,6 +217,7 @@ static void flush(void *session)
 static void writable(void *session)
 {
     struct peer *peer = session;
+    peer_review_keys(peer);
     LIST_EACH (node, &peer->links) {
         on_flow(link_at(node));
     }
@@ -214,11 +227,16 @@ static void writable(void *session)
 static void deadline_passed(void *session)
 {
     struct peer *peer = session;
-    uint64_t wall_ms = clock_wall_ms();
-    if (connection_now_ms(peer->connection) >= peer->token_due_ms) {
+    uint64_t now_ms = connection_now_ms(peer->connection);
+    if (now_ms >= peer->token_due_ms) {
         close_with(peer, "amqp:unauthorized-access", "no valid token was put within 20 seconds");
-    } else if (wall_ms >= peer->next_expiry_ms) {
-        close_links_without_claims(peer, wall_ms);
+    } else if (!claims_are_empty(&peer->claims) && clock_wall_ms() >= peer->claims.next_expiry_ms) {
+        close_links_without_rights(peer, "has expired");
+    }
+    for (struct heap_node *due; (due = heap_lowest(&peer->link_wakes)) && due->key <= now_ms;) {
+        struct link *link = CONTAINER_OF(due, struct link, wake);
+        heap_remove(&peer->link_wakes, due);
+        link->type->woken(link);
     }
     synchronise(peer);
 }
@@ -242,6 +260,7 @@ static void free_peer(void *session)
 {
     struct peer *peer = session;
     claims_free(&peer->claims);
+    heap_free(&peer->link_wakes);
     buffer_free(&peer->scratch);
     free(peer);
 }

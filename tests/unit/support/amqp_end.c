@@ -1,6 +1,7 @@
 #include "support/amqp_end.h"
 
-static bool check_password(void *context UNUSED, struct slice name, struct slice password)
+static bool check_password(void *context UNUSED, struct slice host UNUSED, struct slice name,
+                           struct slice password)
 {
     return slice_is(name, "name") && slice_is(password, "secret");
 }
@@ -28,7 +29,7 @@ static void on_attached(void *context, struct amqp_link *link, const struct amqp
     struct end_link *user = add_link(end);
     user->link = link;
     amqp_link_set_user(link, user);
-    amqp_link_accept(link, end->max_message_size);
+    amqp_link_accept(link, &(struct amqp_acceptance){end->max_message_size});
     if (!attach->we_send) {
         amqp_link_grant(link, end->credit);
     }

@@ -1,0 +1,107 @@
+/* link.h: what a connection's links have in common. Private to this folder. */
+#pragma once
+
+#include "servicebus/peer.h"
+
+struct link;
+
+/* Hooks that a type has no use for are NULL. None but `free` runs once the link has been detached.
+ */
+struct link_type {
+    size_t size;     /* Of the struct that embeds the link, as its first member. */
+    unsigned rights; /* It needs one of these over its path. 0 for a link without an entity. */
+    enum purpose purpose;
+
+    /* Reads what else the client asks for, before the entity is looked up. */
+    enum rc (*read_attach)(struct link *link, const struct amqp_attach *attach, struct err *err);
+    /* The entity has been found. It calls link_accept or link_fail, now or later. */
+    void (*opened)(struct link *link);
+
+    void (*flow)(struct link *link); /* Also when the connection can take output again. */
+    void (*message)(struct link *link, const struct amqp_incoming *incoming);
+    void (*outcome)(struct link *link, const struct amqp_outcome *outcome);
+    void (*woken)(struct link *link);
+    void (*detached)(struct link *link); /* Accepted or not. */
+    void (*free)(struct link *link);
+};
+
+extern const struct link_type producer_type;    /* The client sends to a queue or topic. */
+extern const struct link_type consumer_type;    /* The client receives. */
+extern const struct link_type request_type;     /* The client sends to $management. */
+extern const struct link_type reply_type;       /* The client receives its answers. */
+extern const struct link_type token_type;       /* The client sends to $cbs. */
+extern const struct link_type token_reply_type; /* The client receives its answers. */
+extern const struct link_type coordinator_type; /* The client begins and ends transactions. */
+
+/* It lasts until it is detached and nothing holds it. */
+struct link {
+    const struct link_type *type;
+    struct peer *peer;
+    struct amqp_link *amqp; /* NULL once detached. */
+    struct list_node node;
+    struct heap_node wake;
+    size_t holds;
+    struct task last_task;
+    bool accepted;
+
+    char *path;
+    char *onward_path;    /* Where a producer's messages go by way of its own entity; or NULL. */
+    char *client_address; /* The name of the client's own end, which requests give as reply-to. */
+    enum purpose purpose;
+    struct source source;
+    size_t max_message_size;
+};
+
+static inline struct link *link_at(struct list_node *node)
+{
+    return CONTAINER_OF(node, struct link, node);
+}
+
+void link_open(struct peer *peer, struct amqp_link *amqp, const struct amqp_attach *attach);
+void link_on_detached(struct link *link);
+
+/* Fails unless the connection has the rights that the link needs. */
+enum rc link_check_rights(const struct link *link, struct err *err);
+
+/* Looks up an entity, and fails the link or calls `found` if it is still attached by then. */
+enum rc link_look_up(struct link *link, const char *path,
+                     void (*found)(struct link *link, const struct open_op *open), struct err *err);
+
+/* The acceptance's size is the link's. */
+void link_accept(struct link *link, struct amqp_acceptance acceptance);
+void link_fail(struct link *link, struct err *cause);
+
+/* Replaces the time at which `woken` runs. */
+void link_wake_at(struct link *link, uint64_t steady_ms);
+
+void link_hold(struct link *link);
+void link_release(struct link *link);
+
+/* Prepares an op whose answer comes back to this link. Its `done` ends with link_release. */
+void link_hold_for(struct link *link, struct shard_op *op, void (*done)(struct shard_op *));
+
+/* What to answer a transfer or an outcome with, once its fate is known. */
+struct receipt {
+    uint32_t id;
+    bool settled; /* The client expects no answer. */
+    enum amqp_descriptor outcome;
+    uint64_t transaction;
+};
+
+static inline struct receipt receipt_for(const struct amqp_incoming *incoming)
+{
+    return (struct receipt){incoming->id, incoming->settled, AMQP_ACCEPTED, incoming->transaction};
+}
+
+/* Settles with the receipt's outcome, or rejects if `result` is a failure. */
+void link_answer(struct link *link, const struct receipt *receipt, struct err *result);
+
+/* Fails if the message was too big to be kept. */
+enum rc link_check_size(const struct link *link, const struct amqp_incoming *incoming,
+                        struct err *err);
+
+/* Tops up the credit of a link that takes requests. */
+void link_grant_requests(struct link *link);
+
+/* The failure as the client is told it. It points into `cause`, which it may reword. */
+struct amqp_error link_error(const struct link *link, struct err *cause);
