@@ -1,9 +1,14 @@
 #include "xml/xml.h"
 
 #include <expat.h>
+#include <utf8proc.h>
+
+#define REPLACEMENT_CHARACTER "\uFFFD"
 
 enum {
-    MAX_DEPTH = 32
+    MAX_DEPTH = 32,
+    FIRST_NONCHARACTER = 0xFFFE,
+    LAST_NONCHARACTER = 0xFFFF,
 };
 
 struct tree_builder {
@@ -21,13 +26,35 @@ static void refuse(struct tree_builder *builder, const char *cause)
     XML_StopParser(builder->parser, XML_FALSE);
 }
 
+struct slice xml_local_name(struct slice name)
+{
+    if (slice_has_any(name, ":")) {
+        slice_cut(&name, ':');
+    }
+    return name;
+}
+
+static void add_attribute(struct xml_element *element, struct slice name, struct slice value,
+                          struct arena *arena)
+{
+    if (slice_is(name, "xmlns") || slice_starts_with(name, SLICE("xmlns:"))) {
+        return;
+    }
+    struct xml_attribute *attribute = ARENA_NEW(arena, struct xml_attribute);
+    attribute->name = arena_copy(arena, xml_local_name(name));
+    attribute->value = arena_copy(arena, value);
+    attribute->next = element->attributes;
+    element->attributes = attribute;
+}
+
 static void on_start(void *context, const char *name, const char **attributes)
 {
-    (void)attributes;
     struct tree_builder *builder = context;
     struct xml_element *element = ARENA_NEW(builder->arena, struct xml_element);
-    const char *colon = strrchr(name, ':');
-    element->name = arena_copy(builder->arena, slice_from(colon ? colon + 1 : name));
+    element->name = arena_copy(builder->arena, xml_local_name(slice_from(name)));
+    for (const char **pair = attributes; *pair; pair += 2) {
+        add_attribute(element, slice_from(pair[0]), slice_from(pair[1]), builder->arena);
+    }
 
     struct xml_element *parent = builder->current;
     element->parent = parent;
@@ -99,28 +126,50 @@ const struct xml_element *xml_child(const struct xml_element *parent, const char
     return child;
 }
 
+struct slice xml_attribute(const struct xml_element *element, const char *name)
+{
+    const struct xml_attribute *attribute = element->attributes;
+    while (attribute && !slice_is(attribute->name, name)) {
+        attribute = attribute->next;
+    }
+    return attribute ? attribute->value : SLICE_NONE;
+}
+
+/* NULL for a character that stands for itself. Malformed UTF-8 is negative. */
+static const char *escape_of(int32_t character)
+{
+    switch (character) {
+    case '&':
+        return "&amp;";
+    case '<':
+        return "&lt;";
+    case '>':
+        return "&gt;";
+    case '"':
+        return "&quot;";
+    case '\r':
+        return "&#13;";
+    case '\t':
+    case '\n':
+        return NULL;
+    case FIRST_NONCHARACTER:
+    case LAST_NONCHARACTER:
+        return REPLACEMENT_CHARACTER;
+    default:
+        return character < ' ' ? REPLACEMENT_CHARACTER : NULL;
+    }
+}
+
 void xml_write_text(struct buffer *out, struct slice text)
 {
-    for (size_t i = 0; i < text.len; i++) {
-        switch (text.ptr[i]) {
-        case '&':
-            buffer_text(out, "&amp;");
-            break;
-        case '<':
-            buffer_text(out, "&lt;");
-            break;
-        case '>':
-            buffer_text(out, "&gt;");
-            break;
-        case '"':
-            buffer_text(out, "&quot;");
-            break;
-        case '\r':
-            buffer_text(out, "&#13;");
-            break;
-        default:
-            buffer_byte(out, (uint8_t)text.ptr[i]);
-        }
+    while (text.len > 0) {
+        int32_t character = 0;
+        utf8proc_ssize_t width =
+            utf8proc_iterate((const uint8_t *)text.ptr, (utf8proc_ssize_t)text.len, &character);
+        struct slice bytes = slice_head(text, width < 0 ? 1 : (size_t)width);
+        const char *escape = escape_of(character);
+        buffer_append(out, escape ? slice_from(escape) : bytes);
+        text = slice_after(text, bytes.len);
     }
 }
 

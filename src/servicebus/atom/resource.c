@@ -1,0 +1,118 @@
+#include "servicebus/atom/resource.h"
+
+#include "servicebus/path.h"
+
+enum {
+    LOCK_TOKEN_LENGTH = sizeof "00112233-4455-6677-8899-aabbccddeeff" - 1
+};
+
+static const struct {
+    const char *path;
+    struct resource resource;
+} namespace_resources[] = {
+    {"$namespaceinfo", {RESOURCE_NAMESPACE}},
+    {"$Resources/queues", {RESOURCE_ENTITIES, ENTITY_QUEUE}},
+    {"$Resources/topics", {RESOURCE_ENTITIES, ENTITY_TOPIC}},
+};
+
+enum rc refuse_http_messaging(struct err *err)
+{
+    return err_unsupported(err, "sending or receiving messages over HTTP; use AMQP");
+}
+
+/* These end in /messages/head, or in /messages/{id}/{lock token}. */
+static bool names_a_message(struct slice path)
+{
+    slice_cut(&path, '/');
+    while (path.len > 0) {
+        if (slice_is_nocase(slice_cut(&path, '/'), "messages")) {
+            struct slice token = path;
+            slice_cut(&token, '/');
+            if (slice_is_nocase(path, "head") ||
+                (token.len == LOCK_TOKEN_LENGTH && !slice_has_any(token, "/"))) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static enum rc refuse_path(struct slice path, struct err *err)
+{
+    return err_unsupported(err, "administering /%.*s", SLICE_ARG(path));
+}
+
+static enum rc parse_namespace_resource(struct slice path, struct resource *out, struct err *err)
+{
+    for (size_t i = 0; i < COUNT_OF(namespace_resources); i++) {
+        if (slice_is_nocase(path, namespace_resources[i].path)) {
+            *out = namespace_resources[i].resource;
+            return RC_OK;
+        }
+    }
+    if (slice_is_nocase(path, "$Resources/EventHubs")) {
+        return err_unsupported(err, "Event Hubs");
+    }
+    return refuse_path(path, err);
+}
+
+/* Takes what follows "/Subscriptions/". */
+static bool parse_subscription(struct slice rest, struct resource *out)
+{
+    out->entity.subscription = slice_cut(&rest, '/');
+    if (out->entity.subscription.len == 0) {
+        return false;
+    }
+    if (rest.len == 0) {
+        return true;
+    }
+    if (!slice_is_nocase(slice_cut(&rest, '/'), "Rules")) {
+        return false;
+    }
+    out->kind = rest.len == 0 ? RESOURCE_RULES : RESOURCE_RULE;
+    out->rule = rest.len == 0 ? SLICE_NONE : rest;
+    return true;
+}
+
+enum rc resource_parse(struct slice path, struct resource *out, struct err *err)
+{
+    if (path.len == 0 || path.ptr[0] == '$') {
+        return parse_namespace_resource(path, out, err);
+    }
+    if (names_a_message(path)) {
+        return refuse_http_messaging(err);
+    }
+    *out = (struct resource){RESOURCE_ENTITY, .entity.name = path_owner(path)};
+    struct slice rest = slice_after(path, out->entity.name.len);
+    if (rest.len == 0) {
+        return RC_OK;
+    }
+    if (slice_is_nocase(rest, "/Subscriptions")) {
+        out->kind = RESOURCE_ENTITIES;
+        out->listed = ENTITY_SUBSCRIPTION;
+        return RC_OK;
+    }
+    if (slice_strip_prefix(&rest, "/Subscriptions/") && parse_subscription(rest, out)) {
+        return RC_OK;
+    }
+    struct entity_path link_address;
+    TRY(path_parse(path, &link_address, err)); /* It knows the paths of Event Hubs. */
+    return refuse_path(path, err);
+}
+
+/* The JavaScript SDK takes names from the URL without decoding them, and needs this spelling of the
+ * words between. Of what a name may hold, only a space has to be escaped. */
+void resource_write_path(struct buffer *out, struct entity_name entity, struct slice rule)
+{
+    buffer_append(out, entity.name);
+    if (entity.subscription.ptr) {
+        buffer_text(out, "/Subscriptions/");
+        buffer_append(out, entity.subscription);
+    }
+    if (rule.ptr) {
+        buffer_text(out, "/Rules/");
+    }
+    for (size_t i = 0; i < rule.len; i++) {
+        buffer_append(out, rule.ptr[i] == ' ' ? SLICE("%20") : slice_of(&rule.ptr[i], 1));
+    }
+}
