@@ -105,7 +105,7 @@ void entity_remove(struct entity *entity, struct turn *turn, const struct err *c
     LIST_EACH (node, &entity->subscriptions) {
         entity_remove(subscription_at(node), turn, cause);
     }
-    sessions_free(entity, turn, cause);
+    sessions_unload(entity, turn, cause);
     for (enum subqueue subqueue = 0; subqueue < SUBQUEUES; subqueue++) {
         lane_fail_waiting(&entity->lanes[subqueue], turn, cause);
         lane_free(&entity->lanes[subqueue]);

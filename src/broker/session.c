@@ -217,7 +217,7 @@ void sessions_seal(struct entity *entity, struct turn *turn)
     }
 }
 
-void sessions_free(struct entity *entity, struct turn *turn, const struct err *cause)
+void sessions_unload(struct entity *entity, struct turn *turn, const struct err *cause)
 {
     for (struct map_node *node; (node = map_first(&entity->sessions));) {
         struct session *session = CONTAINER_OF(node, struct session, by_id);

@@ -30,4 +30,4 @@ bool session_summarise(struct slice record, struct session_summary *out);
 void sessions_seal(struct entity *entity, struct turn *turn);
 
 /* Fails their waiting ops with the cause. */
-void sessions_free(struct entity *entity, struct turn *turn, const struct err *cause);
+void sessions_unload(struct entity *entity, struct turn *turn, const struct err *cause);

@@ -1,14 +1,33 @@
 #include "servicebus/path.h"
 
+/* Removes the scheme and the authority, and returns the latter. */
+static struct slice cut_authority(struct slice *url)
+{
+    const char *scheme_end = url->len > 0 ? memmem(url->ptr, url->len, "://", strlen("://")) : NULL;
+    if (!scheme_end) {
+        return SLICE_NONE;
+    }
+    *url = slice_after(*url, (size_t)(scheme_end - url->ptr) + strlen("://"));
+    return slice_cut(url, '/');
+}
+
 struct slice path_of_address(struct slice address)
 {
     struct slice path = slice_cut(&address, '?');
-    const char *scheme_end = path.len > 0 ? memmem(path.ptr, path.len, "://", strlen("://")) : NULL;
-    if (scheme_end) {
-        path = slice_after(path, (size_t)(scheme_end - path.ptr) + strlen("://"));
-        slice_cut(&path, '/');
-    }
+    cut_authority(&path);
     return slice_trim(path, "/");
+}
+
+struct slice host_of_authority(struct slice authority)
+{
+    bool is_ipv6 = slice_strip_prefix(&authority, "[");
+    return authority.ptr ? slice_cut(&authority, is_ipv6 ? ']' : ':') : SLICE_NONE;
+}
+
+struct slice host_of_address(struct slice address)
+{
+    struct slice url = slice_cut(&address, '?');
+    return host_of_authority(cut_authority(&url));
 }
 
 bool path_covers(struct slice scope, struct slice path)

@@ -102,14 +102,22 @@ static bool is_named_by(const struct namespace *space, struct slice host)
     return named || (host.len > 0 && slice_equal_nocase(first_label, space->name));
 }
 
-static bool find_rule(struct search *search, const struct namespaces *namespaces)
+struct namespace *namespace_of_host(const struct namespaces *namespaces, struct slice host)
 {
-    struct slice host = slice_cut(&search->host, ':');
-    search->grant->rights = 0;
     for (size_t i = 0; i < namespaces->count; i++) {
         if (is_named_by(&namespaces->items[i], host)) {
-            return search_namespace(search, &namespaces->items[i]);
+            return &namespaces->items[i];
         }
+    }
+    return NULL;
+}
+
+static bool find_rule(struct search *search, const struct namespaces *namespaces)
+{
+    struct namespace *named = namespace_of_host(namespaces, host_of_authority(search->host));
+    search->grant->rights = 0;
+    if (named) {
+        return search_namespace(search, named);
     }
     for (size_t i = 0; i < namespaces->count; i++) {
         if (search_namespace(search, &namespaces->items[i])) {

@@ -74,7 +74,7 @@ static bool parse_subscription(struct slice rest, struct resource *out)
     return true;
 }
 
-enum rc resource_parse(struct slice path, struct resource *out, struct err *err)
+enum rc atom_resource_parse(struct slice path, struct resource *out, struct err *err)
 {
     if (path.len == 0 || path.ptr[0] == '$') {
         return parse_namespace_resource(path, out, err);

@@ -19,7 +19,7 @@ struct resource {
 };
 
 /* Takes a decoded path without outer slashes. */
-enum rc resource_parse(struct slice path, struct resource *out, struct err *err);
+enum rc atom_resource_parse(struct slice path, struct resource *out, struct err *err);
 
 /* Appends the path of an entity, or of its rule if that is present, for use in a URL. */
 void resource_write_path(struct buffer *out, struct entity_name entity, struct slice rule);

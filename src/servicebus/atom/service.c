@@ -93,7 +93,7 @@ static enum rc dispatch(struct atom_call *call, struct err *err)
     struct slice path;
     TRY(read_location(call, &path, err));
     TRY(authorize(call, path, err));
-    TRY(resource_parse(path, &call->resource, err));
+    TRY(atom_resource_parse(path, &call->resource, err));
     TRY(read_action(call, err));
     return route(call, path, err);
 }
