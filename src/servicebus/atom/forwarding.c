@@ -37,7 +37,11 @@ static enum rc authorize(const struct atom_call *call, struct slice name, const 
         TRY(sas_verify(call->namespaces, token, name, clock_wall_ms(), &grant, err));
         rights = grant.space == call->grant.space ? grant_rights(&grant, name) : 0;
     }
-    return rights_check(rights, RIGHT_MANAGE, name, err);
+    if (!(rights & RIGHT_MANAGE)) {
+        return err_set(err, RC_UNAUTHORIZED, "no token gives the right Manage over '%.*s'",
+                       SLICE_ARG(name));
+    }
+    return RC_OK;
 }
 
 static enum rc to_name(const struct atom_call *call, const char *setting, const char *header,

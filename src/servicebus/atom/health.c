@@ -7,7 +7,7 @@ struct health_check {
     struct http_exchange *exchange;
     const struct namespaces *namespaces;
     size_t asked; /* How many of them so far. */
-    struct list_op probe;
+    struct entity_op probe;
 };
 
 bool health_is_asked(const struct http_message *request)
@@ -31,22 +31,24 @@ static void probe_next(struct health_check *check);
 static void on_probed(struct shard_op *op)
 {
     struct health_check *check = CONTAINER_OF(op, struct health_check, probe.op);
+    bool working = op->err.code == RC_NOT_FOUND;
     arena_free(&check->probe.arena);
-    if (op->err.code == RC_OK && check->asked < check->namespaces->count) {
+    if (working && check->asked < check->namespaces->count) {
         probe_next(check);
     } else {
-        reply(check->exchange, op->err.code == RC_OK);
+        reply(check->exchange, working);
     }
 }
 
-/* An empty page of a list takes a turn of the broker, and touches no entity. */
+/* Looking up a name that no entity can have takes a turn of the broker, and little else. */
 static void probe_next(struct health_check *check)
 {
-    check->probe = (struct list_op){
+    check->probe = (struct entity_op){
         .op = {.reply_to = connection_executor(check->exchange->connection), .done = on_probed},
-        .kind = ENTITY_QUEUE,
+        .action = ADMINISTER_DESCRIBE,
+        .name = {SLICE_INIT("$health")},
     };
-    broker_list(check->namespaces->items[check->asked++].broker, &check->probe);
+    broker_administer(check->namespaces->items[check->asked++].broker, &check->probe);
 }
 
 void health_answer(struct http_exchange *exchange, const struct namespaces *namespaces)

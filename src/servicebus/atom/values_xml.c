@@ -214,7 +214,7 @@ static void write_value(struct buffer *out, const struct operand *value)
         write_double(out, (double)operand_number(value));
         break;
     case OPERAND_DATE_TIME:
-        ticks_format(out, (int64_t)value->integer, SLICE("yyyy-MM-dd'T'HH:mm:ss.fff'Z'"));
+        ticks_format(out, (int64_t)value->integer, SLICE("yyyy-MM-ddTHH:mm:ss.fffZ"));
         break;
     case OPERAND_TIME_SPAN:
         write_duration(out, value->integer);
