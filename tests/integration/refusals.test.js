@@ -4,25 +4,9 @@ import { it } from "node:test";
 import { httpRequest } from "./support/http.js";
 import { LOOPBACK } from "./support/ports.js";
 import { describeWithServer } from "./support/server.js";
-import {
-  administrationClient,
-  createQueue,
-  messageCounts,
-  openQueue,
-  receive,
-} from "./support/servicebus.js";
+import { messageCounts, openQueue, receive } from "./support/servicebus.js";
 
 const MINUTE_MS = 60_000;
-
-const QUEUE_SETTINGS = {
-  RequiresSession: { requiresSession: true },
-  RequiresDuplicateDetection: { requiresDuplicateDetection: true },
-  DefaultMessageTimeToLive: { defaultMessageTimeToLive: "PT1H" },
-  AutoDeleteOnIdle: { autoDeleteOnIdle: "PT1H" },
-  EnablePartitioning: { enablePartitioning: true },
-  ForwardTo: { forwardTo: "elsewhere" },
-  Status: { status: "Disabled" },
-};
 
 const inAMinute = () => new Date(Date.now() + MINUTE_MS);
 
@@ -47,12 +31,6 @@ function naming(feature) {
 }
 
 describeWithServer("refusals by name", (server) => {
-  for (const [setting, options] of Object.entries(QUEUE_SETTINGS)) {
-    it(`the queue setting ${setting}`, async () => {
-      await assert.rejects(createQueue(server, options), naming(setting));
-    });
-  }
-
   for (const [feature, attempt] of Object.entries(QUEUE_OPERATIONS)) {
     it(feature, async () => {
       const queue = await openQueue(server);
@@ -61,10 +39,6 @@ describeWithServer("refusals by name", (server) => {
       assert.deepEqual(await messageCounts(server, queue.name), { active: 1, deadLetters: 0 });
     });
   }
-
-  it("topics", async () => {
-    await assert.rejects(administrationClient(server).createTopic("topic"), naming("topics"));
-  });
 
   it("Blob storage", async () => {
     const url = `http://${LOOPBACK}:${server.port("blobs")}/holdfast/checkpoints`;

@@ -60,8 +60,9 @@ describeOnEachEngine("administration of rules", (server) => {
 
   it("keeps every field and type of value over a restart", async () => {
     const { topic, name } = await createSubscription(server);
-    const filter = { sqlExpression: "a < @real AND b <> '<&>'", sqlParameters: PARAMETERS };
-    const action = { sqlExpression: "SET c = @text", sqlParameters: PARAMETERS };
+    const uses = Object.keys(PARAMETERS).map((parameter) => `a <> ${parameter}`);
+    const filter = { sqlExpression: uses.join(" AND "), sqlParameters: PARAMETERS };
+    const action = { sqlExpression: "SET c = '<&>' + @end", sqlParameters: { "@end": "." } };
     await administrationClient(server).createRule(topic, name, "sql", filter, action);
     await administrationClient(server).createRule(topic, name, "correlation", CORRELATION);
 

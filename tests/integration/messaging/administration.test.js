@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { it } from "node:test";
 import { createSubscription, createTopic, pick } from "../support/atom.js";
 import { uniqueName } from "../support/names.js";
+import { LOOPBACK } from "../support/ports.js";
 import { describeOnEachEngine } from "../support/server.js";
 import {
   administrationClient,
@@ -165,8 +166,9 @@ describeOnEachEngine("administration", (server) => {
     const client = administrationClient(server);
     const [queue, topic] = [await createQueue(server), await createTopic(server)];
     await assert.rejects(client.createTopic(queue), { statusCode: 409 });
-    await assert.rejects(client.createSubscription(queue, "s"));
-    await assert.rejects(client.updateQueue({ ...(await client.getQueue(queue)), name: topic }));
+    await assert.rejects(client.createSubscription(queue, "s"), invalid(/only topics/));
+    const misnamed = { ...(await client.getQueue(queue)), name: topic };
+    await assert.rejects(client.updateQueue(misnamed), invalid(/cannot become a queue/));
     assert.equal(await client.queueExists(topic), false);
     assert.equal(await client.topicExists(topic), true);
   });
@@ -259,11 +261,11 @@ describeOnEachEngine("administration", (server) => {
     const { path } = await createSubscription(server);
     for (const [forwardTo, message] of [
       [`sb://elsewhere.example/${target}`, /^ForwardTo: .* is not in this namespace/],
-      [`sb://localhost@elsewhere.example/${target}`, /plain URL/],
+      [`sb://${LOOPBACK}@elsewhere.example/${target}`, /plain URL/],
       [`${target}?timeout=60`, /plain URL/],
       [`${target}/$DeadLetterQueue`, /name has 1 to 260/],
       [path, /cannot contain '\/Subscriptions'/],
-      ["sb://localhost/", /name has 1 to 260/],
+      [`sb://${LOOPBACK}/`, /name has 1 to 260/],
     ]) {
       await assert.rejects(createQueue(server, { forwardTo }), invalid(message));
     }
@@ -274,7 +276,7 @@ describeOnEachEngine("administration", (server) => {
     const properties = await administrationClient(server).getNamespaceProperties();
     assert.equal(properties.messagingSku, "Standard");
     assert.match(properties.name, /^[\w-]+$/);
-    assert.ok(properties.createdAt > new Date(0));
+    assert.ok(properties.createdAt <= new Date());
   });
 
   it("refuses bad names and settings with the cause", async () => {

@@ -85,8 +85,8 @@ def test_rules():
     client.create_topic(TOPIC)
     client.create_subscription(TOPIC, "s")
     parameters = {f"@{name}": value for name, value in VALUES.items()}
-    sql = SqlRuleFilter("a > @small", parameters)
-    action = SqlRuleAction("SET b = @span", parameters)
+    sql = SqlRuleFilter(" OR ".join(f"a = {name}" for name in parameters), parameters)
+    action = SqlRuleAction("; ".join(f"SET {name} = @{name}" for name in VALUES), parameters)
     client.create_rule(TOPIC, "s", "sql", filter=sql, action=action)
     correlation = CorrelationRuleFilter(label="a", properties=VALUES)
     client.create_rule(TOPIC, "s", "two words", filter=correlation)
