@@ -120,6 +120,7 @@ struct amqp_link_request {
     bool we_send;
     struct slice address;
     size_t max_message_size; /* Of what we receive. */
+    struct slice filters;    /* Of the source: an encoded map, or absent. */
 };
 
 /* Clients only. Deliveries are unsettled, and receivers settle second. */

@@ -58,10 +58,17 @@ static void finish_attach(struct frame frame, const struct amqp_link *link, stru
     frame_close(frame, ATTACH_FIELDS, SLICE_NONE);
 }
 
-static void put_terminus(struct buffer *out, enum amqp_descriptor kind, struct slice address)
+static void put_terminus(struct buffer *out, enum amqp_descriptor kind,
+                         const struct amqp_link_request *request)
 {
     size_t mark = amqp_open_composite(out, kind);
-    amqp_put_string(out, address);
+    amqp_put_string(out, request->address);
+    if (kind == AMQP_SOURCE && request->filters.ptr) {
+        for (size_t i = TERMINUS_ADDRESS + 1; i < SOURCE_FILTER; i++) {
+            amqp_put_null(out);
+        }
+        buffer_append(out, request->filters);
+    }
     amqp_close_composite(out, mark, kind == AMQP_SOURCE ? SOURCE_FIELDS : TARGET_FIELDS);
 }
 
@@ -84,8 +91,8 @@ struct amqp_link *amqp_link_open(struct amqp_connection *connection,
     put_attach_start(frame.out, link, own_name(link, room));
     amqp_put_ubyte(frame.out, AMQP_SENDS_UNSETTLED);
     amqp_put_ubyte(frame.out, link->we_send ? AMQP_SETTLES_FIRST : AMQP_SETTLES_SECOND);
-    put_terminus(frame.out, AMQP_SOURCE, request->address);
-    put_terminus(frame.out, AMQP_TARGET, request->address);
+    put_terminus(frame.out, AMQP_SOURCE, request);
+    put_terminus(frame.out, AMQP_TARGET, request);
     finish_attach(frame, link, SLICE_NONE);
     return link;
 }

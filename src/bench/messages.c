@@ -1,25 +1,53 @@
-/* messages.c: workloads on a queue, over one connection with a window of messages in flight.
- * A message's id is the time at which it was sent, and so is its delivery tag. */
+/* messages.c: workloads on a queue or topic, over one connection with a window of messages in
+ * flight. A message's id is the time at which it was sent, and so is its delivery tag. */
 #include "base/clock.h"
 #include "bench/workload.h"
 #include "client/messaging.h"
 #include "message/encode.h"
 #include "message/sections.h"
 
-static const char QUEUE_SETTINGS[] = "<MaxSizeInMegabytes>1048576</MaxSizeInMegabytes>"
-                                     "<MaxMessageSizeInKilobytes>16384</MaxMessageSizeInKilobytes>";
+#define ROOMY                                          \
+    "<MaxSizeInMegabytes>1048576</MaxSizeInMegabytes>" \
+    "<MaxMessageSizeInKilobytes>16384</MaxMessageSizeInKilobytes>"
+#define BACKLOG_QUEUE "bench-backlog"
+
+/* A session's or a subscription's name is one of these letters. */
+static const char RECEIVER_NAMES[] = "abcdefghijklmnop";
+enum {
+    MAX_RECEIVERS = sizeof RECEIVER_NAMES - 1,
+    SUBSCRIPTIONS = 10
+};
 
 /* No more is written while this much is unsent. */
 static const size_t MAX_UNSENT_BYTES = MIB;
 
+enum spread {
+    SPREAD_NONE,
+    SPREAD_SESSIONS,     /* Each receiver takes a share of the messages. */
+    SPREAD_SUBSCRIPTIONS /* Each receiver takes them all. */
+};
+
+struct plan {
+    const char *settings; /* NULL to use the backlog that is there, and send nothing. */
+    size_t receivers;
+    enum spread spread;
+    bool is_backlog; /* It ends by a count, and its queue has a fixed name. */
+};
+
+struct receiver {
+    struct client_link link;
+    struct load *load;
+};
+
 struct load {
     const struct bench_settings *settings;
+    const struct plan *plan;
     struct meter *meter;
-    bool completes;
     struct messaging_client client;
     struct client_link sender;
-    struct client_link receiver;
+    struct receiver receivers[MAX_RECEIVERS];
     uint64_t sent;
+    uint64_t last_id;
     struct buffer body;
     struct buffer message;
 };
@@ -28,11 +56,16 @@ struct tag {
     char bytes[AMQP_TAG_SIZE];
 };
 
-static struct tag tag_of(uint64_t sent_ns)
+static struct tag tag_of(uint64_t started_ns)
 {
     struct tag tag = {0};
-    binary_store(tag.bytes, sent_ns, sizeof sent_ns);
+    binary_store(tag.bytes, started_ns, sizeof started_ns);
     return tag;
+}
+
+static struct slice receiver_name(size_t index)
+{
+    return slice_of(RECEIVER_NAMES + index, 1);
 }
 
 static void record(struct load *load, const struct amqp_outcome *outcome)
@@ -43,41 +76,62 @@ static void record(struct load *load, const struct amqp_outcome *outcome)
 static void on_stored(struct client_link *link, const struct amqp_outcome *outcome)
 {
     struct load *load = CONTAINER_OF(link, struct load, sender);
-    if (messaging_expect_accepted(link, outcome) && !load->completes) {
+    if (messaging_expect_accepted(link, outcome) && load->plan->receivers == 0) {
         record(load, outcome);
     }
 }
 
 static void on_received(struct client_link *link, const struct amqp_incoming *incoming)
 {
+    const struct load *load = CONTAINER_OF(link, struct receiver, link)->load;
     struct amqp_message message;
     struct amqp_value id;
     if (amqp_message_split(incoming->payload, &message, &link->client->failure) == RC_OK) {
         amqp_fields(&message.properties, &id, 1);
-        amqp_link_propose_accepted(link->amqp, incoming->id, tag_of(id.number).bytes);
+        uint64_t started_ns = load->plan->is_backlog ? clock_steady_ns() : id.number;
+        amqp_link_propose_accepted(link->amqp, incoming->id, tag_of(started_ns).bytes);
     }
 }
 
 static void on_completed(struct client_link *link, const struct amqp_outcome *outcome)
 {
     if (messaging_expect_accepted(link, outcome)) {
-        record(CONTAINER_OF(link, struct load, receiver), outcome);
+        record(CONTAINER_OF(link, struct receiver, link)->load, outcome);
     }
 }
 
 static void send_one(struct load *load)
 {
     struct buffer *message = &load->message;
-    uint64_t now_ns = clock_steady_ns();
+    load->last_id = max_u64(clock_steady_ns(), load->last_id + 1);
     load->body.len = 0;
     bench_write_filler(&load->body, load->settings->size, load->sent++);
     message->len = 0;
     size_t mark = amqp_open_composite(message, AMQP_PROPERTIES);
-    amqp_put_ulong(message, now_ns);
-    amqp_close_composite(message, mark, 1);
+    amqp_put_ulong(message, load->last_id);
+    if (load->plan->spread == SPREAD_SESSIONS) {
+        for (size_t i = PROPERTY_MESSAGE_ID + 1; i < PROPERTY_GROUP_ID; i++) {
+            amqp_put_null(message);
+        }
+        amqp_put_string(message, receiver_name(load->sent % load->plan->receivers));
+    }
+    amqp_close_list(message, mark);
     amqp_put_descriptor(message, AMQP_DATA);
     amqp_put_binary(message, buffer_slice(&load->body));
-    amqp_link_send(load->sender.amqp, tag_of(now_ns).bytes, 0, buffer_slice(message));
+    amqp_link_send(load->sender.amqp, tag_of(load->last_id).bytes, 0, buffer_slice(message));
+}
+
+/* Operations that have begun and have not been counted. */
+static uint64_t in_flight(const struct load *load)
+{
+    size_t copies = load->plan->spread == SPREAD_SUBSCRIPTIONS ? load->plan->receivers : 1;
+    uint64_t begun = load->sent * copies;
+    return begun - min_u64(begun, load->meter->count);
+}
+
+static bool has_more_to_send(const struct load *load)
+{
+    return !load->plan->is_backlog || load->sent < load->settings->backlog;
 }
 
 static enum rc drive(struct load *load, struct err *err)
@@ -85,76 +139,132 @@ static enum rc drive(struct load *load, struct err *err)
     uint32_t window = (uint32_t)load->settings->window;
     for (;;) {
         bool running = meter_is_running(load->meter);
-        if (!running && load->meter->count >= load->sent) {
+        if (meter_interrupted || (!(running && has_more_to_send(load)) && in_flight(load) == 0)) {
             return RC_OK;
         }
-        while (running && load->sent - load->meter->count < window &&
+        while (running && has_more_to_send(load) && in_flight(load) < window &&
                load->client.channel.output.len < MAX_UNSENT_BYTES &&
                amqp_link_can_send(load->sender.amqp)) {
             send_one(load);
         }
-        if (load->completes && amqp_link_credit(load->receiver.amqp) <= window) {
-            amqp_link_grant(load->receiver.amqp, 2 * window);
+        for (size_t i = 0; i < load->plan->receivers; i++) {
+            if (amqp_link_credit(load->receivers[i].link.amqp) <= window) {
+                amqp_link_grant(load->receivers[i].link.amqp, 2 * window);
+            }
         }
         TRY(messaging_pump(&load->client, CLIENT_TIMEOUT_MS, err));
     }
 }
 
-static enum rc measure(struct load *load, const struct namespace *namespace, struct slice queue,
+static enum rc attach_receiver(struct load *load, size_t index, const char *entity, struct err *err)
+{
+    struct receiver *receiver = &load->receivers[index];
+    struct slice name = receiver_name(index);
+    *receiver = (struct receiver){{.message = on_received, .outcome = on_completed}, load};
+    if (load->plan->spread != SPREAD_SUBSCRIPTIONS) {
+        receiver->link.session = load->plan->spread == SPREAD_SESSIONS ? name : SLICE_NONE;
+        return messaging_attach(&load->client, &receiver->link, false, slice_from(entity), err);
+    }
+    char *path = mem_printf("%s/Subscriptions/%.*s", entity, SLICE_ARG(name));
+    enum rc rc =
+        remote_namespace_create(load->client.space, "Subscription", slice_from(path), "", err);
+    if (rc == RC_OK) {
+        rc = messaging_attach(&load->client, &receiver->link, false, slice_from(path), err);
+    }
+    free(path);
+    return rc;
+}
+
+static enum rc measure(struct load *load, const struct remote_namespace *space, const char *entity,
                        struct err *err)
 {
-    TRY(messaging_connect(&load->client, namespace, queue, err));
-    TRY(messaging_attach(&load->client, &load->sender, true, queue, err));
-    if (load->completes) {
-        TRY(messaging_attach(&load->client, &load->receiver, false, queue, err));
+    const struct plan *plan = load->plan;
+    TRY(messaging_connect(&load->client, space, slice_from(entity), err));
+    TRY(messaging_attach(&load->client, &load->sender, true, slice_from(entity), err));
+    for (size_t i = 0; i < plan->receivers; i++) {
+        TRY(attach_receiver(load, i, entity, err));
     }
-    meter_start(load->meter, load->meter->label, load->settings->duration_ms);
+    load->sent = plan->settings ? 0 : load->settings->backlog;
+    meter_start(load->meter, load->meter->label,
+                plan->is_backlog ? NEVER : load->settings->duration_ms);
     return drive(load, err);
 }
 
-static enum rc measure_in_new_queue(struct load *load, const struct namespace *namespace,
-                                    struct slice queue, struct err *err)
+static enum rc measure_in_entity(struct load *load, const struct remote_namespace *space,
+                                 const char *entity, struct err *err)
 {
-    TRY(namespace_create_queue(namespace, queue, QUEUE_SETTINGS, err));
-    enum rc rc = measure(load, namespace, queue, err);
+    const struct plan *plan = load->plan;
+    const char *kind = plan->spread == SPREAD_SUBSCRIPTIONS ? "Topic" : "Queue";
+    if (plan->settings) {
+        TRY(remote_namespace_create(space, kind, slice_from(entity), plan->settings, err));
+    }
+    enum rc rc = measure(load, space, entity, err);
     messaging_close(&load->client);
+    if (plan->is_backlog && plan->settings && rc == RC_OK && !meter_interrupted) {
+        return RC_OK;
+    }
     struct err later;
-    enum rc deleted = namespace_delete_queue(namespace, queue, rc == RC_OK ? err : &later);
+    enum rc deleted =
+        remote_namespace_delete(space, slice_from(entity), rc == RC_OK ? err : &later);
     return rc == RC_OK ? deleted : rc;
 }
 
-static enum rc run(const struct bench_settings *settings, bool completes, struct meter *meter,
+static enum rc run(const struct bench_settings *settings, struct plan plan, struct meter *meter,
                    struct err *err)
 {
     struct load load = {
-        .settings = settings,
-        .meter = meter,
-        .completes = completes,
-        .sender.outcome = on_stored,
-        .receiver = {.message = on_received, .outcome = on_completed},
-    };
-    struct namespace namespace;
-    char *queue = bench_unique_name();
-    enum rc rc = namespace_open(
-        &namespace, json_get_string(settings->environment, "SERVICEBUS_CONNECTION_STRING"),
+        .settings = settings, .plan = &plan, .meter = meter, .sender.outcome = on_stored};
+    struct remote_namespace space;
+    char *entity = plan.is_backlog ? mem_string(SLICE(BACKLOG_QUEUE)) : bench_unique_name();
+    enum rc rc = remote_namespace_open(
+        &space, json_get_string(settings->environment, "SERVICEBUS_CONNECTION_STRING"),
         settings->authority_file, err);
-    namespace.endpoint.use_tls |= settings->force_tls;
+    space.endpoint.use_tls |= settings->force_tls;
     if (rc == RC_OK) {
-        rc = measure_in_new_queue(&load, &namespace, slice_from(queue), err);
+        rc = measure_in_entity(&load, &space, entity, err);
     }
-    namespace_close(&namespace);
+    remote_namespace_close(&space);
     buffer_free(&load.body);
     buffer_free(&load.message);
-    free(queue);
+    free(entity);
     return rc;
 }
 
 enum rc bench_send(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
-    return run(settings, false, meter, err);
+    return run(settings, (struct plan){ROOMY}, meter, err);
 }
 
 enum rc bench_queue(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
-    return run(settings, true, meter, err);
+    return run(settings, (struct plan){ROOMY, 1}, meter, err);
+}
+
+/* The locks are not renewed, so a run must be shorter than they are. */
+enum rc bench_sessions(const struct bench_settings *settings, struct meter *meter, struct err *err)
+{
+    const char *queue =
+        ROOMY "<RequiresSession>true</RequiresSession><LockDuration>PT5M</LockDuration>";
+    return run(settings, (struct plan){queue, MAX_RECEIVERS, SPREAD_SESSIONS}, meter, err);
+}
+
+enum rc bench_dedup(const struct bench_settings *settings, struct meter *meter, struct err *err)
+{
+    const char *queue = ROOMY "<RequiresDuplicateDetection>true</RequiresDuplicateDetection>";
+    return run(settings, (struct plan){queue, 1}, meter, err);
+}
+
+enum rc bench_topic(const struct bench_settings *settings, struct meter *meter, struct err *err)
+{
+    return run(settings, (struct plan){ROOMY, SUBSCRIPTIONS, SPREAD_SUBSCRIPTIONS}, meter, err);
+}
+
+enum rc bench_fill(const struct bench_settings *settings, struct meter *meter, struct err *err)
+{
+    return run(settings, (struct plan){ROOMY, .is_backlog = true}, meter, err);
+}
+
+enum rc bench_drain(const struct bench_settings *settings, struct meter *meter, struct err *err)
+{
+    return run(settings, (struct plan){.receivers = 1, .is_backlog = true}, meter, err);
 }

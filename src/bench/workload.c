@@ -16,6 +16,11 @@ const struct workload workloads[] = {
     {"batch", "new documents, up to 100 in a bulk request; counts documents", bench_batch},
     {"send", "single messages sent to a queue", bench_send},
     {"queue", "messages sent, received and completed", bench_queue},
+    {"sessions", "the same, in 16 sessions with a receiver each", bench_sessions},
+    {"dedup", "the same as queue, with duplicate detection", bench_dedup},
+    {"topic", "the same, through 10 subscriptions; counts the copies", bench_topic},
+    {"fill", "sends a backlog to the queue bench-backlog, and leaves it there", bench_fill},
+    {"drain", "receives and completes that backlog, and deletes the queue", bench_drain},
     {0},
 };
 

@@ -13,6 +13,7 @@ struct bench_settings {
     size_t size;    /* Of a document or a message body. */
     size_t clients; /* Connections, each with one request at a time. */
     size_t window;  /* Messages in flight. */
+    size_t backlog; /* Messages to fill a queue with, and to drain from it. */
     size_t items;   /* Documents to load for the workloads that read or change them. */
     struct bench_database *loaded; /* Holds those documents, from the first such workload on. */
 };
@@ -36,6 +37,11 @@ enum rc bench_batch(const struct bench_settings *settings, struct meter *meter, 
 enum rc bench_insert(const struct bench_settings *settings, struct meter *meter, struct err *err);
 enum rc bench_send(const struct bench_settings *settings, struct meter *meter, struct err *err);
 enum rc bench_queue(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_sessions(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_dedup(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_topic(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_fill(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_drain(const struct bench_settings *settings, struct meter *meter, struct err *err);
 
 /* The caller frees it. */
 char *bench_unique_name(void);

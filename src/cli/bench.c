@@ -17,6 +17,7 @@ static const struct command_option options[] = {
     {"size", "BYTES", "of each document or message body (default 1024)"},
     {"clients", "N", "connections for documents, each with one request at a time (default 64)"},
     {"window", "N", "messages in flight (default 1000)"},
+    {"backlog", "N", "messages for fill and drain (default 1000000)"},
     {"items", "N", "documents to load, once, to read and change (default 200000)"},
     {"tls", NULL, "use TLS even on loopback"},
     {"json", NULL, "print a JSON array"},
@@ -44,6 +45,7 @@ static enum rc read_settings(const struct arguments *arguments, struct bench_set
         {"size", {1, 16000000, 1024}, &out->size},
         {"clients", {1, 1000, 64}, &out->clients},
         {"window", {1, 100000, 1000}, &out->window},
+        {"backlog", {1, 1000000000, 1000000}, &out->backlog},
         {"items", {1, 1000000000, 200000}, &out->items},
     };
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {

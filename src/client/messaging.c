@@ -90,9 +90,18 @@ enum rc messaging_pump(struct messaging_client *client, int timeout_ms, struct e
 enum rc messaging_attach(struct messaging_client *client, struct client_link *link, bool we_send,
                          struct slice address, struct err *err)
 {
+    struct amqp_link_request request = {we_send, address, MAX_MESSAGE_SIZE};
+    struct buffer filters = {0};
+    if (link->session.ptr) {
+        size_t map = amqp_open_map(&filters);
+        amqp_put_symbol(&filters, SLICE(AMQP_SESSION_FILTER));
+        amqp_put_string(&filters, link->session);
+        amqp_close_map(&filters, map);
+        request.filters = buffer_slice(&filters);
+    }
     link->client = client;
-    link->amqp = amqp_link_open(
-        client->amqp, &(struct amqp_link_request){we_send, address, MAX_MESSAGE_SIZE}, link);
+    link->amqp = amqp_link_open(client->amqp, &request, link);
+    buffer_free(&filters);
     while (!link->attached) {
         TRY(messaging_pump(client, CLIENT_TIMEOUT_MS, err));
     }
@@ -121,7 +130,7 @@ static void on_token_answer(struct client_link *link, const struct amqp_incoming
     }
 }
 
-static void write_token_request(struct buffer *out, const struct namespace *namespace,
+static void write_token_request(struct buffer *out, const struct remote_namespace *space,
                                 struct slice entity)
 {
     size_t mark = amqp_open_composite(out, AMQP_PROPERTIES);
@@ -133,7 +142,7 @@ static void write_token_request(struct buffer *out, const struct namespace *name
     amqp_close_composite(out, mark, PROPERTY_FIELDS);
 
     struct buffer text = {0};
-    namespace_write_url(&text, namespace, entity);
+    remote_namespace_write_url(&text, space, entity);
     amqp_put_descriptor(out, AMQP_APPLICATION_PROPERTIES);
     mark = amqp_open_map(out);
     amqp_put_string(out, SLICE("operation"));
@@ -145,7 +154,7 @@ static void write_token_request(struct buffer *out, const struct namespace *name
     amqp_close_map(out, mark);
 
     text.len = 0;
-    namespace_write_token(&text, namespace, entity);
+    remote_namespace_write_token(&text, space, entity);
     amqp_put_descriptor(out, AMQP_VALUE);
     amqp_put_string(out, buffer_slice(&text));
     buffer_free(&text);
@@ -161,7 +170,7 @@ static enum rc exchange_token(struct messaging_client *client, struct token_exch
         TRY(messaging_pump(client, CLIENT_TIMEOUT_MS, err));
     }
     struct buffer request = {0};
-    write_token_request(&request, client->namespace, entity);
+    write_token_request(&request, client->space, entity);
     amqp_link_send(exchange->requests.amqp, NULL, 0, buffer_slice(&request));
     buffer_free(&request);
     while (!exchange->answered) {
@@ -178,13 +187,13 @@ static void close_link(struct client_link *link)
     }
 }
 
-enum rc messaging_connect(struct messaging_client *client, const struct namespace *namespace,
+enum rc messaging_connect(struct messaging_client *client, const struct remote_namespace *space,
                           struct slice entity, struct err *err)
 {
-    *client = (struct messaging_client){.namespace = namespace};
-    TRY(channel_connect(&client->channel, &namespace->endpoint, err));
+    *client = (struct messaging_client){.space = space};
+    TRY(channel_connect(&client->channel, &space->endpoint, err));
     struct amqp_config config = {
-        .host = namespace->endpoint.host, .events = &events, .output = &client->channel.output};
+        .host = space->endpoint.host, .events = &events, .output = &client->channel.output};
     client->amqp = amqp_new(&config, clock_steady_ms());
     while (!amqp_is_ready(client->amqp)) {
         TRY(messaging_pump(client, CLIENT_TIMEOUT_MS, err));

@@ -9,7 +9,7 @@
 struct messaging_client {
     struct channel channel;
     struct amqp_connection *amqp;
-    const struct namespace *namespace;
+    const struct remote_namespace *space;
     struct err failure; /* The first. Hooks may set it too. */
 };
 
@@ -17,6 +17,7 @@ struct messaging_client {
 struct client_link {
     void (*message)(struct client_link *link, const struct amqp_incoming *incoming);
     void (*outcome)(struct client_link *link, const struct amqp_outcome *outcome);
+    struct slice session; /* To receive from; absent for none. */
 
     struct messaging_client *client;
     struct amqp_link *amqp; /* NULL once detached, which is a failure unless we asked for it. */
@@ -24,7 +25,7 @@ struct client_link {
 };
 
 /* Blocks until it has put a token for the entity. Call messaging_close whatever the result. */
-enum rc messaging_connect(struct messaging_client *client, const struct namespace *namespace,
+enum rc messaging_connect(struct messaging_client *client, const struct remote_namespace *space,
                           struct slice entity, struct err *err);
 void messaging_close(struct messaging_client *client);
 

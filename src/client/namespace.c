@@ -20,10 +20,10 @@ static struct slice setting(struct slice connection_string, const char *name)
     return SLICE_NONE;
 }
 
-enum rc namespace_open(struct namespace *namespace, struct slice connection_string,
-                       const char *authority_file, struct err *err)
+enum rc remote_namespace_open(struct remote_namespace *space, struct slice connection_string,
+                              const char *authority_file, struct err *err)
 {
-    *namespace = (struct namespace){0};
+    *space = (struct remote_namespace){0};
     struct slice url = setting(connection_string, "Endpoint");
     struct slice key_name = setting(connection_string, "SharedAccessKeyName");
     struct slice key = setting(connection_string, "SharedAccessKey");
@@ -32,38 +32,39 @@ enum rc namespace_open(struct namespace *namespace, struct slice connection_stri
             err, RC_INVALID,
             "a connection string needs Endpoint, SharedAccessKeyName and SharedAccessKey");
     }
-    TRY(endpoint_parse(url, authority_file, &namespace->endpoint, err));
+    TRY(endpoint_parse(url, authority_file, &space->endpoint, err));
     if (slice_is_nocase(setting(connection_string, "UseDevelopmentEmulator"), "true")) {
-        namespace->endpoint.use_tls = false;
-        if (namespace->endpoint.port == AMQP_TLS_PORT) {
-            namespace->endpoint.port = AMQP_PORT;
+        space->endpoint.use_tls = false;
+        if (space->endpoint.port == AMQP_TLS_PORT) {
+            space->endpoint.port = AMQP_PORT;
         }
     }
-    namespace->key_name = mem_string(key_name);
-    namespace->key = signing_key_new(key);
+    space->key_name = mem_string(key_name);
+    space->key = signing_key_new(key);
     return RC_OK;
 }
 
-void namespace_close(struct namespace *namespace)
+void remote_namespace_close(struct remote_namespace *space)
 {
-    free(namespace->key_name);
-    signing_key_free(namespace->key);
+    free(space->key_name);
+    signing_key_free(space->key);
 }
 
-void namespace_write_url(struct buffer *out, const struct namespace *namespace, struct slice entity)
+void remote_namespace_write_url(struct buffer *out, const struct remote_namespace *space,
+                                struct slice entity)
 {
     buffer_text(out, "sb://");
-    endpoint_write_authority(out, &namespace->endpoint);
+    endpoint_write_authority(out, &space->endpoint);
     buffer_byte(out, '/');
     buffer_append(out, entity);
 }
 
-void namespace_write_token(struct buffer *out, const struct namespace *namespace,
-                           struct slice entity)
+void remote_namespace_write_token(struct buffer *out, const struct remote_namespace *space,
+                                  struct slice entity)
 {
     struct buffer plain = {0};
     struct buffer signed_text = {0};
-    namespace_write_url(&plain, namespace, entity);
+    remote_namespace_write_url(&plain, space, entity);
     percent_encode(&signed_text, buffer_slice(&plain));
     buffer_printf(out, "SharedAccessSignature sr=%.*s", SLICE_ARG(buffer_slice(&signed_text)));
 
@@ -71,22 +72,22 @@ void namespace_write_token(struct buffer *out, const struct namespace *namespace
     buffer_byte(&signed_text, '\n');
     buffer_decimal(&signed_text, expiry_seconds);
     plain.len = 0;
-    signature_write(&plain, namespace->key, buffer_slice(&signed_text));
+    signature_write(&plain, space->key, buffer_slice(&signed_text));
     buffer_text(out, "&sig=");
     percent_encode(out, buffer_slice(&plain));
     buffer_text(out, "&se=");
     buffer_decimal(out, expiry_seconds);
     buffer_text(out, "&skn=");
-    percent_encode(out, slice_from(namespace->key_name));
+    percent_encode(out, slice_from(space->key_name));
     buffer_free(&plain);
     buffer_free(&signed_text);
 }
 
-static enum rc administer(const struct namespace *namespace, const char *method, struct slice name,
-                          struct slice body, struct err *err)
+static enum rc administer(const struct remote_namespace *space, const char *method,
+                          struct slice name, struct slice body, struct err *err)
 {
     struct http_client client;
-    enum rc rc = http_client_connect(&client, &namespace->endpoint, err);
+    enum rc rc = http_client_connect(&client, &space->endpoint, err);
     if (rc == RC_OK) {
         struct buffer text = {0};
         buffer_byte(&text, '/');
@@ -94,7 +95,7 @@ static enum rc administer(const struct namespace *namespace, const char *method,
         buffer_text(&text, "?api-version=2021-05");
         http_request_start(&client, method, buffer_slice(&text));
         text.len = 0;
-        namespace_write_token(&text, namespace, name);
+        remote_namespace_write_token(&text, space, name);
         http_request_header(&client, "Authorization", buffer_slice(&text));
         http_request_header(&client, "Content-Type", SLICE("application/atom+xml;type=entry"));
         http_request_end(&client, body);
@@ -108,22 +109,22 @@ static enum rc administer(const struct namespace *namespace, const char *method,
     return rc;
 }
 
-enum rc namespace_create_queue(const struct namespace *namespace, struct slice name,
-                               const char *settings, struct err *err)
+enum rc remote_namespace_create(const struct remote_namespace *space, const char *kind,
+                                struct slice path, const char *settings, struct err *err)
 {
     char *entry =
         mem_printf("<entry xmlns=\"http://www.w3.org/2005/Atom\"><content type=\"application/xml\">"
-                   "<QueueDescription "
+                   "<%sDescription "
                    "xmlns=\"http://schemas.microsoft.com/netservices/2010/10/servicebus/connect\">"
-                   "%s</QueueDescription></content></entry>",
-                   settings);
-    enum rc rc = administer(namespace, "PUT", name, slice_from(entry), err);
+                   "%s</%sDescription></content></entry>",
+                   kind, settings, kind);
+    enum rc rc = administer(space, "PUT", path, slice_from(entry), err);
     free(entry);
     return rc;
 }
 
-enum rc namespace_delete_queue(const struct namespace *namespace, struct slice name,
-                               struct err *err)
+enum rc remote_namespace_delete(const struct remote_namespace *space, struct slice path,
+                                struct err *err)
 {
-    return administer(namespace, "DELETE", name, SLICE_NONE, err);
+    return administer(space, "DELETE", path, SLICE_NONE, err);
 }

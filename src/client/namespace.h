@@ -4,28 +4,27 @@
 #include "base/signature.h"
 #include "client/channel.h"
 
-struct namespace
-{
+struct remote_namespace {
     struct endpoint endpoint;
     char *key_name;
     struct signing_key *key;
 };
 
-/* Call namespace_close whatever the result. */
-enum rc namespace_open(struct namespace *namespace, struct slice connection_string,
-                       const char *authority_file, struct err *err);
-void namespace_close(struct namespace *namespace);
+/* Call remote_namespace_close whatever the result. */
+enum rc remote_namespace_open(struct remote_namespace *space, struct slice connection_string,
+                              const char *authority_file, struct err *err);
+void remote_namespace_close(struct remote_namespace *space);
 
 /* Appends an entity's URL, which is also the audience of its tokens. */
-void namespace_write_url(struct buffer *out, const struct namespace *namespace,
-                         struct slice entity);
+void remote_namespace_write_url(struct buffer *out, const struct remote_namespace *space,
+                                struct slice entity);
 
 /* Appends a token for the entity that lasts a day. */
-void namespace_write_token(struct buffer *out, const struct namespace *namespace,
-                           struct slice entity);
+void remote_namespace_write_token(struct buffer *out, const struct remote_namespace *space,
+                                  struct slice entity);
 
-/* These block. `settings` is the XML inside a QueueDescription. */
-enum rc namespace_create_queue(const struct namespace *namespace, struct slice name,
-                               const char *settings, struct err *err);
-enum rc namespace_delete_queue(const struct namespace *namespace, struct slice name,
-                               struct err *err);
+/* These block. `kind` is Queue, Topic or Subscription, and `settings` the XML that describes it. */
+enum rc remote_namespace_create(const struct remote_namespace *space, const char *kind,
+                                struct slice path, const char *settings, struct err *err);
+enum rc remote_namespace_delete(const struct remote_namespace *space, struct slice path,
+                                struct err *err);

@@ -235,3 +235,6 @@ enum amqp_receiver_settles {
 
 /* Azure's own: each data section of the message holds one whole encoded message. */
 #define AMQP_FORMAT_BATCH 0x80013700U
+
+/* Azure's own: the source filter that names a session. */
+#define AMQP_SESSION_FILTER "com.microsoft:session-filter"

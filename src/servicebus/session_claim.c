@@ -5,8 +5,6 @@
 #include "servicebus/consumer.h"
 #include "servicebus/envelope.h"
 
-#define SESSION_FILTER "com.microsoft:session-filter"
-
 static const uint64_t DEFAULT_TIMEOUT_MS = MINUTE_MS;
 
 /* .NET counts time in ticks from the year 1. */
@@ -21,7 +19,7 @@ static enum rc find_session_filter(const struct amqp_value *source, bool *found,
     struct amqp_items filters = amqp_items_of(&fields[SOURCE_FILTER]);
     *found = false;
     for (struct amqp_value name; amqp_next(&filters, &name) && amqp_next(&filters, out);) {
-        if (!slice_is(name.bytes, SESSION_FILTER)) {
+        if (!slice_is(name.bytes, AMQP_SESSION_FILTER)) {
             return err_unsupported(err, "the filter '%.*s'", SLICE_ARG(name.bytes));
         }
         *found = true;
@@ -57,7 +55,7 @@ static void put_source(struct buffer *out, const struct session_claim *claim)
     struct amqp_value source = amqp_decode(buffer_slice(&claim->client_source));
     struct amqp_value fields[SOURCE_FIELDS];
     amqp_fields(&source, fields, SOURCE_FIELDS);
-    struct slice filter = amqp_lookup(&fields[SOURCE_FILTER], SESSION_FILTER).encoded;
+    struct slice filter = amqp_lookup(&fields[SOURCE_FILTER], AMQP_SESSION_FILTER).encoded;
     size_t mark = amqp_open_composite(out, AMQP_SOURCE);
     for (size_t i = 0; i < SOURCE_FIELDS; i++) {
         if (i != SOURCE_FILTER) {
@@ -65,7 +63,7 @@ static void put_source(struct buffer *out, const struct session_claim *claim)
             continue;
         }
         size_t map = amqp_open_map(out);
-        amqp_put_symbol(out, SLICE(SESSION_FILTER));
+        amqp_put_symbol(out, SLICE(AMQP_SESSION_FILTER));
         buffer_append(out, slice_head(filter, filter.len - amqp_undescribe(filter).encoded.len));
         amqp_put_string(out, claim->accept.session);
         amqp_close_map(out, map);

@@ -1,9 +1,10 @@
-// `holdfast bench`: the workloads on documents run, and clean up after themselves.
+// `holdfast bench`: the workloads run, and clean up after themselves.
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import { cosmosClient } from "../support/cosmos.js";
 import { page, startScriptedServer } from "../support/scripted.js";
 import { describeWithServer, holdfast } from "../support/server.js";
+import { administrationClient } from "../support/servicebus.js";
 
 describeWithServer("holdfast bench", (server) => {
   it("runs every workload on documents, with queries after the changes", async () => {
@@ -17,6 +18,20 @@ describeWithServer("holdfast bench", (server) => {
     assert.equal(busy.at(-1).count % 100, 0);
     const { resources } = await cosmosClient(server).databases.readAll().fetchAll();
     assert.deepEqual(resources, []);
+  });
+
+  it("runs every workload on messages", async () => {
+    const names = ["send", "queue", "sessions", "dedup", "topic", "fill", "drain"];
+    const options = ["--seconds", "1", "--window", "20", "--backlog", "333", "--json"];
+    const { stdout, stderr } = await server.command("bench", ...names, ...options);
+    assert.equal(stderr, "");
+    const busy = JSON.parse(stdout).filter(({ count }) => count > 0);
+    const counts = Object.fromEntries(busy.map(({ workload, count }) => [workload, count]));
+    assert.deepEqual(Object.keys(counts), names);
+    assert.deepEqual([counts.topic % 10, counts.fill, counts.drain], [0, 333, 333]);
+    const admin = administrationClient(server);
+    assert.equal((await admin.listQueues().next()).done, true);
+    assert.equal((await admin.listTopics().next()).done, true);
   });
 });
 
