@@ -109,9 +109,10 @@ void resource_write_path(struct buffer *out, struct entity_name entity, struct s
         buffer_text(out, "/Subscriptions/");
         buffer_append(out, entity.subscription);
     }
-    if (rule.ptr) {
-        buffer_text(out, "/Rules/");
+    if (!rule.ptr) {
+        return;
     }
+    buffer_text(out, "/Rules/");
     for (size_t i = 0; i < rule.len; i++) {
         buffer_append(out, rule.ptr[i] == ' ' ? SLICE("%20") : slice_of(&rule.ptr[i], 1));
     }

@@ -63,10 +63,12 @@ static struct slice cut_to_milliseconds(struct slice moment, struct arena *arena
     if (kept + zone.len >= moment.len) {
         return moment;
     }
-    char *text = arena_alloc(arena, kept + zone.len);
-    memcpy(text, moment.ptr, kept);
-    memcpy(text + kept, zone.ptr, zone.len);
-    return slice_of(text, kept + zone.len);
+    struct buffer text = {0};
+    buffer_append(&text, slice_head(moment, kept));
+    buffer_append(&text, zone);
+    struct slice cut = arena_copy(arena, buffer_slice(&text));
+    buffer_free(&text);
+    return cut;
 }
 
 static bool parse_value(struct slice text, enum operand_type type, struct arena *arena,
