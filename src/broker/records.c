@@ -113,6 +113,7 @@ struct rows rows_read(struct turn *turn, struct key_span span, size_t max_count,
     struct store_scan scan = {
         .family = FAMILY_DATA,
         .span = span,
+        .read_once = true,
         .expected_rows = reading.max_count,
         .visit = add_row,
         .context = &reading,

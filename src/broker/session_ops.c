@@ -134,6 +134,7 @@ static void list_sessions(struct task *task)
     struct store_scan scan = {
         .family = FAMILY_DATA,
         .span = key_span_of(&arena, key_slice(&prefix)),
+        .read_once = true,
         .visit = add_if_wanted,
         .context = list,
     };

@@ -302,6 +302,7 @@ static enum rc scan(struct store *store, const struct store_scan *request, struc
     struct embedded *self = embedded_of(store);
     rocksdb_readoptions_t *options = rocksdb_readoptions_create();
     rocksdb_readoptions_set_total_order_seek(options, !request->one_stem);
+    rocksdb_readoptions_set_fill_cache(options, !request->read_once);
     rocksdb_readoptions_set_iterate_upper_bound(options, request->span.end.ptr,
                                                 request->span.end.len);
     rocksdb_readoptions_set_iterate_lower_bound(options, request->span.first.ptr,
