@@ -110,6 +110,26 @@ static enum rc check_lease(struct embedded *self, const struct store_lease *leas
     return RC_OK;
 }
 
+static int compare_changes(const void *a, const void *b)
+{
+    return slice_compare((*(const struct batch_change *const *)a)->key,
+                         (*(const struct batch_change *const *)b)->key);
+}
+
+/* A memtable takes keys much faster in order. The caller frees the list. */
+static const struct batch_change **sorted_changes(const struct batch *batch, enum family family,
+                                                  size_t *count)
+{
+    const struct batch_change **changes =
+        mem_zeroed(map_count(&batch->changes[family]), sizeof(void *));
+    *count = 0;
+    for (const struct batch_change *c = batch_first(batch, family); c; c = batch_next(c)) {
+        changes[(*count)++] = c;
+    }
+    qsort(changes, *count, sizeof(void *), compare_changes);
+    return changes;
+}
+
 static void add_family(rocksdb_writebatch_t *out, rocksdb_column_family_handle_t *handle,
                        const struct batch *batch, enum family family)
 {
@@ -118,7 +138,10 @@ static void add_family(rocksdb_writebatch_t *out, rocksdb_column_family_handle_t
         rocksdb_writebatch_delete_range_cf(out, handle, span.first.ptr, span.first.len,
                                            span.end.ptr, span.end.len);
     }
-    for (const struct batch_change *c = batch_first(batch, family); c; c = batch_next(c)) {
+    size_t count = 0;
+    const struct batch_change **changes = sorted_changes(batch, family, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct batch_change *c = changes[i];
         if (c->value.ptr) {
             rocksdb_writebatch_put_cf(out, handle, c->key.ptr, c->key.len, c->value.ptr,
                                       c->value.len);
@@ -126,6 +149,7 @@ static void add_family(rocksdb_writebatch_t *out, rocksdb_column_family_handle_t
             rocksdb_writebatch_delete_cf(out, handle, c->key.ptr, c->key.len);
         }
     }
+    free(changes);
 }
 
 static enum rc commit(struct store *store, const struct store_lease *lease,
