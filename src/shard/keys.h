@@ -18,7 +18,9 @@ struct range_id {
 enum {
     SHARD_CATALOG = 0,
     SHARD_DEFAULT_NAMESPACE = 1,
-    SHARD_FIRST_FOR_ITEMS = 2
+    SHARD_FIRST_FOR_ITEMS = 2,
+    SHARD_NAMESPACE_DIRECTORY = 1000000,
+    SHARD_FIRST_FOR_NAMESPACES = 1000001, /* The directory names the shard of each. */
 };
 
 /* These values are stored. */
@@ -32,6 +34,9 @@ enum key_kind {
     KEY_ACCOUNT = 'A',       /* data */
     KEY_RESOURCE = 'R',      /* data: + number; a database, container, user or permission */
     KEY_DROPPED_RANGE = 'X', /* data: + shard + range; a range that has yet to be cleared */
+
+    /* In the directory of namespaces. */
+    KEY_NAMESPACE_RECORD = 'n', /* data: + the namespace's shard */
 
     /* In a container's range. */
     KEY_ITEM = 'i',         /* data: + place, which is the effective partition key and the id */
