@@ -15,11 +15,17 @@ static enum rc take_option(struct arguments *out, size_t index, struct err *err)
     if (!option->help) {
         return err_unsupported(err, "--%s", option->name);
     }
-    if (out->values[index]) {
+    if (out->values[index] && !option->repeats) {
         return err_unsupported(err, "more than one --%s", option->name);
     }
     if (option->value_name && *optarg == '\0') {
         return err_set(err, RC_INVALID, "--%s needs a value", option->name);
+    }
+    if (option->repeats) {
+        if (out->repeated_count == MAX_REPEATS) {
+            return err_unsupported(err, "more than %d of --%s", MAX_REPEATS, option->name);
+        }
+        out->repeated[out->repeated_count++] = optarg;
     }
     out->values[index] = option->value_name ? optarg : "";
     return RC_OK;

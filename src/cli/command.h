@@ -5,18 +5,22 @@
 #include "base/error.h"
 
 enum {
-    MAX_OPTIONS = 16
+    MAX_OPTIONS = 16,
+    MAX_REPEATS = 64
 };
 
 struct command_option {
     const char *name;
     const char *value_name; /* NULL for a flag. */
     const char *help;       /* NULL for an option that is refused as not supported. */
+    bool repeats;           /* A command may have one such option. */
 };
 
 struct arguments {
     const struct command *command;
-    const char *values[MAX_OPTIONS]; /* NULL if not given, and empty for a flag that was. */
+    const char *values[MAX_OPTIONS];   /* NULL if not given, and empty for a flag that was. */
+    const char *repeated[MAX_REPEATS]; /* Every value of the option that repeats. */
+    size_t repeated_count;
     char **operands;
     size_t operand_count;
     bool wants_help;
@@ -39,6 +43,7 @@ extern const struct command query_command;
 extern const struct command import_command;
 extern const struct command export_command;
 extern const struct command keys_command;
+extern const struct command namespaces_command;
 extern const struct command bench_command;
 
 /* argv[0] is the command's name. */

@@ -6,6 +6,8 @@
 static const struct command_option options[] = {
     DATA_OPTION,
     {"json", NULL, "print a JSON object"},
+    {"namespace", "NAME", "give the connection strings of this namespace"},
+    {"rule", "NAME", "with the key of this authorization rule, not the root key"},
     {"region", "R", NULL},
     {0},
 };

@@ -9,8 +9,8 @@ enum {
 };
 
 static const struct command *const commands[] = {
-    &serve_command,  &env_command,  &query_command, &import_command,
-    &export_command, &keys_command, &bench_command,
+    &serve_command,  &env_command,  &query_command,      &import_command,
+    &export_command, &keys_command, &namespaces_command, &bench_command,
 };
 
 static const char *const refused_commands[] = {"region", "dlq",     "outbox",
@@ -22,7 +22,7 @@ static void print_overview(FILE *stream)
           "Usage: holdfast COMMAND [options]\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        fprintf(stream, "  %-8s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
     }
     fputs("\nEach command has --help. `holdfast --version` prints the version.\n", stream);
 }

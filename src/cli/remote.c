@@ -18,7 +18,9 @@ enum rc remote_find(const struct arguments *arguments, struct remote *out, struc
     }
     out->operations.key = key;
     TRY(endpoint_parse(url, out->authority_file, &out->operations.endpoint, err));
-    return operations_fetch_environment(&out->operations, &out->arena, &out->environment, err);
+    return operations_fetch_environment(&out->operations, argument(arguments, "namespace"),
+                                        argument(arguments, "rule"), &out->arena, &out->environment,
+                                        err);
 }
 
 enum rc remote_with_container(const struct arguments *arguments,

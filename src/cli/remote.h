@@ -18,7 +18,8 @@ struct remote {
     const char *authority_file; /* NULL to trust the system's authorities. */
 };
 
-/* Fetches the server's endpoints and keys. Free the arena whatever the result. */
+/* Fetches the server's endpoints and keys, for the --namespace and --rule of a command that has
+ * those. Free the arena whatever the result. */
 enum rc remote_find(const struct arguments *arguments, struct remote *out, struct err *err);
 
 /* Finds the server, and on it the container that the first operand names as DB/CONTAINER. Then

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/report.h"
 #include "cli/command.h"
+#include "cli/emulator.h"
 #include "documents/identity.h"
 #include "server/endpoints.h"
 #include "server/server.h"
@@ -15,13 +16,14 @@
 static const struct command_option options[] = {
     {"data", "DIR", "where to keep keys and data; made if missing"},
     {"store", "URL", "keep the data in PostgreSQL: postgresql://user@host/database"},
+    {"config", "FILE", "settings to apply, or the Service Bus emulator's Config.json; repeatable",
+     true},
     {"listen", "ADDR", "the IP address to listen on (default 127.0.0.1)"},
     {"hostname", "NAME", "the name by which clients reach it, for its certificate and `env`"},
     {"port-offset", "N", "move every port by N"},
     {"ranges", "N", "key ranges in each new container (default 1; 16 on PostgreSQL)"},
     {"allow-plain", NULL, "accept connections without TLS from other machines"},
     {"emulator", NULL, "use Microsoft's public keys; without --data, keep nothing"},
-    {"config", "FILE", NULL},
     {"regions", "LIST", NULL},
     {0},
 };
@@ -46,6 +48,7 @@ static enum rc read_options(const struct arguments *arguments, struct server_opt
         .hostname = argument(arguments, "hostname"),
         .store_url = argument(arguments, "store"),
         .port_offset = (int)offset,
+        .administration_port = PORT_ADMINISTRATION,
         .emulator = argument(arguments, "emulator") != NULL,
         .allow_plain = argument(arguments, "allow-plain") != NULL,
     };
@@ -93,6 +96,9 @@ static void print_banner(const struct server *server, const struct server_option
                   temporary && !settings->store_url ? " (deleted on exit)" : "");
     buffer_printf(&banner, "  Keys          holdfast env --data %s%s\n", settings->data_directory,
                   settings->emulator ? " (public: for development only)" : "");
+    if (settings->emulator) {
+        emulator_write_readiness(&banner);
+    }
     printf("%.*s", SLICE_ARG(buffer_slice(&banner)));
     fflush(stdout);
     buffer_free(&banner);
@@ -118,6 +124,13 @@ static enum rc run(const struct arguments *arguments, struct err *err)
 {
     struct server_options settings;
     TRY(read_options(arguments, &settings, err));
+    const char *files[MAX_REPEATS + EMULATOR_FILES];
+    memcpy(files, arguments->repeated, sizeof arguments->repeated);
+    settings.settings_files = files;
+    settings.settings_file_count = arguments->repeated_count;
+    if (settings.emulator) {
+        TRY(emulator_read_environment(&settings, err));
+    }
     if (settings.data_directory) {
         return serve(&settings, false, err);
     }

@@ -8,7 +8,8 @@ struct api_call {
     const char *method;
     struct slice path;
     struct slice body;
-    const char *name_punctuation; /* What the answer's names may hold beside letters and digits. */
+    /* What the answer's names may hold beside letters and digits; NULL if it is an array. */
+    const char *name_punctuation;
 };
 
 static enum rc ask(struct http_client *client, struct slice key, const struct api_call *call,
@@ -38,8 +39,14 @@ static bool is_object_of_strings(const struct json *value, const char *name_punc
     return value->type == JSON_OBJECT;
 }
 
-static enum rc fetch_strings(const struct operations_access *access, const struct api_call *call,
-                             struct arena *arena, struct json *out, struct err *err)
+static bool is_answer_to(const struct api_call *call, const struct json *value)
+{
+    return call->name_punctuation ? is_object_of_strings(value, call->name_punctuation)
+                                  : value->type == JSON_ARRAY;
+}
+
+static enum rc fetch(const struct operations_access *access, const struct api_call *call,
+                     struct arena *arena, struct json *out, struct err *err)
 {
     struct http_client client;
     enum rc rc = http_client_connect(&client, &access->endpoint, err);
@@ -47,7 +54,7 @@ static enum rc fetch_strings(const struct operations_access *access, const struc
         rc = ask(&client, access->key, call, err);
     }
     if (rc == RC_OK && (json_parse(client.parser.message.body, arena, out, err) != RC_OK ||
-                        !is_object_of_strings(out, call->name_punctuation))) {
+                        !is_answer_to(call, out))) {
         rc =
             err_set(err, RC_INVALID, "what answers at %s port %u is not Holdfast's operations port",
                     access->endpoint.host, access->endpoint.port);
@@ -56,18 +63,40 @@ static enum rc fetch_strings(const struct operations_access *access, const struc
     return rc;
 }
 
-enum rc operations_fetch_environment(const struct operations_access *access, struct arena *arena,
-                                     struct json *out, struct err *err)
+enum rc operations_fetch_namespaces(const struct operations_access *access, struct arena *arena,
+                                    struct json *out, struct err *err)
 {
-    struct api_call call = {"GET", SLICE("/api/env"), SLICE_NONE, "_"};
-    return fetch_strings(access, &call, arena, out, err);
+    struct api_call call = {"GET", SLICE("/api/namespaces"), SLICE_NONE, NULL};
+    return fetch(access, &call, arena, out, err);
+}
+
+static void add_parameter(struct buffer *path, const char *name, const char *value)
+{
+    if (value) {
+        buffer_printf(path, "%c%s=", slice_has_any(buffer_slice(path), "?") ? '&' : '?', name);
+        percent_encode(path, slice_from(value));
+    }
+}
+
+enum rc operations_fetch_environment(const struct operations_access *access, const char *space,
+                                     const char *rule, struct arena *arena, struct json *out,
+                                     struct err *err)
+{
+    struct buffer path = {0};
+    buffer_text(&path, "/api/env");
+    add_parameter(&path, "namespace", space);
+    add_parameter(&path, "rule", rule);
+    struct api_call call = {"GET", buffer_slice(&path), SLICE_NONE, "_"};
+    enum rc rc = fetch(access, &call, arena, out, err);
+    buffer_free(&path);
+    return rc;
 }
 
 enum rc operations_fetch_keys(const struct operations_access *access, struct arena *arena,
                               struct json *out, struct err *err)
 {
     struct api_call call = {"GET", SLICE("/api/keys"), SLICE_NONE, "-"};
-    return fetch_strings(access, &call, arena, out, err);
+    return fetch(access, &call, arena, out, err);
 }
 
 enum rc operations_rotate_key(const struct operations_access *access, const char *name,
@@ -78,7 +107,7 @@ enum rc operations_rotate_key(const struct operations_access *access, const char
     percent_encode(&path, slice_from(name));
     buffer_text(&path, "/rotate");
     struct api_call call = {"POST", buffer_slice(&path), SLICE(""), "-"};
-    enum rc rc = fetch_strings(access, &call, arena, out, err);
+    enum rc rc = fetch(access, &call, arena, out, err);
     buffer_free(&path);
     return rc;
 }

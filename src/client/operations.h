@@ -10,11 +10,17 @@ struct operations_access {
     struct slice key; /* Borrowed. */
 };
 
-/* Each result is an object of strings, in the arena. */
+/* An array in the arena, with an object for each namespace. */
+enum rc operations_fetch_namespaces(const struct operations_access *access, struct arena *arena,
+                                    struct json *out, struct err *err);
 
-/* The server's endpoints and keys, such as COSMOS_ENDPOINT. */
-enum rc operations_fetch_environment(const struct operations_access *access, struct arena *arena,
-                                     struct json *out, struct err *err);
+/* Each result below is an object of strings, in the arena. */
+
+/* The server's endpoints and keys, such as COSMOS_ENDPOINT. Its connection strings are for that
+ * namespace and authorization rule; NULL means the default one and the root key. */
+enum rc operations_fetch_environment(const struct operations_access *access, const char *space,
+                                     const char *rule, struct arena *arena, struct json *out,
+                                     struct err *err);
 
 /* The account keys of the document database, by name. */
 enum rc operations_fetch_keys(const struct operations_access *access, struct arena *arena,

@@ -229,11 +229,24 @@ static enum rc dispatch(struct call *call)
     return wait_ms > 0 ? reply_throttled(call, wait_ms) : route.handle(call);
 }
 
+static bool asks_for_certificate(const struct call *call)
+{
+    const struct http_message *request = call->exchange->request;
+    return call->service->emulator_certificate.ptr && request->method == HTTP_GET &&
+           slice_is(request->path, "/_explorer/emulator.pem");
+}
+
 static void handle(struct http_exchange *exchange)
 {
     struct call *call = ARENA_NEW(&exchange->arena, struct call);
     call->exchange = exchange;
     call->service = CONTAINER_OF(exchange->service, struct cosmos_service, http);
+    if (asks_for_certificate(call)) {
+        buffer_append(&exchange->body, call->service->emulator_certificate);
+        http_reply_status(exchange, HTTP_STATUS_OK);
+        http_reply_end(exchange, "application/x-pem-file");
+        return;
+    }
     call_run(call, dispatch);
 }
 

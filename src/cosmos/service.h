@@ -11,6 +11,8 @@ struct cosmos_service {
     struct documents *documents;
     struct keyring *keys;
     const char *region_name;
+    struct slice
+        emulator_certificate; /* If it is set, anyone may fetch it, as from the emulator. */
 };
 
 /* Borrows all that it is given. */

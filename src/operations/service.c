@@ -58,7 +58,13 @@ static enum rc write_answer(struct http_exchange *exchange, struct err *err)
     const struct http_message *request = exchange->request;
     struct slice key_name = request->path;
     if (reads(request, "/api/env")) {
-        backend->write_environment(backend->context, &exchange->body);
+        /* No character of these names needs encoding. */
+        struct messaging_choice choice = {http_query_parameter(request, "namespace"),
+                                          http_query_parameter(request, "rule")};
+        return backend->write_environment(backend->context, choice, &exchange->body, err);
+    }
+    if (reads(request, "/api/namespaces")) {
+        backend->write_namespaces(backend->context, &exchange->body);
         return RC_OK;
     }
     if (request->method == HTTP_POST && slice_strip_prefix(&key_name, "/api/keys/") &&

@@ -3,11 +3,19 @@
 
 #include "http/server.h"
 
-/* What the API does. These may block, run on `workers`, and append a JSON object to `out`. */
+/* Whose connection string is wanted. Each is absent unless the request names it. */
+struct messaging_choice {
+    struct slice space;
+    struct slice rule;
+};
+
+/* What the API does. These may block, run on `workers`, and append JSON to `out`. */
 struct operations_backend {
     struct executor *workers;
     void *context;
-    void (*write_environment)(void *context, struct buffer *out);
+    enum rc (*write_environment)(void *context, struct messaging_choice choice, struct buffer *out,
+                                 struct err *err);
+    void (*write_namespaces)(void *context, struct buffer *out);
     void (*write_keys)(void *context, struct buffer *out);
     enum rc (*rotate_key)(void *context, struct slice name, struct err *err);
 };

@@ -1,24 +1,24 @@
 #include "server/endpoints.h"
 
-#include "servicebus/service.h"
 #include "json/json.h"
 
 static void write_address(struct buffer *out, const struct endpoints *endpoints, const char *scheme,
-                          int port)
+                          const char *host, int port)
 {
-    bool is_ipv6 = strchr(endpoints->host, ':') != NULL;
-    buffer_printf(out, "%s://%s%s%s:%d", scheme, is_ipv6 ? "[" : "", endpoints->host,
-                  is_ipv6 ? "]" : "", port + endpoints->port_offset);
+    bool is_ipv6 = strchr(host, ':') != NULL;
+    buffer_printf(out, "%s://%s%s%s:%d", scheme, is_ipv6 ? "[" : "", host, is_ipv6 ? "]" : "",
+                  port + endpoints->port_offset);
 }
 
 void endpoints_write_url(struct buffer *out, const struct endpoints *endpoints, int port)
 {
-    write_address(out, endpoints, endpoints->use_tls ? "https" : "http", port);
+    write_address(out, endpoints, endpoints->use_tls ? "https" : "http", endpoints->host, port);
 }
 
 static void write_messaging_address(struct buffer *out, const struct endpoints *endpoints)
 {
-    write_address(out, endpoints, "sb", endpoints->use_tls ? PORT_AMQP_TLS : PORT_AMQP);
+    write_address(out, endpoints, "sb", endpoints->messaging_host,
+                  endpoints->use_tls ? PORT_AMQP_TLS : PORT_AMQP);
 }
 
 /* Takes what has been built in `value`, and empties it. */
@@ -34,8 +34,8 @@ static void write_messaging_string(struct buffer *value, const struct endpoints 
     buffer_text(value, "Endpoint=");
     write_messaging_address(value, endpoints);
     /* The flag is the SDKs' only way to use AMQP without TLS. */
-    buffer_printf(value, ";SharedAccessKeyName=" ROOT_KEY_NAME ";SharedAccessKey=%s%s",
-                  endpoints->keys[KEY_MESSAGING].ptr,
+    buffer_printf(value, ";SharedAccessKeyName=%.*s;SharedAccessKey=%.*s%s",
+                  SLICE_ARG(endpoints->messaging_rule), SLICE_ARG(endpoints->keys[KEY_MESSAGING]),
                   endpoints->use_tls ? "" : ";UseDevelopmentEmulator=true");
 }
 

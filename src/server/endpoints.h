@@ -11,6 +11,7 @@ enum {
     PORT_ADMINISTRATION = 5300,
     PORT_BLOBS = 10000,
     PORT_OPERATIONS = 1234,
+    PORT_PROBE = 8080, /* Only with --emulator. */
 };
 
 struct endpoints {
@@ -20,6 +21,8 @@ struct endpoints {
     const char *blob_account;
     const char *authority_file;
     struct slice keys[KEY_USES];
+    const char *messaging_host; /* These two go with the messaging key. */
+    struct slice messaging_rule;
 };
 
 /* Appends "http://host:port" or "https://host:port". Takes a port before its offset. */

@@ -62,14 +62,15 @@ static enum rc take_lock(struct home *home, struct err *err)
     return err_system(err, "lock %s", path);
 }
 
-static void make_key(struct home *home, enum key_use use)
+struct slice key_generate(enum key_use use, struct arena *arena)
 {
     char key[KEY_BYTES];
     struct buffer text = {0};
     random_fill(key, sizeof key);
     base64_encode(&text, slice_of(key, key_kinds[use].bytes));
-    home->keys[use] = arena_copy(&home->arena, buffer_slice(&text));
+    struct slice kept = arena_copy(arena, buffer_slice(&text));
     buffer_free(&text);
+    return kept;
 }
 
 static enum rc write_node_file(struct home *home, struct err *err)
@@ -88,7 +89,7 @@ static enum rc write_node_file(struct home *home, struct err *err)
 enum rc home_replace_key(struct home *home, enum key_use use, struct err *err)
 {
     struct slice old = home->keys[use];
-    make_key(home, use);
+    home->keys[use] = key_generate(use, &home->arena);
     enum rc rc = write_node_file(home, err);
     if (rc != RC_OK) {
         home->keys[use] = old;
@@ -127,7 +128,7 @@ static enum rc load_keys(struct home *home, struct err *err)
     enum rc rc = read_node_file(home, &found, err);
     if (rc == RC_NOT_FOUND) {
         for (enum key_use use = 0; use < KEY_USES; use++) {
-            make_key(home, use);
+            home->keys[use] = key_generate(use, &home->arena);
         }
         return write_node_file(home, err);
     }

@@ -44,6 +44,9 @@ const char *home_file(struct home *home, const char *name);
 #define HOME_AUTHORITY_FILE "ca.pem"
 #define HOME_NODE_FILE "node.json"
 
+/* A new random key of the usual size for that use, in base64 and in the arena. */
+struct slice key_generate(enum key_use use, struct arena *arena);
+
 /* Makes a new key and stores it. After a failure the old one stands. */
 enum rc home_replace_key(struct home *home, enum key_use use, struct err *err);
 

@@ -35,16 +35,22 @@ void server_keys_get(struct server_keys *keys, struct slice out[KEY_USES])
     pthread_mutex_unlock(&keys->mutex);
 }
 
+bool key_is_public(struct slice key)
+{
+    for (enum key_use use = 0; use < KEY_USES; use++) {
+        if (public_keys[use] && slice_is(key, public_keys[use])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static enum rc refuse_public_keys(struct home *home, struct err *err)
 {
     for (enum key_use use = 0; use < KEY_USES; use++) {
-        for (enum key_use other = 0; other < KEY_USES; other++) {
-            if (public_keys[other] && slice_is(home->keys[use], public_keys[other])) {
-                return err_set(err, RC_INVALID,
-                               "%s holds one of Microsoft's public development keys, which only "
-                               "--emulator accepts",
-                               home_file(home, HOME_NODE_FILE));
-            }
+        if (key_is_public(home->keys[use])) {
+            return err_set(err, RC_INVALID, "%s holds " PUBLIC_KEY_REFUSAL,
+                           home_file(home, HOME_NODE_FILE));
         }
     }
     return RC_OK;
@@ -66,7 +72,6 @@ enum rc server_keys_open(struct server_keys *keys, struct home *home, bool emula
             return home_refuse_key(home, account_keys[which].use, err);
         }
     }
-    keys->messaging = signing_key_new(texts[KEY_MESSAGING]);
     return RC_OK;
 }
 
@@ -74,7 +79,6 @@ void server_keys_close(struct server_keys *keys)
 {
     if (keys->home) {
         keyring_destroy(&keys->cosmos);
-        signing_key_free(keys->messaging);
         pthread_mutex_destroy(&keys->mutex);
     }
 }

@@ -8,10 +8,13 @@ struct server_keys {
     struct home *home;
     bool emulator;
     struct keyring cosmos;
-    struct signing_key *messaging;
     /* Guards the home's keys and arena once the server is serving. It is held across a sync. */
     pthread_mutex_t mutex;
 };
+
+#define PUBLIC_KEY_REFUSAL \
+    "one of Microsoft's public development keys, which only --emulator accepts"
+bool key_is_public(struct slice key);
 
 /* Call server_keys_close whatever the result. Borrows the home. */
 enum rc server_keys_open(struct server_keys *keys, struct home *home, bool emulator,

@@ -1,7 +1,5 @@
 #include "server/region.h"
 
-#include "shard/keys.h"
-
 /* These threads mostly wait for the store, so their number does not follow the cores. */
 enum {
     WRITER_THREADS = 8,
@@ -20,7 +18,7 @@ enum rc region_open(struct region *region, struct store *store, struct documents
         .host.wall_ms = wall_ms,
     };
     TRY(documents_open(&region->host, documents, &region->documents, err));
-    return broker_open(&region->host, SHARD_DEFAULT_NAMESPACE, &region->broker, err);
+    return namespace_directory_open(&region->directory, &region->host, err);
 }
 
 void region_close(struct region *region)
@@ -28,7 +26,11 @@ void region_close(struct region *region)
     pool_free(region->host.searchers);
     pool_free(region->host.readers);
     pool_free(region->host.writers);
-    broker_close(region->broker);
+    for (size_t i = 0; i < region->namespaces.count; i++) {
+        broker_close(region->namespaces.items[i].broker);
+    }
+    free(region->namespaces.items);
+    namespace_directory_close(&region->directory);
     documents_close(region->documents);
     store_close(region->host.store);
     *region = (struct region){0};

@@ -1,13 +1,15 @@
-/* region.h: a store with its documents, its broker and their threads. No network. */
+/* region.h: a store with its documents, its brokers and their threads. No network. */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/namespace.h"
+#include "broker/namespace_directory.h"
 #include "documents/documents.h"
 
 struct region {
     struct shard_host host;
     struct documents *documents;
-    struct broker *broker;
+    struct namespace_directory directory;
+    struct namespaces namespaces; /* Filled by namespaces_open, and closed with the region. */
 };
 
 /* Takes ownership of the store. The region must not move. Call region_close whatever the result. */

@@ -1,19 +1,23 @@
 #include "server/server.h"
 
+#include "base/report.h"
 #include "blob/service.h"
 #include "cosmos/service.h"
 #include "net/network.h"
+#include "operations/probe.h"
 #include "operations/service.h"
 #include "server/endpoints.h"
+#include "server/isolation.h"
 #include "server/keys.h"
-#include "server/region.h"
+#include "server/namespaces.h"
+#include "server/provision.h"
 #include "servicebus/service.h"
 
 #include <limits.h>
 #include <unistd.h>
 
 enum {
-    PORT_COUNT = 6,
+    PORT_COUNT = 7,
     /* A cluster spreads a container over its shards, and one machine need not. */
     EMBEDDED_RANGES = 1,
     CLUSTER_RANGES = 16,
@@ -24,6 +28,7 @@ static const struct websocket_route AMQP_WEBSOCKET = {"/$servicebus/websocket", 
 
 struct server {
     const struct server_options *options;
+    struct declarations declarations;
     struct home home;
     char machine_name[HOST_NAME_MAX + 1];
     struct endpoints endpoints;
@@ -31,8 +36,6 @@ struct server {
     SSL_CTX *tls;
 
     struct region region;
-    struct namespace space;
-    struct namespaces namespaces;
     struct cosmos_service cosmos;
     struct servicebus_service servicebus;
     struct operations_service operations;
@@ -40,12 +43,30 @@ struct server {
     struct network *network;
 };
 
-static void write_environment(void *context, struct buffer *out)
+static enum rc write_environment(void *context, struct messaging_choice choice, struct buffer *out,
+                                 struct err *err)
 {
     struct server *server = context;
+    const struct namespaces *namespaces = &server->region.namespaces;
+    const struct namespace *space = NULL;
+    const struct access_rule *rule = NULL;
+    TRY(namespaces_find(namespaces, choice.space, &space, err));
+    TRY(namespace_find_rule(space, choice.rule, &rule, err));
+
     struct endpoints endpoints = server->endpoints;
     server_keys_get(&server->keys, endpoints.keys);
+    endpoints.keys[KEY_MESSAGING] = rule->primary_key;
+    endpoints.messaging_rule = rule->name;
+    if (space != namespaces->items && space->host_count > 0) {
+        endpoints.messaging_host = space->hosts[0].ptr;
+    }
     endpoints_write_environment(out, &endpoints);
+    return RC_OK;
+}
+
+static void write_namespaces(void *context, struct buffer *out)
+{
+    namespaces_write_list(out, &((struct server *)context)->region.namespaces);
 }
 
 static void write_keys(void *context, struct buffer *out)
@@ -71,6 +92,7 @@ static void describe_endpoints(struct server *server)
     if (options->hostname) {
         endpoints->host = options->hostname;
     }
+    endpoints->messaging_host = endpoints->host;
     endpoints->port_offset = options->port_offset;
     endpoints->use_tls = !address_is_loopback(options->listen_address) && !options->emulator &&
                          !options->allow_plain;
@@ -87,7 +109,30 @@ static enum rc issue_certificate(struct server *server, struct err *err)
         listen_address,
     };
     size_t count = COUNT_OF(names) - (address_is_wildcard(listen_address) ? 1 : 0);
-    return tls_server_context(server->home.authority, names, count, &server->tls, err);
+    struct buffer all = {0};
+    buffer_append(&all, slice_of(names, count * sizeof *names));
+    LIST_EACH (space, &server->declarations.namespaces) {
+        LIST_EACH (host, &DECLARED(space, struct declared_namespace)->hosts) {
+            const char *name = DECLARED(host, struct declared_host)->declared.name.ptr;
+            buffer_append(&all, slice_of(&name, sizeof name));
+            count++;
+        }
+    }
+    enum rc rc = tls_server_context(server->home.authority, (const char *const *)all.data, count,
+                                    &server->tls, err);
+    buffer_free(&all);
+    return rc;
+}
+
+static enum rc check_isolation(const struct server *server, struct err *err)
+{
+    struct isolation isolation = {
+        .declarations = &server->declarations,
+        .own_host = slice_from(server->endpoints.host),
+        .root_key = server->endpoints.keys[KEY_MESSAGING],
+        .allows_public_keys = server->options->emulator,
+    };
+    return isolation_check(&isolation, err);
 }
 
 static enum rc bind_ports(struct server *server, struct err *err)
@@ -99,9 +144,10 @@ static enum rc bind_ports(struct server *server, struct err *err)
         {PORT_DOCUMENTS, {&http_protocol, &server->cosmos.http}},
         {PORT_AMQP, administration, amqp, &AMQP_WEBSOCKET},
         {PORT_AMQP_TLS, administration, amqp, &AMQP_WEBSOCKET},
-        {PORT_ADMINISTRATION, administration, amqp, &AMQP_WEBSOCKET},
+        {(uint16_t)options->administration_port, administration, amqp, &AMQP_WEBSOCKET},
         {PORT_BLOBS, {&http_protocol, (void *)&blob_service}},
         {PORT_OPERATIONS, {&http_protocol, &server->operations.http}},
+        {PORT_PROBE, {&http_protocol, (void *)&probe_service}},
     };
     for (size_t i = 0; i < PORT_COUNT; i++) {
         server->ports[i] = ports[i];
@@ -114,7 +160,20 @@ static enum rc bind_ports(struct server *server, struct err *err)
         .tls = server->tls,
         .allow_plain = options->allow_plain || options->emulator,
     };
-    return network_open(&config, &server->network, err);
+    if (options->emulator && network_open(&config, &server->network, err) == RC_OK) {
+        return RC_OK;
+    }
+    /* The probe comes last, and can be done without: many a laptop has its port in use. */
+    config.port_count--;
+    struct err without_probe;
+    if (network_open(&config, &server->network, &without_probe) != RC_OK) {
+        *err = without_probe;
+        return err->code;
+    }
+    if (options->emulator) {
+        report(SEVERITY_WARNING, "going on without the /ready probe: %s", err->text);
+    }
+    return RC_OK;
 }
 
 static enum rc open_region(struct server *server, struct err *err)
@@ -152,23 +211,30 @@ static enum rc start(struct server *server, struct err *err)
     const struct server_options *options = server->options;
     const struct slice *keys = server->endpoints.keys;
     const char *engine = options->store_url ? "postgresql" : "embedded";
+    TRY(declarations_read(options->settings_files, options->settings_file_count,
+                          &server->declarations, err));
     TRY(home_open(options->data_directory, engine, &server->home, err));
     TRY(server_keys_open(&server->keys, &server->home, options->emulator, err));
     describe_endpoints(server);
+    TRY(check_isolation(server, err));
     TRY(issue_certificate(server, err));
     TRY(bind_ports(server, err));
     TRY(open_region(server, err));
+    TRY(provision(&server->region, &server->declarations, keys[KEY_MESSAGING], err));
 
     cosmos_service_init(&server->cosmos, server->region.documents, &server->keys.cosmos, "local");
-    server->space.name = SLICE("default");
-    server->space.access.count = 1;
-    server->space.access.rules[0] =
-        (struct access_rule){SLICE(ROOT_KEY_NAME), keys[KEY_MESSAGING], SLICE(""), ALL_RIGHTS};
-    server->space.broker = server->region.broker;
-    server->namespaces = (struct namespaces){&server->space, 1};
-    servicebus_service_init(&server->servicebus, &server->namespaces);
-    struct operations_backend backend = {pool_executor(server->region.host.readers), server,
-                                         write_environment, write_keys, rotate_key};
+    if (options->emulator) {
+        server->cosmos.emulator_certificate = server->home.authority.certificate;
+    }
+    servicebus_service_init(&server->servicebus, &server->region.namespaces);
+    struct operations_backend backend = {
+        .workers = pool_executor(server->region.host.readers),
+        .context = server,
+        .write_environment = write_environment,
+        .write_namespaces = write_namespaces,
+        .write_keys = write_keys,
+        .rotate_key = rotate_key,
+    };
     operations_service_init(&server->operations, keys[KEY_OPERATOR], backend);
     /* The ports are bound, so a command that comes this instant only waits. */
     TRY(announce(server, err));
@@ -179,6 +245,7 @@ enum rc server_start(const struct server_options *options, struct server **out, 
 {
     struct server *server = NEW(struct server);
     server->options = options;
+    server->home.lock = -1;
     if (start(server, err) != RC_OK) {
         server_stop(server);
         return err->code;
@@ -202,5 +269,6 @@ void server_stop(struct server *server)
     SSL_CTX_free(server->tls);
     server_keys_close(&server->keys);
     home_close(&server->home);
+    declarations_free(&server->declarations);
     free(server);
 }

@@ -10,7 +10,10 @@ struct server_options {
     const char *hostname;  /* By which clients reach it; NULL to work it out. */
     const char *store_url; /* NULL for the embedded engine. */
     size_t ranges;         /* For each new container; 0 for the engine's default. */
+    const char **settings_files;
+    size_t settings_file_count;
     int port_offset;
+    int administration_port; /* Before the offset. */
     bool emulator;
     bool allow_plain;
 };

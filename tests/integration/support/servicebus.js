@@ -79,7 +79,7 @@ export function messagingKey(server) {
 export function sasToken(server, options = {}) {
   const { scope = "", key = messagingKey(server), keyName = KEY_NAME } = options;
   const expiry = Math.floor(Date.now() / 1000) + (options.lifeSeconds ?? TOKEN_LIFE_SECONDS);
-  const resource = encodeURIComponent(`sb://localhost/${scope}`);
+  const resource = encodeURIComponent(`sb://${options.host ?? "localhost"}/${scope}`);
   const signature = createHmac("sha256", key).update(`${resource}\n${expiry}`).digest("base64");
   const fields = `sr=${resource}&sig=${encodeURIComponent(signature)}&se=${expiry}&skn=${keyName}`;
   return `SharedAccessSignature ${fields}`;

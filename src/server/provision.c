@@ -1,0 +1,34 @@
+#include "server/provision.h"
+
+#include "base/report.h"
+#include "server/namespaces.h"
+#include "settings/apply.h"
+
+static enum rc apply(struct region *region, struct application *application, struct err *err)
+{
+    const struct namespace *space = region->namespaces.items;
+    LIST_EACH (node, &application->declarations->namespaces) {
+        TRY(apply_entities(application, DECLARED(node, struct declared_namespace), space->broker,
+                           err));
+        space++;
+    }
+    return apply_databases(application, region->documents, err);
+}
+
+enum rc provision(struct region *region, const struct declarations *declarations,
+                  struct slice root_key, struct err *err)
+{
+    struct application rehearsal = {.declarations = declarations, .rehearsal = true};
+    struct application done = {.declarations = declarations};
+    TRY(namespaces_open(region, declarations, root_key, err));
+    TRY(apply(region, &rehearsal, err));
+    TRY(namespace_directory_save(&region->directory, err));
+    TRY(apply(region, &done, err));
+
+    if (done.created + done.changed + done.deleted_rules > 0) {
+        report(SEVERITY_INFO, "settings applied: %zu created, %zu changed, %zu rules deleted",
+               done.created, done.changed, done.deleted_rules);
+    }
+    namespaces_report_unlisted(region);
+    return RC_OK;
+}
