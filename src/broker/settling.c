@@ -114,10 +114,14 @@ static enum rc check_settlement(struct change *change, struct turn *turn, struct
             return err_set(err, RC_LOCK_LOST,
                            "the lock has expired, or the message has been settled already");
         }
-        if (settle->action != SETTLE_RENEW) {
+        TRY(check_edits(message, turn, settle->edits, err));
+    }
+    /* Only now, as one settlement may name a lock twice. */
+    for (size_t i = 0; settle->action != SETTLE_RENEW && i < settle->count; i++) {
+        struct held_message *message = message_locked_by(lane, &settle->tokens[i]);
+        if (message) {
             message->checked_round = broker->check_round;
         }
-        TRY(check_edits(message, turn, settle->edits, err));
     }
     return RC_OK;
 }
