@@ -1,6 +1,6 @@
 // Keys of entities, and who may administer what.
 import assert from "node:assert/strict";
-import { it } from "node:test";
+import { describe, it } from "node:test";
 import { atomRequest, createTopic, elements, entry } from "../support/atom.js";
 import { uniqueName } from "../support/names.js";
 import { describeWithServer } from "../support/server.js";
@@ -11,6 +11,7 @@ import {
   sasToken,
   serviceBusClient,
 } from "../support/servicebus.js";
+import { startWithSettings } from "../support/settings.js";
 
 const MANAGE = ["Manage", "Send", "Listen"];
 const GENERATED_KEY = /^[A-Za-z0-9+/]{43}=$/;
@@ -164,4 +165,45 @@ describeWithServer("administration and keys", (server) => {
       assert.equal(await statusOf(managed, { [header]: managed.token }), 201);
     });
   }
+});
+
+describe("administration of several namespaces", () => {
+  const Queues = [{ Name: "target" }];
+  const other = {
+    Name: "other",
+    MessagingUnits: 2,
+    Queues,
+    AuthorizationRules: [
+      { Name: "manager", Rights: MANAGE, PrimaryKey: "manager-key" },
+      { Name: "user", Rights: ["Send", "Listen"], PrimaryKey: "user-key" },
+    ],
+  };
+  const settings = { Queues, Namespaces: [other] };
+  const tokenOf = (server, keyName) => sasToken(server, { keyName, key: `${keyName}-key` });
+
+  it("a namespace's key needs Manage, and chooses the namespace", async (t) => {
+    const { server } = await startWithSettings(t, settings);
+    const describeWith = (keyName) => {
+      const headers = { authorization: tokenOf(server, keyName) };
+      return atomRequest(server, "GET", "$namespaceinfo", { headers });
+    };
+    assert.equal((await describeWith("user")).status, 401);
+    const { text } = await describeWith("manager");
+    assert.match(text, /Premium<.*<MessagingUnits>2<.*<Name>other</);
+  });
+
+  it("neither a URL nor a token of another namespace sets up forwarding", async (t) => {
+    const { server } = await startWithSettings(t, settings);
+    const elsewhere = createQueue(server, { forwardTo: "sb://other.localhost/target" });
+    await assert.rejects(elsewhere, { statusCode: 400, message: /not in this namespace/ });
+
+    const body = entry("Queue", elements({ ForwardTo: "target" }));
+    const headers = {
+      authorization: sasToken(server, { scope: "source" }),
+      [FORWARDING_HEADERS.ForwardTo]: tokenOf(server, "manager"),
+    };
+    const { status, text } = await atomRequest(server, "PUT", "source", { body, headers });
+    assert.equal(status, 401);
+    assert.match(text, /ForwardTo: no token gives the right Manage over 'target'/);
+  });
 });

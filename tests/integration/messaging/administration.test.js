@@ -276,7 +276,7 @@ describeOnEachEngine("administration", (server) => {
     const properties = await administrationClient(server).getNamespaceProperties();
     assert.equal(properties.messagingSku, "Standard");
     assert.match(properties.name, /^[\w-]+$/);
-    assert.ok(properties.createdAt <= new Date());
+    assert.ok(properties.createdAt > new Date(0));
   });
 
   it("refuses bad names and settings with the cause", async () => {
