@@ -15,6 +15,12 @@ static struct short_key generation_prefix(const struct entity *entity, uint64_t 
     return prefix;
 }
 
+static struct slice seen_key(const struct entity *entity, struct turn *turn, uint64_t generation,
+                             struct slice identity)
+{
+    return named_key(turn, generation_prefix(entity, generation), identity);
+}
+
 static struct slice partition_key_of(const struct arrival *arrival)
 {
     struct amqp_value key = arrival->fields[PROPERTY_GROUP_ID];
@@ -59,11 +65,11 @@ uint64_t duplicates_check_in(const struct arrival *arrival, struct turn *turn, u
         return 0;
     }
     struct slice identity = identity_of(arrival, turn);
-    struct slice key = named_key(turn, generation_prefix(entity, history->generation), identity);
+    struct slice key = seen_key(entity, turn, history->generation, identity);
     uint64_t original = history->has_current ? seen_under(entity, turn, key) : 0;
     if (original == 0 && history->has_previous) {
-        struct short_key previous = generation_prefix(entity, history->generation - 1);
-        original = seen_under(entity, turn, named_key(turn, previous, identity));
+        struct slice previous = seen_key(entity, turn, history->generation - 1, identity);
+        original = seen_under(entity, turn, previous);
     }
     if (original != 0) {
         return original;
@@ -77,6 +83,20 @@ uint64_t duplicates_check_in(const struct arrival *arrival, struct turn *turn, u
     record_store(turn, key);
     entity_touch(entity, true);
     return 0;
+}
+
+void duplicates_foresee(const struct arrival *arrival, struct turn *turn)
+{
+    const struct entity *entity = arrival->entity;
+    const struct history *history = &entity->history;
+    if (!entity->settings.detects_duplicates) {
+        return;
+    }
+    struct slice identity = identity_of(arrival, turn);
+    turn_want(turn, seen_key(entity, turn, history->generation, identity));
+    if (history->has_previous) {
+        turn_want(turn, seen_key(entity, turn, history->generation - 1, identity));
+    }
 }
 
 uint64_t duplicates_due_ms(const struct entity *entity)

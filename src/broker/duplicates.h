@@ -7,6 +7,9 @@
  * is none, remembers the id with this number and returns 0. */
 uint64_t duplicates_check_in(const struct arrival *arrival, struct turn *turn, uint64_t sequence);
 
+/* Has the turn fetch what duplicates_check_in will read. */
+void duplicates_foresee(const struct arrival *arrival, struct turn *turn);
+
 /* When duplicates_forget_old is next due. */
 uint64_t duplicates_due_ms(const struct entity *entity);
 void duplicates_forget_old(struct entity *entity, struct turn *turn);

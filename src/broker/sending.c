@@ -3,6 +3,7 @@
 #include "broker/duplicates.h"
 #include "broker/entity.h"
 #include "broker/entries.h"
+#include "broker/session.h"
 
 #include <inttypes.h>
 
@@ -123,9 +124,30 @@ static void make_send(struct change *change, struct turn *turn)
     }
 }
 
+static void foresee_send(struct shard_op *op, struct turn *turn)
+{
+    const struct send_op *send = CONTAINER_OF(op, struct send_op, change.op);
+    struct entity *entity = NULL;
+    struct err later;
+    if (send->change.trial ||
+        entity_numbered(turn->tenant, send->entity, &entity, &later) != RC_OK ||
+        (!entity->settings.detects_duplicates && !entity->settings.requires_session)) {
+        return;
+    }
+    for (size_t i = 0; i < send->count; i++) {
+        struct arrival arrival;
+        arrival_read(&arrival, entity, send->messages[i]);
+        duplicates_foresee(&arrival, turn);
+        if (entity->settings.requires_session) {
+            session_foresee(entity, turn, amqp_text(&arrival.fields[PROPERTY_GROUP_ID]));
+        }
+    }
+}
+
 void broker_send(struct broker *broker, struct send_op *send)
 {
     static const struct change_type type = {check_send, reserve_sequences, make_send};
+    send->change.op.foresee = foresee_send;
     change_submit(broker, &send->change, &type);
 }
 

@@ -11,10 +11,9 @@ enum {
     TICKET_ROWS = 4
 };
 
-static struct slice session_key(const struct session *session, struct turn *turn)
+static struct slice session_key(const struct entity *entity, struct turn *turn, struct slice id)
 {
-    const struct entity *entity = session->lane.entity;
-    return named_key(turn, part_prefix(entity->broker, entity->number, PART_SESSION), session->id);
+    return named_key(turn, part_prefix(entity->broker, entity->number, PART_SESSION), id);
 }
 
 static struct slice ticket_key(const struct entity *entity, struct turn *turn, uint64_t ticket)
@@ -30,8 +29,9 @@ static bool has_messages(const struct session *session)
 
 static void store(const struct session *session, struct turn *turn)
 {
+    struct slice key = session_key(session->lane.entity, turn, session->id);
     if (!has_messages(session) && session->ticket == 0 && session->state_set_ms == 0) {
-        record_delete(turn, session_key(session, turn));
+        record_delete(turn, key);
         return;
     }
     struct buffer *record = &session->lane.entity->broker->record;
@@ -39,7 +39,7 @@ static void store(const struct session *session, struct turn *turn)
     put_varint(record, session->ticket);
     put_varint(record, session->state_size);
     put_varint(record, session->state_set_ms);
-    record_store(turn, session_key(session, turn));
+    record_store(turn, key);
 }
 
 static bool decode(struct slice record, struct session *session)
@@ -67,7 +67,7 @@ static struct session *load(struct entity *entity, struct turn *turn, struct sli
     lane_init(&session->lane, entity, SUBQUEUE_ACTIVE);
     session->lane.session = session;
     map_add(&entity->sessions, &session->by_id, session->id);
-    struct slice record = record_get(turn, session_key(session, turn));
+    struct slice record = record_get(turn, session_key(entity, turn, id));
     if (record.ptr && !decode(record, session)) {
         struct err err;
         turn_corrupt(turn, "a session", &err);
@@ -93,6 +93,13 @@ struct session *session_get(struct entity *entity, struct turn *turn, struct sli
         node ? CONTAINER_OF(node, struct session, by_id) : load(entity, turn, id);
     touch(session);
     return session;
+}
+
+void session_foresee(const struct entity *entity, struct turn *turn, struct slice id)
+{
+    if (!map_find(&entity->sessions, id)) {
+        turn_want(turn, session_key(entity, turn, id));
+    }
 }
 
 bool sessions_may_be_free(const struct entity *entity)

@@ -8,6 +8,9 @@
 /* Every id names a session, if only an empty one. It lasts for the turn, or while it is locked. */
 struct session *session_get(struct entity *entity, struct turn *turn, struct slice id);
 
+/* Has the turn fetch what session_get will read. */
+void session_foresee(const struct entity *entity, struct turn *turn, struct slice id);
+
 /* NULL if there is none, or if the turn has no time left to look: see sessions_may_be_free. */
 struct session *session_next_free(struct entity *entity, struct turn *turn);
 bool sessions_may_be_free(const struct entity *entity);

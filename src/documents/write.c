@@ -362,9 +362,18 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
     return RC_OK;
 }
 
+/* A batch fetches its own items together, once it is its turn. */
+static void foresee(struct shard_op *op, struct turn *turn)
+{
+    const struct item_write *write = CONTAINER_OF(op, struct item_write, op);
+    if (write->count == 1 && write->operations[0]->address.key.ptr) {
+        turn_want(turn, write->operations[0]->address.key);
+    }
+}
+
 void item_write_submit(struct item_write *write)
 {
     write->op.apply = apply;
-    write->op.wanted_key = write->count == 1 ? write->operations[0]->address.key : SLICE_NONE;
+    write->op.foresee = foresee;
     shard_submit(write->range->home->shard, &write->op);
 }

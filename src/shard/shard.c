@@ -10,7 +10,7 @@
 static const size_t MAX_TURN_BYTES = 16 * MIB;
 enum {
     MAX_TURN_OPS = 8192,
-    PREFETCH_OPS = 64
+    PREFETCH_KEYS = 64 /* And the rest of the last op's. */
 };
 
 static const size_t KEPT_TURN_MEMORY = MIB;
@@ -57,27 +57,31 @@ static void load(struct shard *shard)
     }
 }
 
-/* Fetches the wanted keys of the first few ops. */
-static void prefetch(struct turn *turn, const struct list *ops)
+/* Fetches the keys that the first few ops want, and returns how many ops that covers. */
+static size_t prefetch(struct turn *turn, const struct list *ops)
 {
-    struct slice keys[PREFETCH_OPS];
-    size_t count = 0;
-    struct list_node *node = ops->first;
-    for (size_t seen = 0; node && seen < PREFETCH_OPS; seen++, node = node->next) {
-        if (op_of(node)->wanted_key.ptr) {
-            keys[count++] = op_of(node)->wanted_key;
+    size_t covered = 0;
+    turn->wanted.len = 0;
+    for (struct list_node *node = ops->first;
+         node && covered < MAX_TURN_OPS && turn->wanted.len / sizeof(struct slice) < PREFETCH_KEYS;
+         node = node->next, covered++) {
+        if (op_of(node)->foresee) {
+            op_of(node)->foresee(op_of(node), turn);
         }
     }
     struct err err;
-    turn_prefetch(turn, keys, count, &err);
+    turn_prefetch(turn, (const struct slice *)(void *)turn->wanted.data,
+                  turn->wanted.len / sizeof(struct slice), &err);
+    return covered;
 }
 
 /* Leaves in `ops` those that did not fit in the turn. */
 static void apply_ops(struct turn *turn, struct list *ops)
 {
+    size_t prefetched = 0;
     for (size_t count = 0; ops->count > 0 && count < MAX_TURN_OPS; count++) {
-        if (count % PREFETCH_OPS == 0 && turn->failure.code == RC_OK) {
-            prefetch(turn, ops);
+        if (count == prefetched && turn->failure.code == RC_OK) {
+            prefetched += prefetch(turn, ops);
         }
         /* At least one, so that a tenant's upkeep cannot shut its ops out. */
         bool is_full = count > 0 && turn_size(turn) >= MAX_TURN_BYTES;
@@ -286,6 +290,7 @@ enum rc shard_check_readable(struct shard *shard, struct err *err)
 static void free_shard(struct shard *shard)
 {
     batch_free(&shard->turn.batch);
+    buffer_free(&shard->turn.wanted);
     arena_free(&shard->turn.arena);
     pthread_mutex_destroy(&shard->mutex);
     free(shard);

@@ -20,8 +20,9 @@ struct shard_op {
      * What it sets in the op counts only if err.code is RC_OK when `done` runs. */
     enum rc (*apply)(struct shard_op *op, struct turn *turn);
 
-    /* A data key that `apply` will read, if known: all such keys are fetched together. */
-    struct slice wanted_key;
+    /* Calls turn_want for data keys that `apply` is likely to read, so that those of many ops are
+     * fetched together. Earlier ops may not have been applied yet. May be NULL. */
+    void (*foresee)(struct shard_op *op, struct turn *turn);
 
     /* Set by `apply` to keep the op waiting. The tenant passes it to turn_finish later. */
     bool parked;
@@ -44,6 +45,7 @@ struct turn {
     /* The rest is the shard's. */
     struct store *store;
     struct store_lease lease;
+    struct buffer wanted; /* Of slices. */
     struct map fetched;
     struct list finished;
     struct err failure;
@@ -56,6 +58,12 @@ enum rc turn_get(struct turn *turn, enum family family, struct slice key, struct
 /* The same, but the value may be in the caller's arena, and last no longer than that. */
 enum rc turn_get_into(struct turn *turn, enum family family, struct slice key, struct arena *arena,
                       struct slice *value, struct err *err);
+
+/* For an op's `foresee`. The key lasts for the turn. */
+static inline void turn_want(struct turn *turn, struct slice key)
+{
+    buffer_append(&turn->wanted, slice_of(&key, sizeof key));
+}
 
 /* Fetches data keys together, so that turn_get finds them at hand; only the first ones if their
  * values are large. The keys last for the turn. */

@@ -56,6 +56,7 @@ static const struct tenant_type tenant = {
 
 struct request {
     struct shard_op op;
+    struct slice wanted_key;
     struct slice padding;
     uint64_t total;
     bool found;
@@ -79,7 +80,7 @@ static enum rc add_one(struct shard_op *op, struct turn *turn)
 static enum rc look(struct shard_op *op, struct turn *turn)
 {
     struct reader record = {0};
-    struct slice key = op->wanted_key.ptr ? op->wanted_key : TOTAL_KEY;
+    struct slice key = request_of(op)->wanted_key.ptr ? request_of(op)->wanted_key : TOTAL_KEY;
     TRY(turn_get(turn, FAMILY_DATA, key, &record.rest, &op->err));
     request_of(op)->found = record.rest.ptr != NULL;
     request_of(op)->total = take_fixed(&record, sizeof tally.total);
@@ -98,9 +99,17 @@ static enum rc park(struct shard_op *op, struct turn *turn UNUSED)
     return RC_OK;
 }
 
+static void foresee(struct shard_op *op, struct turn *turn)
+{
+    if (request_of(op)->wanted_key.ptr) {
+        turn_want(turn, request_of(op)->wanted_key);
+    }
+}
+
 static void submit(struct request *request, enum rc (*apply)(struct shard_op *, struct turn *))
 {
     request->op.apply = apply;
+    request->op.foresee = foresee;
     rig_prepare(rig, &request->op);
     shard_submit(shard, &request->op);
 }
@@ -189,7 +198,7 @@ static void a_turn_that_only_reads_fetches_together_and_commits_nothing(void **s
     size_t gets_before = rig->faults.gets;
     struct request requests[10] = {0};
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
-        requests[i].op.wanted_key = i % 2 == 0 ? TOTAL_KEY : SLICE("absent");
+        requests[i].wanted_key = i % 2 == 0 ? TOTAL_KEY : SLICE("absent");
         submit(&requests[i], look);
     }
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
@@ -206,7 +215,7 @@ static void a_write_hides_what_was_fetched_before_it(void **state)
     start(state);
     total_after(add_one);
     struct request writer = {0};
-    struct request reader = {.op.wanted_key = TOTAL_KEY};
+    struct request reader = {.wanted_key = TOTAL_KEY};
     submit(&writer, add_one);
     submit(&reader, look);
     assert_ok(outcome(&reader));
@@ -274,7 +283,7 @@ static void a_failed_read_abandons_the_turn(void **state)
     submit(&requests[0], add_one);
     submit(&requests[1], look);
     submit(&requests[2], add_one);
-    requests[1].op.wanted_key = SLICE("unreadable");
+    requests[1].wanted_key = SLICE("unreadable");
     rig->faults.reads_fail = true;
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
         assert_fails(outcome(&requests[i]), RC_UNAVAILABLE, "injected fault");
