@@ -18,7 +18,7 @@ static const struct type_traits {
 } TRAITS[OPERAND_TYPES] = {
     [OPERAND_UNKNOWN] = {"unknown"},
     [OPERAND_NULL] = {"null"},
-    [OPERAND_BOOLEAN] = {"bool", CODE_BOOLEAN, sizeof(uint8_t), false, true},
+    [OPERAND_BOOLEAN] = {"bool", .least = false, true},
     [OPERAND_CHAR] = {"char", CODE_CHAR, sizeof(uint32_t), 0, LAST_CODE_POINT},
     [OPERAND_SBYTE] = {"sbyte", CODE_BYTE, sizeof(int8_t), INT8_MIN, INT8_MAX},
     [OPERAND_BYTE] = {"byte", CODE_UBYTE, sizeof(uint8_t), 0, UINT8_MAX},
@@ -181,6 +181,9 @@ void operand_put(struct buffer *out, const struct operand *operand)
     case OPERAND_UNKNOWN:
     case OPERAND_NULL:
         amqp_put_null(out);
+        break;
+    case OPERAND_BOOLEAN: /* The JavaScript SDK reads the one-byte form as a number. */
+        amqp_put_boolean(out, operand->integer != 0);
         break;
     case OPERAND_FLOAT:
         amqp_put_float(out, (float)operand->real);

@@ -9,7 +9,8 @@ static struct sample_message sample;
 
 static const char *const CODE_NAMES[UINT8_MAX + 1] = {
     [CODE_NULL] = "null",
-    [CODE_BOOLEAN] = "boolean",
+    [CODE_TRUE] = "true",
+    [CODE_FALSE] = "false",
     [CODE_BYTE] = "byte",
     [CODE_UBYTE] = "ubyte",
     [CODE_SHORT] = "short",
@@ -105,7 +106,7 @@ static void a_new_property_takes_the_type_of_its_value(UNUSED void **state)
     static const char *const examples[][2] = {
         {"SET a = 1", "a: long 1"},
         {"set user.[a b] = 'it''s';", "a b: string 'it's'"},
-        {"SET a = 1.5 SET b = TRUE, SET c = NULL", "a: double 1.5, b: boolean 1, c: null"},
+        {"SET a = 1.5 SET b = TRUE, SET c = NULL", "a: double 1.5, b: true, c: null"},
         {"SET a = missing + 1", "a: null"},
         {"SET nothing = '5'", "nothing: string '5'"},
         {"SET a = sbyte; SET b = byte; SET c = short", "a: byte -7, b: ubyte 200, c: short -300"},
@@ -130,7 +131,7 @@ static void an_existing_property_keeps_its_type_and_spelling(UNUSED void **state
         {"SET int = 2.5; SET int = 3.5; SET int = ' -8 '", "int: int 2, int: int 4, int: int -8"},
         {"SET ulong = maxulong; SET byte = TRUE", "ulong: ulong -1, byte: ubyte 1"},
         {"SET double = 1; SET float = '1e3'", "double: double 1, float: float 1000"},
-        {"SET yes = 'FALSE'; SET no = 2", "yes: boolean 0, no: boolean 1"},
+        {"SET yes = 'FALSE'; SET no = 2", "yes: false, no: true"},
         {"SET color = 5; SET color = 1e20", "color: string '5', color: string '1E+20'"},
         {"SET color = guid", "color: string '00112233-4455-6677-8899-aabbccddeeff'"},
         {"SET color = NULL", "color: null"},
