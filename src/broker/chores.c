@@ -113,9 +113,10 @@ static void ring_timers(struct entity *entity, struct turn *turn)
     entity->timers_from_ms = NEVER;
 }
 
+/* As in Azure, forwarding counts as a receiver that is always there. */
 static bool is_in_use(const struct entity *entity)
 {
-    bool in_use = map_count(&entity->sessions) > 0 ||
+    bool in_use = map_count(&entity->sessions) > 0 || entity->settings.forward_to.len > 0 ||
                   entity->lanes[SUBQUEUE_ACTIVE].shelves[MESSAGE_SCHEDULED].count > 0;
     for (enum subqueue subqueue = 0; subqueue < SUBQUEUES; subqueue++) {
         const struct lane *lane = &entity->lanes[subqueue];
