@@ -42,17 +42,12 @@ static void describe(const struct entity *entity, struct arena *arena,
     }
 }
 
-static enum rc check_target(const struct broker *broker, const struct entity_op *request,
-                            const char *setting, struct slice target, struct slice before,
-                            struct err *err)
+/* One that is unchanged may have been deleted since. */
+static enum rc check_target(const struct broker *broker, const char *setting, struct slice target,
+                            struct slice before, struct err *err)
 {
-    if (target.len == 0 || slice_equal_nocase(target, before)) {
-        return RC_OK;
-    }
-    if (!request->name.subscription.ptr && slice_equal_nocase(target, request->name.name)) {
-        return err_set(err, RC_INVALID, "%s cannot name the queue itself", setting);
-    }
-    if (!entity_named(broker, (struct entity_name){target})) {
+    if (target.len > 0 && !slice_equal_nocase(target, before) &&
+        !entity_named(broker, (struct entity_name){target})) {
         return err_set(err, RC_INVALID, "%s names '%.*s', and there is no such queue or topic",
                        setting, SLICE_ARG(target));
     }
@@ -63,14 +58,16 @@ static enum rc check_settings(const struct broker *broker, const struct entity_o
                               const struct entity_settings *before, struct err *err)
 {
     const struct entity_settings *wanted = &request->settings;
+    const char *looping = entity_settings_own_target(request->kind, request->name.name, wanted);
     TRY(entity_settings_check(wanted, err));
-    if (request->name.subscription.ptr &&
-        slice_equal_nocase(wanted->forward_to, request->name.name)) {
-        return err_set(err, RC_INVALID, "ForwardTo cannot name the subscription's own topic");
+    if (looping) {
+        return err_set(err, RC_INVALID, "%s cannot name %s", looping,
+                       request->kind == ENTITY_QUEUE ? "the queue itself"
+                                                     : "the subscription's own topic");
     }
-    TRY(check_target(broker, request, "ForwardTo", wanted->forward_to, before->forward_to, err));
-    return check_target(broker, request, "ForwardDeadLetteredMessagesTo",
-                        wanted->forward_dead_letters_to, before->forward_dead_letters_to, err);
+    TRY(check_target(broker, "ForwardTo", wanted->forward_to, before->forward_to, err));
+    return check_target(broker, "ForwardDeadLetteredMessagesTo", wanted->forward_dead_letters_to,
+                        before->forward_dead_letters_to, err);
 }
 
 static enum rc find_topic(const struct broker *broker, struct slice name, struct entity **out,
@@ -155,18 +152,10 @@ static enum rc check_update(const struct entity *entity, const struct entity_op 
                             struct err *err)
 {
     const struct entity_settings *before = &entity->settings;
-    const struct entity_settings *wanted = &request->settings;
-    const char *fixed = NULL;
+    const char *fixed = entity_settings_fixed_change(before, &request->settings);
     if (request->kind != entity->kind) {
         return err_set(err, RC_INVALID, "'%s' is a %s, and cannot become a %s", entity->path,
                        entity_kind_name(entity->kind), entity_kind_name(request->kind));
-    }
-    if (wanted->requires_session != before->requires_session) {
-        fixed = "RequiresSession";
-    } else if (wanted->detects_duplicates != before->detects_duplicates) {
-        fixed = "RequiresDuplicateDetection";
-    } else if (wanted->partitioned != before->partitioned) {
-        fixed = "EnablePartitioning";
     }
     if (fixed) {
         return err_set(err, RC_INVALID, "%s cannot be changed once '%s' exists", fixed,

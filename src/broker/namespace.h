@@ -20,6 +20,12 @@ struct namespace
     struct broker *broker;
 };
 
+static inline bool host_starts_with_label(struct slice host, struct slice label)
+{
+    struct slice first = slice_cut(&host, '.');
+    return host.len > 0 && slice_equal_nocase(first, label);
+}
+
 /* A region's namespaces. The first is the default. */
 struct namespaces {
     struct namespace *items;

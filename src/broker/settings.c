@@ -109,6 +109,28 @@ enum rc entity_settings_check(const struct entity_settings *settings, struct err
     return access_rules_check(&settings->access, err);
 }
 
+const char *entity_settings_fixed_change(const struct entity_settings *before,
+                                         const struct entity_settings *after)
+{
+    if (before->requires_session != after->requires_session) {
+        return "RequiresSession";
+    }
+    if (before->detects_duplicates != after->detects_duplicates) {
+        return "RequiresDuplicateDetection";
+    }
+    return before->partitioned != after->partitioned ? "EnablePartitioning" : NULL;
+}
+
+const char *entity_settings_own_target(enum entity_kind kind, struct slice own,
+                                       const struct entity_settings *settings)
+{
+    if (slice_equal_nocase(settings->forward_to, own)) {
+        return "ForwardTo";
+    }
+    bool loops = kind == ENTITY_QUEUE && slice_equal_nocase(settings->forward_dead_letters_to, own);
+    return loops ? "ForwardDeadLetteredMessagesTo" : NULL;
+}
+
 bool entity_segment_is_reserved(struct slice segment)
 {
     return slice_is_nocase(segment, "Subscriptions") ||

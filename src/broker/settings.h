@@ -91,6 +91,13 @@ struct entity_settings entity_settings_default(enum entity_kind kind);
 enum rc entity_settings_check(const struct entity_settings *settings, struct err *err);
 enum rc access_rules_check(const struct access_rules *access, struct err *err);
 
+/* Each names the setting that is at fault, or is NULL: one that differs and cannot be changed, and
+ * one that forwards to the queue or topic `own` itself. A subscription's dead letters may. */
+const char *entity_settings_fixed_change(const struct entity_settings *before,
+                                         const struct entity_settings *after);
+const char *entity_settings_own_target(enum entity_kind kind, struct slice own,
+                                       const struct entity_settings *settings);
+
 enum rc entity_name_check(enum entity_kind kind, struct slice name, struct err *err);
 enum rc rule_name_check(struct slice name, struct err *err);
 

@@ -1,5 +1,6 @@
 #include "server/isolation.h"
 
+#include "broker/namespace.h"
 #include "server/keys.h"
 
 static const struct declared_namespace *default_of(const struct isolation *isolation)
@@ -11,9 +12,7 @@ static const struct declared_namespace *default_of(const struct isolation *isola
 static const struct declared *find_claim(const struct isolation *isolation,
                                          const struct declared_namespace *space, struct slice host)
 {
-    struct slice domain = host;
-    struct slice label = slice_cut(&domain, '.');
-    if (label.len < host.len && slice_equal_nocase(label, space->declared.name)) {
+    if (host_starts_with_label(host, space->declared.name)) {
         return &space->declared;
     }
     return declarations_find(isolation->declarations, &space->hosts, host);

@@ -98,8 +98,7 @@ static bool is_named_by(const struct namespace *space, struct slice host)
     for (size_t i = 0; i < space->host_count; i++) {
         named |= slice_equal_nocase(host, space->hosts[i]);
     }
-    struct slice first_label = slice_cut(&host, '.');
-    return named || (host.len > 0 && slice_equal_nocase(first_label, space->name));
+    return named || host_starts_with_label(host, space->name);
 }
 
 struct namespace *namespace_of_host(const struct namespaces *namespaces, struct slice host)

@@ -211,14 +211,8 @@ static enum rc check_fixed(const struct declared_entity *entity,
                            const struct entity_settings *before,
                            const struct entity_settings *after, struct err *err)
 {
-    const char *fixed = NULL;
-    if (before->requires_session != after->requires_session) {
-        fixed = "RequiresSession";
-    } else if (before->detects_duplicates != after->detects_duplicates) {
-        fixed = "RequiresDuplicateDetection";
-    } else if (before->partitioned != after->partitioned) {
-        fixed = "EnablePartitioning";
-    } else {
+    const char *fixed = entity_settings_fixed_change(before, after);
+    if (!fixed) {
         return RC_OK;
     }
     return node_refuse(node_get(entity->properties, fixed), err,

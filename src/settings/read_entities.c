@@ -75,17 +75,12 @@ static void give_name(struct reading *reading, struct declared_entity *entity, s
     free(path);
 }
 
-/* A subscription's dead letters may go back to its topic. */
 static enum rc refuse_own_target(const struct declared_entity *entity, struct err *err)
 {
     struct slice own = entity->name.name;
-    if (slice_equal_nocase(entity->settings.forward_to, own)) {
-        return node_refuse(node_get(entity->properties, "ForwardTo"), err,
-                           "it would forward '%.*s' to itself", SLICE_ARG(own));
-    }
-    if (entity->kind == ENTITY_QUEUE &&
-        slice_equal_nocase(entity->settings.forward_dead_letters_to, own)) {
-        return node_refuse(node_get(entity->properties, "ForwardDeadLetteredMessagesTo"), err,
+    const char *looping = entity_settings_own_target(entity->kind, own, &entity->settings);
+    if (looping) {
+        return node_refuse(node_get(entity->properties, looping), err,
                            "it would forward '%.*s' to itself", SLICE_ARG(own));
     }
     return RC_OK;
