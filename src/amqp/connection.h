@@ -29,6 +29,7 @@ uint64_t amqp_transaction_number(const struct amqp_value *id);
 
 /* What the peer's attach said. */
 struct amqp_attach {
+    struct slice name;
     bool we_send;
     enum amqp_sender_settles sender_settles;
     struct amqp_value source;
@@ -45,7 +46,8 @@ struct amqp_incoming {
     struct slice payload; /* Absent if the size is over the link's limit. */
 };
 
-/* What the peer made of a delivery that we sent unsettled. Told once per delivery. */
+/* What the peer made of a delivery that we sent unsettled. Told once per delivery, and once more
+ * after each amqp_link_confirm_in. */
 struct amqp_outcome {
     uint32_t id;
     const char *tag;         /* AMQP_TAG_SIZE bytes. */
@@ -170,6 +172,11 @@ void amqp_link_settle(struct amqp_link *link, uint32_t id, enum amqp_descriptor 
 /* The same, as a part of a transaction. With AMQP_DECLARED it announces that transaction. */
 void amqp_link_settle_in(struct amqp_link *link, uint32_t id, uint64_t transaction,
                          enum amqp_descriptor outcome);
+
+/* Sending links: confirms an outcome that a transaction may yet undo. The delivery stays unsettled
+ * until amqp_link_settle_in, or until the peer gives it another outcome. */
+void amqp_link_confirm_in(struct amqp_link *link, uint32_t id, const char *tag,
+                          uint64_t transaction, enum amqp_descriptor outcome);
 
 /* Receiving links: accepts a delivery, and waits for the sender to settle it. That is told as an
  * outcome, with this tag. */

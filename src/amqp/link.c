@@ -178,6 +178,7 @@ struct violation link_on_attach(struct amqp_session *session, const struct amqp_
         return violation;
     }
     struct amqp_attach described = {
+        .name = fields[ATTACH_NAME].bytes,
         .we_send = amqp_is_true(&fields[ATTACH_ROLE]),
         .sender_settles = amqp_number_or(&fields[ATTACH_SENDER_SETTLES], AMQP_SENDS_MIXED),
         .source = fields[ATTACH_SOURCE],
@@ -208,15 +209,17 @@ struct violation link_on_attach(struct amqp_session *session, const struct amqp_
     return NO_VIOLATION;
 }
 
-void link_await(struct amqp_link *link, uint32_t id, const char *tag)
+struct awaited_delivery *link_await(struct amqp_link *link, uint32_t id, const char *tag)
 {
     struct awaited_delivery *delivery = mem_alloc(sizeof *delivery);
     delivery->link = link;
     delivery->id = id;
+    delivery->confirmed_in = 0;
     memcpy(delivery->tag, tag, AMQP_TAG_SIZE);
     list_append(&link->awaited, &delivery->node);
     map_add(&link->session->awaited[link->we_send], &delivery->by_id, KEY_OF(delivery->id));
     link->session->connection->unsettled_count++;
+    return delivery;
 }
 
 void link_stop_awaiting(struct awaited_delivery *delivery)

@@ -127,6 +127,7 @@ struct awaited_delivery {
     struct amqp_link *link;
     uint32_t id;
     char tag[AMQP_TAG_SIZE];
+    uint64_t confirmed_in; /* The transaction that has its outcome already; or 0. */
 };
 
 /* The peer broke the protocol, and the connection is to close. */
@@ -164,7 +165,7 @@ struct violation link_on_attach(struct amqp_session *session, const struct amqp_
 void link_on_detach(struct amqp_link *link, const struct amqp_value *fields);
 void link_on_flow(struct amqp_link *link, const struct amqp_value *fields);
 void link_tell_flow(struct amqp_link *link);
-void link_await(struct amqp_link *link, uint32_t id, const char *tag);
+struct awaited_delivery *link_await(struct amqp_link *link, uint32_t id, const char *tag);
 void link_stop_awaiting(struct awaited_delivery *delivery);
 void link_drop_partial(struct amqp_link *link);
 

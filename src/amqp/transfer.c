@@ -198,7 +198,19 @@ void amqp_link_settle(struct amqp_link *link, uint32_t id, enum amqp_descriptor 
 void amqp_link_settle_in(struct amqp_link *link, uint32_t id, uint64_t transaction,
                          enum amqp_descriptor outcome)
 {
+    struct map_node *awaited = map_find(&link->session->awaited[link->we_send], KEY_OF(id));
+    if (awaited) {
+        link_stop_awaiting(CONTAINER_OF(awaited, struct awaited_delivery, by_id));
+    }
     struct accepted_run one = {link->session, !link->we_send, true, id, id};
+    frame_write_transactional_disposition(one, transaction, outcome);
+}
+
+void amqp_link_confirm_in(struct amqp_link *link, uint32_t id, const char *tag,
+                          uint64_t transaction, enum amqp_descriptor outcome)
+{
+    link_await(link, id, tag)->confirmed_in = transaction;
+    struct accepted_run one = {link->session, false, false, id, id};
     frame_write_transactional_disposition(one, transaction, outcome);
 }
 
@@ -218,8 +230,10 @@ static void tell_outcome(struct map *awaited, struct amqp_outcome *outcome)
     struct amqp_link *link = delivery->link;
     char tag[AMQP_TAG_SIZE];
     outcome->tag = memcpy(tag, delivery->tag, sizeof tag);
+    bool only_settles = outcome->settled && outcome->transaction != 0 &&
+                        outcome->transaction == delivery->confirmed_in;
     link_stop_awaiting(delivery);
-    if (link->user) {
+    if (link->user && !only_settles) {
         link->session->connection->config.events->outcome(link->user, outcome);
     }
     outcome->tag = NULL;

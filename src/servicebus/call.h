@@ -14,6 +14,7 @@ struct call {
     void (*answer)(struct call *call);
     size_t memory; /* Beside that of its two buffers. */
     struct transaction *transaction;
+    void (*committed)(struct call *call); /* Runs once its transaction is. May be NULL. */
 
     union {
         struct receipt receipt;

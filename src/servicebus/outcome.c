@@ -45,9 +45,30 @@ static void confirm(struct call *call)
     link_answer(call->link, &call->receipt, &call->op.err);
 }
 
+static void settle_committed(struct call *call)
+{
+    link_answer(call->link, &call->receipt, &(struct err){RC_OK});
+}
+
+/* The delivery is settled only with the commit, since after a rollback the client still holds the
+ * lock and may give another outcome. */
+static void confirm_in_transaction(struct call *call)
+{
+    const struct receipt *receipt = &call->receipt;
+    if (call->op.err.code != RC_OK || receipt->settled || !call->link->amqp) {
+        confirm(call);
+        return;
+    }
+    struct lock_token tag = envelope_swap_token(call->token.bytes);
+    amqp_link_confirm_in(call->link->amqp, receipt->id, tag.bytes, receipt->transaction,
+                         receipt->outcome);
+    call->committed = settle_committed;
+}
+
 void consumer_on_outcome(struct link *link, const struct amqp_outcome *outcome)
 {
-    struct call *call = call_new(link, confirm);
+    struct call *call =
+        call_new(link, outcome->transaction != 0 ? confirm_in_transaction : confirm);
     struct settle_op *settle = &call->settle;
     call->receipt = (struct receipt){outcome->id, outcome->settled, outcome->state.descriptor,
                                      outcome->transaction};

@@ -15,7 +15,7 @@ struct coordinator {
     struct list transactions; /* The open ones, oldest first. */
 };
 
-/* It holds its coordinator. */
+/* It holds its coordinator, and the link of each of its changes. */
 struct transaction {
     struct transaction_op commit;
     struct coordinator *coordinator;
@@ -69,10 +69,16 @@ static void note_fault(struct transaction *transaction, const struct err *cause)
 static void finish(struct transaction *transaction, struct err *result)
 {
     struct link *link = &transaction->coordinator->link;
-    link_answer(link, &transaction->discharge, result);
+    bool is_committed = transaction->commits && result->code == RC_OK;
     for (struct list_node *node; (node = list_shift(&transaction->commit.changes));) {
-        call_free(CONTAINER_OF(node, struct call, change.in_transaction));
+        struct call *call = CONTAINER_OF(node, struct call, change.in_transaction);
+        if (is_committed && call->committed) {
+            call->committed(call);
+        }
+        link_release(call->link);
+        call_free(call);
     }
+    link_answer(link, &transaction->discharge, result);
     link->peer->transaction_bytes -= transaction->bytes;
     free(transaction);
     link_release(link);
@@ -164,6 +170,7 @@ void transaction_take(struct transaction *transaction, struct call *call)
     if (call->op.err.code == RC_OK) {
         transaction->bytes += call_memory(call);
         call->link->peer->transaction_bytes += call_memory(call);
+        link_hold(call->link);
         list_append(&transaction->commit.changes, &call->change.in_transaction);
     } else {
         note_fault(transaction, &call->op.err);
@@ -194,9 +201,9 @@ static enum rc declare(struct link *link, const struct amqp_value *request, stru
     if (global_id.type != AMQP_NULL) {
         return err_unsupported(err, "distributed transactions");
     }
-    if (map_count(&peer->transactions) >= (peer->claims.space ? MAX_OPEN_TRANSACTIONS : 1)) {
-        return err_set(err, RC_QUOTA,
-                       "a connection may have %d open transactions, and one before its first token",
+    /* This needs no token: SDKs declare a transaction before they open the links that it uses. */
+    if (map_count(&peer->transactions) >= MAX_OPEN_TRANSACTIONS) {
+        return err_set(err, RC_QUOTA, "a connection may have %d open transactions",
                        MAX_OPEN_TRANSACTIONS);
     }
     struct transaction *transaction = NEW(struct transaction);
