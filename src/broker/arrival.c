@@ -37,7 +37,7 @@ static struct slice session_of(const struct arrival *arrival, struct slice edits
 
 enum rc arrival_check(const struct arrival *arrival, struct err *err)
 {
-    if (arrival->entity->settings.requires_session && session_of(arrival, SLICE_NONE).len == 0) {
+    if (arrival->entity->settings.requires_session && !session_of(arrival, SLICE_NONE).ptr) {
         return err_set(err, RC_FORBIDDEN,
                        "'%s' requires sessions, and the message has no SessionId",
                        arrival->entity->path);
@@ -176,7 +176,7 @@ static void store_copy(const struct arrival *arrival, struct turn *turn, const s
     if (copy->failure) {
         entry.subqueue = SUBQUEUE_DEAD_LETTERS;
         entry_give_reason(&entry, turn, "FilterEvaluationException", copy->failure);
-    } else if (subscription->settings.requires_session && entry.session.len == 0) {
+    } else if (subscription->settings.requires_session && !entry.session.ptr) {
         entry.subqueue = SUBQUEUE_DEAD_LETTERS;
         entry_give_reason(&entry, turn, transfer_failure_reason(RC_FORBIDDEN),
                           "The subscription requires sessions, and the message has no SessionId.");

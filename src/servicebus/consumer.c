@@ -165,6 +165,9 @@ static void on_received(struct shard_op *op)
     begin_batch(consumer);
     peer_review_keys(consumer->link.peer);
     advance(consumer, receive->exhausted && !receive->waiting.wait);
+    if (consumer->session && !consumer->link.amqp) {
+        session_claim_end(consumer);
+    }
     peer_check_memory(consumer->link.peer);
     link_release(&consumer->link);
 }
@@ -218,7 +221,8 @@ static void on_detached(struct link *link)
     } else {
         end_batch(consumer);
     }
-    if (consumer->session) {
+    /* What a receive has deleted must be back in its place before another takes the session. */
+    if (consumer->session && !(consumer->receiving && consumer->deletes)) {
         session_claim_end(consumer);
     }
 }

@@ -9,6 +9,7 @@ struct session_claim {
     struct consumer *consumer;
     bool accepting;
     uint64_t timeout_ms;
+    struct slice link_name;      /* In the op's arena. */
     struct buffer client_source; /* Encoded. */
 };
 
@@ -42,9 +43,9 @@ void session_claim_start(struct consumer *consumer);
 void session_claim_end(struct consumer *consumer);
 void session_claim_free(struct session_claim *claim); /* Accepts NULL. */
 
-/* The source through which the connection holds the entity's session of that id. */
-enum rc session_claim_find(const struct peer *peer, struct slice id, struct source *source,
-                           struct err *err);
+/* Each narrows the source to a session of it, if the connection holds such a one. */
+bool session_claim_find_by_id(const struct peer *peer, struct slice id, struct source *source);
+bool session_claim_find_by_link(const struct peer *peer, struct slice name, struct source *source);
 
 /* outcome.c */
 void consumer_on_outcome(struct link *link, const struct amqp_outcome *outcome);

@@ -40,6 +40,7 @@ enum rc session_claim_read(struct consumer *consumer, const struct amqp_attach *
     struct amqp_value timeout = amqp_lookup(&attach->properties, "com.microsoft:timeout");
     struct session_claim *claim = NEW(struct session_claim);
     claim->timeout_ms = min_u64(amqp_number_or(&timeout, DEFAULT_TIMEOUT_MS), UINT32_MAX);
+    claim->link_name = arena_copy(&claim->accept.arena, attach->name);
     buffer_append(&claim->client_source, attach->source.encoded);
     if (filter.type != AMQP_NULL) {
         claim->accept.session = arena_copy(&claim->accept.arena, filter.bytes);
@@ -93,6 +94,7 @@ static void on_accepted(struct shard_op *op)
     struct session_claim *claim = CONTAINER_OF(op, struct session_claim, accept.waiting.op);
     struct consumer *consumer = claim->consumer;
     struct link *link = &consumer->link;
+    peer_review_keys(link->peer);
     claim->accepting = false;
     heap_remove(&link->peer->link_wakes, &link->wake);
     if (op->err.code != RC_OK) {
@@ -126,6 +128,7 @@ void session_claim_end(struct consumer *consumer)
         struct call *call = call_new(link, NULL);
         call->session.source = link->source;
         call->session.action = SESSION_RELEASE;
+        link->source.session_lock = 0;
         broker_use_session(call_start(call), &call->session);
     }
 }
@@ -139,18 +142,38 @@ void session_claim_free(struct session_claim *claim)
     }
 }
 
+static struct slice id_of(const struct session_claim *claim)
+{
+    return claim->accept.session;
+}
+
+static struct slice link_name_of(const struct session_claim *claim)
+{
+    return claim->link_name;
+}
+
 /* From the newest link, since an older one may still be attached after its lock has expired. */
-enum rc session_claim_find(const struct peer *peer, struct slice id, struct source *source,
-                           struct err *err)
+static bool find(const struct peer *peer, struct slice (*key_of)(const struct session_claim *),
+                 struct slice key, struct source *source)
 {
     for (struct list_node *node = peer->links.last; node; node = node->previous) {
         struct link *link = link_at(node);
         if (link->source.session_lock != 0 && link->source.entity == source->entity &&
-            slice_equal(consumer_of(link)->session->accept.session, id)) {
+            link->source.subqueue == source->subqueue &&
+            slice_equal(key_of(consumer_of(link)->session), key)) {
             *source = link->source;
-            return RC_OK;
+            return true;
         }
     }
-    return err_set(err, RC_SESSION_LOST, "this connection holds no lock on the session '%.*s'",
-                   SLICE_ARG(id));
+    return false;
+}
+
+bool session_claim_find_by_id(const struct peer *peer, struct slice id, struct source *source)
+{
+    return find(peer, id_of, id, source);
+}
+
+bool session_claim_find_by_link(const struct peer *peer, struct slice name, struct source *source)
+{
+    return name.ptr && find(peer, link_name_of, name, source);
 }

@@ -52,6 +52,24 @@ static void answer(struct call *call)
     buffer_free(&body);
 }
 
+/* Go's SDK names a session only by the link that holds it. */
+static enum rc find_source(const struct link *link, const struct amqp_message *message,
+                           const struct amqp_value *body, struct source *out, struct err *err)
+{
+    struct amqp_value id = amqp_lookup(body, "session-id");
+    struct amqp_value holder =
+        amqp_lookup(&message->application_properties, "associated-link-name");
+    TRY(envelope_check_id("session-id", &id, err));
+    *out = link->source;
+    if (id.type == AMQP_NULL) {
+        session_claim_find_by_link(link->peer, amqp_text(&holder), out);
+    } else if (!session_claim_find_by_id(link->peer, id.bytes, out) && id.bytes.len > 0) {
+        return err_set(err, RC_SESSION_LOST, "this connection holds no lock on the session '%.*s'",
+                       SLICE_ARG(id.bytes));
+    }
+    return RC_OK;
+}
+
 static enum rc start(struct call *call, const struct amqp_message *message, struct slice name)
 {
     const struct request *request = call->request;
@@ -61,7 +79,7 @@ static enum rc start(struct call *call, const struct amqp_message *message, stru
     if (!operation) {
         return err_unsupported(err, "the management operation '%.*s'", SLICE_ARG(name));
     }
-    if (request->transaction != 0 && !operation->is_change) {
+    if (request->transaction != 0 && operation->participation == REFUSES_TRANSACTION) {
         return err_set(err, RC_FORBIDDEN, "%s cannot be a part of a transaction", operation->name);
     }
     TRY(transaction_join(call, request->transaction));
@@ -71,12 +89,8 @@ static enum rc start(struct call *call, const struct amqp_message *message, stru
     if (!amqp_is_well_formed(&body)) {
         return err_set(err, RC_INVALID, "the request's body is malformed");
     }
-    struct source source = link->source;
-    struct amqp_value session = amqp_lookup(&body, "session-id");
-    TRY(envelope_check_id("session-id", &session, err));
-    if (session.bytes.len > 0) {
-        TRY(session_claim_find(link->peer, session.bytes, &source, err));
-    }
+    struct source source;
+    TRY(find_source(link, message, &body, &source, err));
     return operation->start(call, &body, source);
 }
 
@@ -85,6 +99,9 @@ void management_serve(struct request *request, const struct amqp_message *messag
     struct slice name = amqp_lookup(&message->application_properties, "operation").bytes;
     struct call *call = call_new(request->link, answer);
     request->operation = operation_named(name);
+    if (request->operation && request->operation->participation == IGNORES_TRANSACTION) {
+        request->transaction = 0;
+    }
     call->request = request;
     call->memory += sizeof *request + request->message_id.capacity + strlen(request->reply_to);
     if (start(call, message, name) != RC_OK) {

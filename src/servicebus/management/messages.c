@@ -151,6 +151,9 @@ static enum rc receive_deferred(struct call *call, const struct amqp_value *body
 {
     uint64_t mode = 0;
     TRY(operation_number(call, body, "receiver-settle-mode", 0, &mode));
+    if (mode > AMQP_SETTLES_SECOND) {
+        return err_set(&call->op.err, RC_INVALID, "receiver-settle-mode must be 0 or 1");
+    }
     TRY(read_sequences(call, body, &call->deferred.count));
     call->deferred.source = source;
     call->deferred.deletes = mode == AMQP_SETTLES_FIRST;
@@ -252,13 +255,13 @@ static enum rc cancel(struct call *call, const struct amqp_value *body, struct s
 }
 
 const struct operation message_operations[] = {
-    {"renew-lock", RIGHT_LISTEN, false, renew_locks, write_expirations},
-    {"update-disposition", RIGHT_LISTEN, true, update_disposition},
-    {"peek-message", RIGHT_LISTEN, false, peek, write_peeked, free_peeked},
-    {"receive-by-sequence-number", RIGHT_LISTEN, false, receive_deferred, write_deferred,
-     free_deferred},
-    {"batch-delete-messages", RIGHT_LISTEN, false, purge, write_purged},
-    {"schedule-message", RIGHT_SEND, true, schedule, write_scheduled},
-    {"cancel-scheduled-message", RIGHT_SEND, true, cancel},
+    {"renew-lock", RIGHT_LISTEN, IGNORES_TRANSACTION, renew_locks, write_expirations},
+    {"update-disposition", RIGHT_LISTEN, JOINS_TRANSACTION, update_disposition},
+    {"peek-message", RIGHT_LISTEN, IGNORES_TRANSACTION, peek, write_peeked, free_peeked},
+    {"receive-by-sequence-number", RIGHT_LISTEN, IGNORES_TRANSACTION, receive_deferred,
+     write_deferred, free_deferred},
+    {"batch-delete-messages", RIGHT_LISTEN, REFUSES_TRANSACTION, purge, write_purged},
+    {"schedule-message", RIGHT_SEND, JOINS_TRANSACTION, schedule, write_scheduled},
+    {"cancel-scheduled-message", RIGHT_SEND, JOINS_TRANSACTION, cancel},
     {0},
 };

@@ -4,10 +4,18 @@
 #include "servicebus/call.h"
 #include "servicebus/node.h"
 
+/* What becomes of a request that comes with a transaction. .NET sends every request with the one
+ * that is in scope. */
+enum participation {
+    JOINS_TRANSACTION,
+    IGNORES_TRANSACTION, /* Like receiving, it takes effect at once. */
+    REFUSES_TRANSACTION, /* A rollback could not undo it. */
+};
+
 struct operation {
     const char *name;
     unsigned rights; /* It needs one of these. */
-    bool is_change;  /* It can be a part of a transaction. */
+    enum participation participation;
 
     /* Fills in the call's op from the request's body, and starts it unless it fails. The body lasts
      * only for this. `source` is the link's, or the session's that the request names. */

@@ -2,9 +2,8 @@
 #include "message/encode.h"
 #include "servicebus/management/operation.h"
 
-enum {
-    MAX_LISTED = 1000
-};
+/* A request for a list counts for this much, so that few are in flight at once. */
+static const size_t LIKELY_LIST_SIZE = MIB;
 
 /* Azure's descriptors. Those of filters really are a digit shorter. */
 static const uint64_t RULE_DESCRIPTOR = 0x13700000004;
@@ -52,12 +51,28 @@ static enum rc read_text(const struct amqp_value *map, const char *key, struct s
     return RC_OK;
 }
 
+/* Null where the map has nothing. */
+static enum rc read_map(const struct amqp_value *map, const char *key, struct amqp_value *out,
+                        struct err *err)
+{
+    *out = amqp_lookup(map, key);
+    if (out->type != AMQP_NULL && out->type != AMQP_MAP) {
+        return err_set(err, RC_INVALID, "%s must be a map", key);
+    }
+    return RC_OK;
+}
+
 static enum rc read_description(const struct amqp_value *description, struct rule_definition *out,
                                 struct err *err)
 {
-    struct amqp_value sql = amqp_lookup(description, "sql-filter");
-    struct amqp_value correlation = amqp_lookup(description, "correlation-filter");
-    struct amqp_value action = amqp_lookup(description, "sql-rule-action");
+    struct amqp_value sql;
+    struct amqp_value correlation;
+    struct amqp_value action;
+    struct amqp_value properties;
+    TRY(read_map(description, "sql-filter", &sql, err));
+    TRY(read_map(description, "correlation-filter", &correlation, err));
+    TRY(read_map(description, "sql-rule-action", &action, err));
+    TRY(read_map(&correlation, "properties", &properties, err));
     if ((sql.type == AMQP_MAP) == (correlation.type == AMQP_MAP)) {
         return err_set(err, RC_INVALID, "a rule needs a sql-filter or a correlation-filter");
     }
@@ -66,7 +81,6 @@ static enum rc read_description(const struct amqp_value *description, struct rul
     for (size_t i = 0; i < CORRELATION_FIELDS; i++) {
         TRY(read_text(&correlation, correlation_keys[i], &out->fields[i], err));
     }
-    struct amqp_value properties = amqp_lookup(&correlation, "properties");
     out->values = properties.type == AMQP_NULL ? SLICE_NONE : properties.encoded;
     return read_text(&action, "expression", &out->action, err);
 }
@@ -113,8 +127,9 @@ static enum rc list(struct call *call, const struct amqp_value *body, struct sou
     TRY(operation_number(call, body, "skip", 0, &skip));
     TRY(operation_number(call, body, "top", 1, &top));
     TRY(read_subscription(call, &call->rule_list.subscription));
-    call->rule_list.page = (struct page){.skip = skip, .capacity = min_u64(top, MAX_LISTED)};
-    call->memory += call->rule_list.page.capacity * KIB;
+    /* Some SDKs ask once for all, and would not notice a shorter page. */
+    call->rule_list.page = (struct page){.skip = skip, .capacity = top};
+    call->memory += LIKELY_LIST_SIZE;
     broker_list_rules(call_start(call), &call->rule_list);
     return RC_OK;
 }
@@ -188,8 +203,8 @@ static void free_rules(struct call *call)
 }
 
 const struct operation rule_operations[] = {
-    {"add-rule", RIGHT_LISTEN, false, add_rule, NULL, free_rule},
-    {"remove-rule", RIGHT_LISTEN, false, remove_rule, NULL, free_rule},
-    {"enumerate-rules", RIGHT_LISTEN, false, list, write_rules, free_rules},
+    {"add-rule", RIGHT_LISTEN, REFUSES_TRANSACTION, add_rule, NULL, free_rule},
+    {"remove-rule", RIGHT_LISTEN, REFUSES_TRANSACTION, remove_rule, NULL, free_rule},
+    {"enumerate-rules", RIGHT_LISTEN, IGNORES_TRANSACTION, list, write_rules, free_rules},
     {0},
 };

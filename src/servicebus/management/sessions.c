@@ -35,7 +35,8 @@ static enum rc set_state(struct call *call, const struct amqp_value *body, struc
     if (state.type != AMQP_NULL && state.type != AMQP_BINARY) {
         return err_set(&call->op.err, RC_INVALID, "session-state must be binary or null");
     }
-    if (state.type == AMQP_BINARY) {
+    /* Go's SDK clears the state by sending an empty one. */
+    if (state.bytes.len > 0) {
         buffer_append(&call->bytes, state.bytes);
         call->session.state = buffer_slice(&call->bytes);
     }
@@ -106,9 +107,9 @@ static void free_ids(struct call *call)
 }
 
 const struct operation session_operations[] = {
-    {"renew-session-lock", RIGHT_LISTEN, false, renew, write_expiration},
-    {"set-session-state", RIGHT_LISTEN, true, set_state},
-    {"get-session-state", RIGHT_LISTEN, false, get_state, write_state, free_state},
-    {"get-message-sessions", RIGHT_LISTEN, false, list, write_ids, free_ids},
+    {"renew-session-lock", RIGHT_LISTEN, IGNORES_TRANSACTION, renew, write_expiration},
+    {"set-session-state", RIGHT_LISTEN, JOINS_TRANSACTION, set_state},
+    {"get-session-state", RIGHT_LISTEN, IGNORES_TRANSACTION, get_state, write_state, free_state},
+    {"get-message-sessions", RIGHT_LISTEN, IGNORES_TRANSACTION, list, write_ids, free_ids},
     {0},
 };
