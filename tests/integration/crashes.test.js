@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { cpSync, rmSync } from "node:fs";
 import { describe, it } from "node:test";
 import { Ledger, NO_FAULTS } from "./support/ledger.js";
+import { NO_PIPELINE_FAULTS, Pipeline } from "./support/pipeline.js";
 import { Postgres } from "./support/postgres.js";
 import { temporaryDirectory } from "./support/process.js";
 import { SEED, SeededRandom } from "./support/random.js";
@@ -9,6 +10,7 @@ import { ENGINES, startServer } from "./support/server.js";
 import { eventually, sleep } from "./support/waiting.js";
 
 const KILLS = 50;
+const PIPELINE_KILLS = 15;
 const GRACEFUL_STOPS = 3;
 const POSTGRES_CRASHES = 3;
 const LONGEST_DELAY_MS = 60;
@@ -93,6 +95,39 @@ describe("under the quickstart's load", () => {
 
     for (const [kind, ids] of Object.entries(await ledger.audit())) {
       assert.notDeepEqual(ids, [], kind);
+    }
+  });
+});
+
+describe("under a load of topics, sessions and transactions", () => {
+  for (const engine of ENGINES) {
+    it(`${PIPELINE_KILLS} kills undo nothing and tear nothing (${engine})`, async (t) => {
+      const server = await startServer(t, { engine });
+      const pipeline = await Pipeline.create(server);
+      const random = new SeededRandom(t.name);
+      for (let round = 0; round < PIPELINE_KILLS; round++) {
+        await pipeline.runUntil(async () => {
+          await sleep(random.below(LONGEST_DELAY_MS));
+          await server.kill();
+        });
+        await server.start();
+      }
+      assert.deepEqual(await pipeline.audit(), NO_PIPELINE_FAULTS);
+      t.diagnostic(
+        `seed ${SEED}: ${pipeline.sent.size} sent, ${pipeline.committed.size} committed`,
+      );
+    });
+  }
+
+  it("the audit notices every kind of fault", async (t) => {
+    const server = await startServer(t);
+    const pipeline = await Pipeline.create(server);
+    await pipeline.runUntil(() => server.kill());
+    await server.start();
+    await pipeline.damage();
+
+    for (const [kind, found] of Object.entries(await pipeline.audit())) {
+      assert.notDeepEqual(found, [], kind);
     }
   });
 });

@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { it } from "node:test";
 import { fileURLToPath } from "node:url";
+import { createSubscription } from "./support/atom.js";
 import { run } from "./support/process.js";
 import { describeOnEachEngine } from "./support/server.js";
 import { createQueue, KEY_NAME, messagingKey } from "./support/servicebus.js";
@@ -12,27 +13,51 @@ import { createQueue, KEY_NAME, messagingKey } from "./support/servicebus.js";
 const PYTHON = "/usr/bin/python3";
 const DIRECTORY = fileURLToPath(new URL("python", import.meta.url));
 
+// What a test gets beside QUEUE, if it names the variable.
+const EXTRAS = {
+  OTHER_QUEUE: (server) => createQueue(server),
+  SESSION_QUEUE: (server) => createQueue(server, { requiresSession: true }),
+  TOPIC: async (server) => (await createSubscription(server)).topic,
+};
+
+async function createExtras(server, source) {
+  const env = {};
+  for (const [variable, create] of Object.entries(EXTRAS)) {
+    if (source.includes(`"${variable}"`)) {
+      env[variable] = await create(server);
+    }
+  }
+  return env;
+}
+
 function testsIn(file) {
-  const source = readFileSync(join(DIRECTORY, file), "utf8");
-  return [...source.matchAll(/^def (test_\w+)/gm)].map(([, name]) => name);
+  const definitions = readFileSync(join(DIRECTORY, file), "utf8")
+    .split(/^def (?=test_)/m)
+    .slice(1);
+  return definitions.map((source) => ({ name: source.match(/^\w+/)[0], source }));
+}
+
+function defineTests(server, file) {
+  for (const { name, source } of testsIn(file)) {
+    it(name, async () => {
+      const env = {
+        ...server.env,
+        AMQP_PORT: server.port("amqp"),
+        KEY_NAME,
+        KEY: messagingKey(server),
+        QUEUE: await createQueue(server),
+        ...(await createExtras(server, source)),
+        PYTHONOPTIMIZE: undefined,
+      };
+      const program = `import ${basename(file, ".py")} as tests; tests.${name}()`;
+      const result = await run(PYTHON, ["-B", "-c", program], { env, cwd: DIRECTORY });
+      assert.equal(result.status, 0, result.stderr);
+    });
+  }
 }
 
 for (const file of readdirSync(DIRECTORY).filter((name) => name.startsWith("test_"))) {
-  describeOnEachEngine(file, (server) => {
-    for (const name of testsIn(file)) {
-      it(name, async () => {
-        const env = {
-          ...server.env,
-          AMQP_PORT: server.port("amqp"),
-          KEY_NAME,
-          KEY: messagingKey(server),
-          QUEUE: await createQueue(server),
-          PYTHONOPTIMIZE: undefined,
-        };
-        const program = `import ${basename(file, ".py")} as tests; tests.${name}()`;
-        const result = await run(PYTHON, ["-B", "-c", program], { env, cwd: DIRECTORY });
-        assert.equal(result.status, 0, result.stderr);
-      });
-    }
-  });
+  // That SDK sleeps for a second with each sender and receiver.
+  const concurrency = file === "test_azure.py" ? 4 : 1;
+  describeOnEachEngine(file, (server) => defineTests(server, file), { concurrency });
 }

@@ -4,26 +4,16 @@ import { it } from "node:test";
 import { httpRequest } from "./support/http.js";
 import { LOOPBACK } from "./support/ports.js";
 import { describeWithServer } from "./support/server.js";
-import { messageCounts, openQueue, receive } from "./support/servicebus.js";
+import { createQueue } from "./support/servicebus.js";
+import { Wire } from "./support/wire.js";
 
-const MINUTE_MS = 60_000;
-
-const inAMinute = () => new Date(Date.now() + MINUTE_MS);
-
-// Each gets a queue that holds one message.
-const QUEUE_OPERATIONS = {
-  "time to live": ({ sender }) => sender.sendMessages({ body: 1, timeToLive: MINUTE_MS }),
-  "scheduled messages": ({ sender }) =>
-    sender.sendMessages([{ body: 1 }, { body: 2, scheduledEnqueueTimeUtc: inAMinute() }]),
-  "schedule-message": ({ sender }) => sender.scheduleMessages({ body: 1 }, inAMinute()),
-  "peek-message": ({ receiver }) => receiver.peekMessages(1),
-  sessions: ({ client, name }) => client.acceptNextSession(name),
-  "receive-and-delete": ({ client, name }) =>
-    client.createReceiver(name, { receiveMode: "receiveAndDelete" }).receiveMessages(1),
-  subscriptions: ({ client }) => client.createReceiver("topic", "all").receiveMessages(1),
-  deferring: async ({ receiver }) => receiver.deferMessage((await receive(receiver, 1))[0]),
-  "changing a message's properties": async ({ receiver }) =>
-    receiver.abandonMessage((await receive(receiver, 1))[0], { attempt: 2 }),
+// Each gets a connection and the name of a queue.
+const AMQP_FEATURES = {
+  "distributed transactions": async (wire) => (await wire.coordinator()).declare(Buffer.from("id")),
+  "the filter 'jms-selector'": (wire, queue) =>
+    wire.receiver(queue, { filter: { "jms-selector": "a = 1" } }),
+  "the management operation 'com.microsoft:unheard-of'": async (wire, queue) =>
+    (await wire.management(queue)).request("unheard-of", {}),
 };
 
 function naming(feature) {
@@ -31,12 +21,10 @@ function naming(feature) {
 }
 
 describeWithServer("refusals by name", (server) => {
-  for (const [feature, attempt] of Object.entries(QUEUE_OPERATIONS)) {
+  for (const [feature, attempt] of Object.entries(AMQP_FEATURES)) {
     it(feature, async () => {
-      const queue = await openQueue(server);
-      await queue.sender.sendMessages({ body: "only" });
-      await assert.rejects(attempt(queue), naming(feature));
-      assert.deepEqual(await messageCounts(server, queue.name), { active: 1, deadLetters: 0 });
+      const refusal = { ...naming(feature), condition: "amqp:not-implemented" };
+      await assert.rejects(attempt(await Wire.open(server), await createQueue(server)), refusal);
     });
   }
 

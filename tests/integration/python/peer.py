@@ -66,8 +66,8 @@ class Peer:
         end = time.monotonic() + seconds
         self.wait_until(lambda: time.monotonic() >= end)
 
-    def attach(self, link, terminus):
-        terminus.address = os.environ["QUEUE"]
+    def attach(self, link, terminus, address=None):
+        terminus.address = address or os.environ["QUEUE"]
         link.open()
         self.wait_until(lambda: not link.state & Endpoint.REMOTE_UNINIT)
         return link
@@ -76,9 +76,9 @@ class Peer:
         link = self.session.sender("sender")
         return self.attach(link, link.target)
 
-    def receiver(self, credit):
+    def receiver(self, credit, address=None):
         link = self.session.receiver("receiver")
-        self.attach(link, link.source).flow(credit)
+        self.attach(link, link.source, address).flow(credit)
         self.flush()
         return link
 

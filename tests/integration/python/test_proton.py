@@ -1,12 +1,15 @@
 """The AMQP layer, judged by an implementation that shares nothing with it or with the SDKs."""
 
+import os
 import random
 import time
 from unittest import TestCase
 
-from proton import Delivery
+from proton import Delivery, Message
+from proton.handlers import MessagingHandler, TransactionHandler
+from proton.reactor import Container
 
-from peer import Peer
+from peer import PATIENCE_SECONDS, Peer
 
 KIB = 1024
 SMALLEST_FRAME = 512
@@ -108,3 +111,86 @@ def test_slow_reader_leaves_messages_for_others():
     received = fast.receive_bodies(fast.receiver(credit=half), half)
     received += slow.receive_bodies(slow_link, half)
     assert sorted(received) == sorted(bodies)
+
+
+class Reply(MessagingHandler, TransactionHandler):
+    """Completes one message of QUEUE and sends a reply elsewhere, in a transaction."""
+
+    def __init__(self, destination, commits):
+        super().__init__(prefetch=0, auto_accept=False)
+        self.destination = destination
+        self.commits = commits
+        self.ending = None
+
+    def on_start(self, event):
+        self.timer = event.container.schedule(PATIENCE_SECONDS, self)
+        self.connection = event.container.connect(
+            "amqp://127.0.0.1:{AMQP_PORT}".format_map(os.environ),
+            user=os.environ["KEY_NAME"],
+            password=os.environ["KEY"],
+            allowed_mechs="PLAIN",
+            allow_insecure_mechs=True,
+            reconnect=False,
+        )
+        self.sender = event.container.create_sender(self.connection, self.destination)
+        self.receiver = event.container.create_receiver(self.connection, os.environ["QUEUE"])
+        event.container.declare_transaction(self.connection, handler=self)
+
+    def on_transaction_declared(self, event):
+        self.transaction = event.transaction
+        self.receiver.flow(1)
+
+    def on_message(self, event):
+        self.transaction.accept(event.delivery)
+        self.transaction.send(self.sender, Message(body=f"re: {event.message.body}"))
+
+    def on_settled(self, event):
+        if event.link == self.sender:
+            self.transaction.discharge(failed=not self.commits)
+
+    def on_transaction_committed(self, event):
+        self.end("committed")
+
+    def on_transaction_aborted(self, event):
+        self.end("aborted")
+
+    def on_timer_task(self, event):
+        self.end("gave up waiting")
+
+    def end(self, ending):
+        self.ending = ending
+        self.timer.cancel()
+        self.connection.close()
+
+    def run(self):
+        Container(self).run()
+        return self.ending
+
+
+def drain(address):
+    """Returns the bodies and delivery counts of all that is available."""
+    peer = Peer()
+    link = peer.receiver(credit=0, address=address)
+    link.drain(10)
+    peer.wait_until(lambda: not link.draining())
+    messages = [peer.receive(link)[0] for _ in range(link.queued)]
+    return [(message.body, message.delivery_count) for message in messages]
+
+
+def test_transaction_commits():
+    replies = os.environ["OTHER_QUEUE"]
+    Peer().send(["a", "b"])
+    assert Reply(replies, commits=True).run() == "committed"
+    assert drain(os.environ["QUEUE"]) == [("b", 0)]
+    assert drain(replies) == [("re: a", 0)]
+
+
+def test_transaction_aborts():
+    replies = os.environ["OTHER_QUEUE"]
+    Peer().send(["a"])
+    assert Reply(replies, commits=False).run() == "aborted"
+    # Proton releases the message, so it is back well before its lock would expire.
+    peer = Peer()
+    message, _ = peer.receive(peer.receiver(credit=1))
+    assert (message.body, message.delivery_count) == ("a", 0)
+    assert drain(replies) == []

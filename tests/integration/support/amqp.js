@@ -9,21 +9,34 @@ export const AMQP_HEADER = Buffer.from("AMQP\x00\x01\x00\x00", "latin1");
 export const SASL_HEADER = Buffer.from("AMQP\x03\x01\x00\x00", "latin1");
 export const BATCH_FORMAT = 0x80013700;
 
-const FRAME_HEADER_SIZE = 8;
+export const FRAME_HEADER_SIZE = 8;
 const FRAME_WORD = 4;
 const FRAME_TYPE_OFFSET = 5;
 const SASL_FRAME = 1;
-const DESCRIPTORS = {
+export const DESCRIPTORS = {
   open: 0x10,
   begin: 0x11,
   attach: 0x12,
+  flow: 0x13,
   transfer: 0x14,
+  disposition: 0x15,
   detach: 0x16,
+  close: 0x18,
+  error: 0x1d,
+  accepted: 0x24,
+  rejected: 0x25,
+  released: 0x26,
+  modified: 0x27,
+  source: 0x28,
+  target: 0x29,
+  coordinator: 0x30,
+  declare: 0x31,
+  discharge: 0x32,
+  declared: 0x33,
+  transactional: 0x34,
   saslInit: 0x41,
 };
-const SOURCE = 0x28;
-const TARGET = 0x29;
-const WINDOW = 1000;
+export const WINDOW = 1_000_000;
 
 const { types } = rhea;
 
@@ -35,29 +48,33 @@ export function frame(body, size = FRAME_HEADER_SIZE + body.length) {
   return Buffer.concat([header, body]);
 }
 
-function composite(descriptor, fields) {
-  return types.described(types.wrap_ulong(descriptor), types.wrap_list(fields));
+export function composite(name, fields = []) {
+  return types.described(types.wrap_ulong(DESCRIPTORS[name]), types.wrap_list(fields));
+}
+
+export function encode(typed) {
+  const writer = new types.Writer();
+  writer.write(typed);
+  return writer.toBuffer();
 }
 
 export function performative(name, fields, payload = Buffer.alloc(0)) {
-  const writer = new types.Writer();
-  writer.write(composite(DESCRIPTORS[name], fields));
-  return frame(Buffer.concat([writer.toBuffer(), payload]));
+  return frame(Buffer.concat([encode(composite(name, fields)), payload]));
 }
 
 export const OPEN = performative("open", ["test"]);
 export const BEGIN = performative("begin", [null, ...[0, WINDOW, WINDOW].map(types.wrap_uint)]);
 
-/** All that a client sends to log in with the key and begin a session. */
-export function logIn(server) {
-  const credentials = Buffer.from(`\0${KEY_NAME}\0${messagingKey(server)}`);
+/** All that a client sends to log in with a key and begin a session. */
+export function logIn(server, { keyName = KEY_NAME, primaryKey = messagingKey(server) } = {}) {
+  const credentials = Buffer.from(`\0${keyName}\0${primaryKey}`);
   const init = performative("saslInit", [types.wrap_symbol("PLAIN"), credentials]);
   init[FRAME_TYPE_OFFSET] = SASL_FRAME;
   return Buffer.concat([SASL_HEADER, init, AMQP_HEADER, OPEN, BEGIN]);
 }
 
 export function attachSender(handle, address) {
-  const ends = [composite(SOURCE, []), composite(TARGET, [address])];
+  const ends = [composite("source"), composite("target", [address])];
   const identity = [`link-${handle}`, types.wrap_uint(handle), false];
   return performative("attach", [...identity, null, null, ...ends]);
 }

@@ -1,29 +1,24 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { SeededRandom } from "./support/random.js";
-import { describeOnEachEngine } from "./support/server.js";
+import { SeededRandom } from "../support/random.js";
+import { describeOnEachEngine } from "../support/server.js";
 import {
   administrationClient,
+  bodies,
   bodiesOnOffer,
   createReceiver,
+  deadLetterReceiver,
   messageCounts,
+  numbered,
   openQueue,
   receive,
   serviceBusClient,
-} from "./support/servicebus.js";
-import { KIB, MIB } from "./support/sizes.js";
-import { sleep } from "./support/waiting.js";
+} from "../support/servicebus.js";
+import { KIB, MIB } from "../support/sizes.js";
+import { sleep } from "../support/waiting.js";
 
 const EMPTY = { active: 0, deadLetters: 0 };
 const LOCK_LOST = { code: "MessageLockLost" };
-
-function bodies(messages) {
-  return messages.map(({ body }) => body);
-}
-
-function numbered(count) {
-  return Array.from({ length: count }, (_, body) => ({ body }));
-}
 
 function defineSendingTests(server) {
   it("delivers a message with all that was sent", async () => {
@@ -219,9 +214,6 @@ function defineReceivingTests(server) {
 }
 
 function defineDeadLetterTests(server) {
-  const deadLetterReceiver = ({ client, name }) =>
-    createReceiver(client, name, { subQueueType: "deadLetter" });
-
   it("dead-letters a message that was abandoned the maximum number of times", async () => {
     const maxDeliveryCount = 3;
     const queue = await openQueue(server, { maxDeliveryCount });
