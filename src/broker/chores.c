@@ -80,8 +80,10 @@ static void ring_timer(struct entity *entity, struct turn *turn, struct row time
     enum message_state state = take_below(&(struct reader){timer.value}, MESSAGE_STATES);
     const struct held_message *held = message_held(entity, sequence);
     struct entry entry;
-    if ((held && held->locked) ||
-        !entry_get(&entity->lanes[SUBQUEUE_ACTIVE], turn, state, sequence, &entry)) {
+    if (held && held->locked) {
+        /* It expires when its lock ends. The timer stays in case the lock is lost in a restart. */
+        entity->passed_timer_ms = min_u64(entity->passed_timer_ms, held->entry.timer_ms);
+    } else if (!entry_get(&entity->lanes[SUBQUEUE_ACTIVE], turn, state, sequence, &entry)) {
         record_delete(turn, timer.key);
     } else if (state == MESSAGE_SCHEDULED) {
         enqueue_scheduled(entity, turn, &entry);
@@ -196,6 +198,9 @@ void chores_plan(struct entity *entity, const struct turn *turn)
         entity->timers_from_sequence = 0;
     }
     entity->new_timer_ms = NEVER;
+    if (map_count(&entity->held) == 0) {
+        entity->passed_timer_ms = NEVER;
+    }
     uint64_t due_ms = min_u64(min_u64(entity->timers_from_ms, entity->expiry_check_ms),
                               min_u64(duplicates_due_ms(entity), idle_due_ms(entity)));
     if (due_ms == NEVER) {

@@ -92,6 +92,7 @@ struct entity *entity_add(struct broker *broker, uint64_t number,
     entity->ticket_cursor = FIRST_NUMBER;
     entity->timers_from_ms = NEVER;
     entity->new_timer_ms = NEVER;
+    entity->passed_timer_ms = NEVER;
     entity->expiry_check_ms = NEVER;
     for (enum subqueue subqueue = 0; subqueue < SUBQUEUES; subqueue++) {
         lane_init(&entity->lanes[subqueue], entity, subqueue);
@@ -245,7 +246,7 @@ void entity_store_state(const struct entity *entity, struct turn *turn)
     put_varint(record, entity->next_sequence);
     put_varint(record, entity->next_ticket);
     put_varint_or_never(record, entity->latest_expiry_ms);
-    put_varint_or_never(record, entity->timers_from_ms);
+    put_varint_or_never(record, min_u64(entity->timers_from_ms, entity->passed_timer_ms));
     put_varint(record, entity->history.generation);
     put_varint(record, entity->history.started_ms);
     put_varint(record, entity->history.has_current);

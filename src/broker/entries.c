@@ -174,11 +174,11 @@ static uint64_t plan_expiry(struct entity *entity, const struct entry *entry)
         entity->latest_expiry_ms = 0;
     }
     bool is_newest = entry->sequence + 1 == entity->next_sequence;
-    if (entity->settings.requires_session || !is_newest ||
-        entry->expires_ms < entity->latest_expiry_ms) {
+    bool is_in_order = is_newest && entry->expires_ms >= entity->latest_expiry_ms;
+    entity->latest_expiry_ms = max_u64(entity->latest_expiry_ms, entry->expires_ms);
+    if (entity->settings.requires_session || !is_in_order) {
         return entry->expires_ms;
     }
-    entity->latest_expiry_ms = entry->expires_ms;
     entity->expiry_check_ms = min_u64(entity->expiry_check_ms, entry->expires_ms);
     return NEVER;
 }

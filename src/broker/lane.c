@@ -199,9 +199,16 @@ static void read_fresh(struct lane *lane, struct turn *turn)
     }
 }
 
+/* A message that was put back is held at once, even where earlier ones have yet to be read. */
+static bool first_may_be_unread(const struct lane *lane)
+{
+    const struct heap_node *first = heap_lowest(&lane->available);
+    return lane->cursor < (first ? first->key : NEVER);
+}
+
 struct held_message *lane_first(struct lane *lane, struct turn *turn, size_t wanted)
 {
-    for (size_t rows = wanted; lane->available.count == 0 && lane->cursor != NEVER; rows *= 2) {
+    for (size_t rows = wanted; first_may_be_unread(lane); rows *= 2) {
         rows = min_u64(rows, lane->shelves[MESSAGE_READY].count + 1);
         read_committed(lane, turn, rows);
     }

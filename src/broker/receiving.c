@@ -170,9 +170,8 @@ static enum rc put_messages_back(struct shard_op *op, struct turn *turn)
         body_store(owner, turn, &entry, put_back->deliveries[i].message, 1);
         entry_insert(entity, turn, &entry);
         /* Later messages may be available already, and must not go first. */
-        struct lane *lane = entry_lane(entity, turn, &entry);
-        if (entry.state == MESSAGE_READY && entry.sequence < lane->cursor) {
-            message_hold(lane, &entry);
+        if (entry.state == MESSAGE_READY) {
+            message_hold(entry_lane(entity, turn, &entry), &entry);
         }
     }
     return RC_OK;

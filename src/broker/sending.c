@@ -63,11 +63,12 @@ static enum rc check_send(struct change *change, struct turn *turn, struct err *
 {
     const struct send_op *send = send_op_of(change);
     struct entity *entity = NULL;
-    if (check_destination(send, turn, &entity, err) == RC_OK) {
-        return check_messages(send, entity, err);
+    if (check_destination(send, turn, &entity, err) != RC_OK) {
+        const struct entity *via = find_via(send, turn);
+        TRY(via ? entity_check_room(via, size_of(send), err) : err->code);
     }
-    const struct entity *via = find_via(send, turn);
-    return via ? entity_check_room(via, size_of(send), err) : err->code;
+    /* Even for a destination that is full: a transaction's earlier changes may make room. */
+    return entity ? check_messages(send, entity, err) : RC_OK;
 }
 
 static void reserve_sequences(struct change *change, struct turn *turn)

@@ -113,7 +113,7 @@ struct entity {
     uint64_t bytes; /* Of the bodies it owns and of session states. A topic's include these. */
     uint64_t next_sequence;
     uint64_t next_ticket;
-    uint64_t latest_expiry_ms; /* Of the ready messages that have no timer. */
+    uint64_t latest_expiry_ms; /* Of the ready messages. */
     uint64_t timers_from_ms;   /* No timer is due earlier. */
     struct history history;
     struct lane lanes[SUBQUEUES];
@@ -125,6 +125,7 @@ struct entity {
 
     uint64_t timers_from_sequence; /* Among those due at timers_from_ms. */
     uint64_t new_timer_ms;         /* The earliest that this turn has set. */
+    uint64_t passed_timer_ms;      /* The earliest that was left because its message was locked. */
     uint64_t expiry_check_ms;      /* When the first ready message may have expired. */
     struct heap_node wake;
 

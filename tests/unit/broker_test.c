@@ -153,6 +153,41 @@ static void a_settlement_needs_every_lock_and_the_right_source(void **state)
     namespace_stop();
 }
 
+static void messages_that_are_put_back_regain_their_places(void **state)
+{
+    start(state);
+    send_letters(active.entity, "abcde");
+    assert_slice_is(take_up_to(active, 3), "abc");
+    start_putting_back(&received, 0);
+    start_putting_back(&received, 2);
+    namespace_turn();
+    namespace_restart();
+    start_putting_back(&received, 1);
+    assert_slice_is(receive_all(active), "abcde");
+    check_counts(5, 0);
+    namespace_stop();
+}
+
+static void a_transaction_cannot_end_a_lock_twice(void **state)
+{
+    start(state);
+    send_letters(active.entity, "a");
+    receive_all(active);
+    struct settle_op changes[] = {{.action = SETTLE_RELEASE}, {.action = SETTLE_COMPLETE}};
+    struct transaction_op transaction = {0};
+    for (struct settle_op *change = changes; change < changes + COUNT_OF(changes); change++) {
+        change->change.trial = true;
+        change->source = active;
+        change->tokens = &received.deliveries.items[0].token;
+        change->count = 1;
+        assert_ok(PERFORM(broker_settle, change, change.op));
+        list_append(&transaction.changes, &change->change.in_transaction);
+    }
+    assert_fails(PERFORM(broker_commit, &transaction, op), RC_LOCK_LOST, "settled already");
+    assert_ok(settle(0, SETTLE_COMPLETE));
+    namespace_stop();
+}
+
 static void a_restart_keeps_counts_and_numbers_and_drops_locks(void **state)
 {
     start(state);
@@ -190,12 +225,9 @@ static void an_emptied_queue_remembers_its_head(void **state)
 static void a_full_queue_refuses_a_whole_batch(void **state)
 {
     start(state);
-    const size_t text_size = MIB / 2 - 8; /* The rest is the section's head. */
-    struct slice text = slice_of(arena_zeroed(&space.arena, text_size), text_size);
-    struct slice half = letter_write(&space.arena, (struct letter){text});
+    struct slice half = letter_write(&space.arena, letter_of_size(&space.arena, MIB / 2));
     assert_int_equal(half.len, MIB / 2);
-    const struct slice messages[] = {letter_write(&space.arena, (struct letter){SLICE("a")}), half,
-                                     half};
+    const struct slice messages[] = {letter_write(&space.arena, LETTER("a")), half, half};
     assert_fails(send_messages(active.entity, messages, 3), RC_QUOTA, "the queue 'Jobs' is full");
     check_counts(0, 0);
     assert_ok(send_messages(active.entity, messages + 1, 2));
@@ -233,7 +265,7 @@ static void a_subqueue_locks_only_so_many_at_once(void **state)
     };
     start(state);
     namespace_update("Jobs", entity_settings_default(ENTITY_QUEUE));
-    assert_ok(send_copies(active.entity, (struct letter){SLICE("a")}, MAX_LOCKS));
+    assert_ok(send_copies(active.entity, LETTER("a"), MAX_LOCKS));
     send_letters(active.entity, "zz");
     assert_int_equal(receive_all(active).len, MAX_LOCKS);
 
@@ -253,7 +285,7 @@ static void deleting_a_queue_fails_its_receivers_and_leaves_nothing(void **state
     assert_ok(settle(0, SETTLE_DEAD_LETTER));
     struct receive_op waiter;
     start_waiting(&waiter, active, 1);
-    struct slice last = letter_write(&space.arena, (struct letter){SLICE("c")});
+    struct slice last = letter_write(&space.arena, LETTER("c"));
     struct send_op last_send = {.entity = active.entity, .messages = &last, .count = 1};
     SUBMIT(broker_send, &last_send, change.op);
     assert_ok(administer(ADMINISTER_DELETE, "JOBS"));
@@ -333,6 +365,8 @@ int main(void)
         ON_ROCKSDB(the_last_expiry_dead_letters_and_dead_letters_stay),
         ON_ROCKSDB(a_dead_letter_keeps_its_cause_and_its_number),
         ON_ROCKSDB(a_settlement_needs_every_lock_and_the_right_source),
+        ON_ROCKSDB(messages_that_are_put_back_regain_their_places),
+        ON_ROCKSDB(a_transaction_cannot_end_a_lock_twice),
         ON_BOTH_ENGINES(a_restart_keeps_counts_and_numbers_and_drops_locks),
         ON_ROCKSDB(an_emptied_queue_remembers_its_head),
         ON_ROCKSDB(a_full_queue_refuses_a_whole_batch),

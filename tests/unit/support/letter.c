@@ -49,6 +49,13 @@ static void put_properties(struct buffer *out, const struct letter *letter)
     amqp_close_composite(out, mark, PROPERTY_FIELDS);
 }
 
+struct letter letter_of_size(struct arena *arena, size_t size)
+{
+    const size_t section_head_size = 8;
+    size_t text_size = size - section_head_size;
+    return (struct letter){slice_of(arena_zeroed(arena, text_size), text_size)};
+}
+
 struct slice letter_write(struct arena *arena, struct letter letter)
 {
     struct buffer out = {0};

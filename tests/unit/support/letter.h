@@ -18,6 +18,9 @@ enum {
     BARE_LETTER_SIZE = 6
 };
 
+/* One that is written in that many bytes, which are a kilobyte or more. */
+struct letter letter_of_size(struct arena *arena, size_t size);
+
 struct slice letter_write(struct arena *arena, struct letter letter);
 struct slice letter_text(struct slice message);
 

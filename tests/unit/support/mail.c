@@ -125,6 +125,16 @@ enum rc settle(size_t index, enum settlement action)
     return PERFORM(broker_settle, &request, change.op);
 }
 
+void start_putting_back(const struct receive_op *receive, size_t index)
+{
+    assert_true(index < receive->deliveries.count);
+    struct put_back_op *put_back = ARENA_NEW(&space.arena, struct put_back_op);
+    put_back->entity = receive->waiting.source.entity;
+    put_back->deliveries = &receive->deliveries.items[index];
+    put_back->count = 1;
+    SUBMIT(broker_put_back, put_back, op);
+}
+
 struct source accept_session(uint64_t entity, const char *id)
 {
     struct accept_op accept = {.waiting.source = {entity}, .session = slice_from(id)};

@@ -5,6 +5,18 @@
 #include "support/letter.h"
 #include "support/namespace.h"
 
+#define LETTER(literal, ...) ((struct letter){SLICE(literal), __VA_ARGS__})
+
+static inline struct source active_of(uint64_t entity)
+{
+    return (struct source){entity, SUBQUEUE_ACTIVE};
+}
+
+static inline struct source dead_letters_of(uint64_t entity)
+{
+    return (struct source){entity, SUBQUEUE_DEAD_LETTERS};
+}
+
 /* The latest receive. */
 extern struct receive_op received;
 
@@ -31,6 +43,9 @@ void start_waiting(struct receive_op *receive, struct source source, size_t max_
 const struct entry *received_entry(size_t index);
 struct slice received_property(size_t index, const char *name);
 enum rc settle(size_t index, enum settlement action);
+
+/* Of a receive that deleted it. Submits the op and does not wait. */
+void start_putting_back(const struct receive_op *receive, size_t index);
 
 /* Locks the session with that id, or for NULL the next one. */
 struct source accept_session(uint64_t entity, const char *id);

@@ -94,6 +94,18 @@ uint64_t namespace_create(enum entity_kind kind, const char *path, struct entity
     return entity.number;
 }
 
+uint64_t namespace_create_plain(enum entity_kind kind, const char *path)
+{
+    return namespace_create(kind, path, entity_settings_default(kind));
+}
+
+bool namespace_has(const char *path)
+{
+    enum rc rc = namespace_administer(ADMINISTER_DESCRIBE, path, &(struct entity_description){0});
+    assert_true(rc == RC_OK || rc == RC_NOT_FOUND);
+    return rc == RC_OK;
+}
+
 struct entity_description namespace_describe(const char *path)
 {
     struct entity_description entity = {0};
@@ -106,6 +118,13 @@ void namespace_update(const char *path, struct entity_settings settings)
     struct entity_description entity = namespace_describe(path);
     entity.settings = settings;
     assert_ok(namespace_administer(ADMINISTER_UPDATE, path, &entity));
+}
+
+void namespace_set_status(const char *path, enum entity_status status)
+{
+    struct entity_settings settings = namespace_describe(path).settings;
+    settings.status = status;
+    namespace_update(path, settings);
 }
 
 void namespace_delete(const char *path)

@@ -37,12 +37,16 @@ void namespace_check_empty(void);
 
 struct entity_name name_at(const char *path);
 
+bool namespace_has(const char *path);
+
 /* `entity` gives the kind and the settings, and gets the description. */
 enum rc namespace_administer(enum administration_action action, const char *path,
                              struct entity_description *entity);
 
 /* Each expects to succeed. Creating returns the entity's number. */
 uint64_t namespace_create(enum entity_kind kind, const char *path, struct entity_settings settings);
+uint64_t namespace_create_plain(enum entity_kind kind, const char *path); /* With the defaults. */
 struct entity_description namespace_describe(const char *path);
 void namespace_update(const char *path, struct entity_settings settings);
+void namespace_set_status(const char *path, enum entity_status status);
 void namespace_delete(const char *path);
