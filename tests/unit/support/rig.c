@@ -29,8 +29,11 @@ struct rig *rig_new(const struct site *site)
     struct rig *rig = NEW(struct rig);
     faulty_store_init(&rig->faults, site->store);
     struct pool *pool = pool_new("rig", 1);
-    rig->host = (struct shard_host){
-        .store = &rig->faults.store, .writers = pool, .readers = pool, .wall_ms = tell_time};
+    rig->host = (struct shard_host){.store = &rig->faults.store,
+                                    .writers = pool,
+                                    .readers = pool,
+                                    .searchers = pool,
+                                    .wall_ms = tell_time};
     rig->executor.post = post;
     sem_init(&rig->held, 0, 0);
     sem_init(&rig->released, 0, 0);
