@@ -193,6 +193,20 @@ enum rc link_look_up(struct link *link, const char *path,
     return RC_OK;
 }
 
+static void on_successor_found(struct link *link, const struct open_op *open)
+{
+    link->source.entity = open->entity;
+}
+
+void link_follow_entity(struct link *link, const struct err *result)
+{
+    struct err err;
+    if (result->code == RC_NOT_FOUND && link->amqp &&
+        link_look_up(link, link->path, on_successor_found, &err) != RC_OK) {
+        link_fail(link, &err);
+    }
+}
+
 static void on_entity_found(struct link *link, const struct open_op *open)
 {
     link->source = (struct source){open->entity, open->subqueue};

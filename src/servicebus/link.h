@@ -67,6 +67,10 @@ enum rc link_check_rights(const struct link *link, struct err *err);
 enum rc link_look_up(struct link *link, const char *path,
                      void (*found)(struct link *link, const struct open_op *open), struct err *err);
 
+/* Call with each result on a link that sends or manages. If its entity may have been deleted, the
+ * link moves on to a new one of that name, or else is closed. SDKs would keep it for ever. */
+void link_follow_entity(struct link *link, const struct err *result);
+
 /* The acceptance's size is the link's. */
 void link_accept(struct link *link, struct amqp_acceptance acceptance);
 void link_fail(struct link *link, struct err *cause);

@@ -91,6 +91,7 @@ static void answer_send(struct call *call)
 {
     producer_of(call->link)->in_flight--;
     link_answer(call->link, &call->receipt, &call->op.err);
+    link_follow_entity(call->link, &call->op.err);
     renew_credit(call->link);
 }
 

@@ -49,6 +49,7 @@ static void answer(struct call *call)
         operation->free(call);
     }
     request_answer(call->request, &call->op.err, buffer_slice(&body));
+    link_follow_entity(call->link, &call->op.err);
     buffer_free(&body);
 }
 

@@ -11,11 +11,12 @@ import {
   messageCounts,
   numbered,
   openQueue,
+  peekAll,
   receive,
   serviceBusClient,
 } from "../support/servicebus.js";
 import { KIB, MIB } from "../support/sizes.js";
-import { sleep } from "../support/waiting.js";
+import { eventually, sleep } from "../support/waiting.js";
 
 const EMPTY = { active: 0, deadLetters: 0 };
 const LOCK_LOST = { code: "MessageLockLost" };
@@ -111,6 +112,20 @@ function defineSendingTests(server) {
     await administrationClient(server).deleteQueue(name);
     await waiting;
     await assert.rejects(sender.sendMessages({ body: 2 }), notFound);
+  });
+
+  it("lets their links find a queue that is deleted and made again", async () => {
+    const { name, sender, receiver } = await openQueue(server);
+    await sender.sendMessages({ body: "old" });
+    await receiver.peekMessages(1);
+    await administrationClient(server).deleteQueue(name);
+    await administrationClient(server).createQueue(name);
+
+    const tolerate = ({ code }) => assert.equal(code, "MessagingEntityNotFound");
+    const succeeds = (attempt) => () => attempt().then(() => true, tolerate);
+    await eventually("a send", succeeds(() => sender.sendMessages({ body: "new" })));
+    await eventually("a peek", succeeds(() => peekAll(receiver)));
+    assert.deepEqual(bodies(await peekAll(receiver)), ["new"]);
   });
 }
 
