@@ -243,23 +243,6 @@ function defineMessageTests(server) {
     assert.equal((await receive(deadLetterReceiver(queue), 1))[0].sessionId, "a");
     assert.deepEqual(await bodiesIn(server, queue.name), []);
   });
-
-  it("a deleting receiver that closes leaves its session whole and in order", async () => {
-    const { name, sender } = await openSessionQueue(server);
-    await sender.sendMessages(numbered(2, { sessionId: "a" }));
-    const wire = await Wire.open(server);
-    for (let round = 0; round < 10; round++) {
-      const leaving = await wire.sessionReceiver(name, "a", { settled: true });
-      const next = wire.sessionReceiver(name, null);
-      await wire.together(() => {
-        leaving.grant(1);
-        return leaving.close();
-      });
-      const heir = await next;
-      assert.equal((await heir.receive()).message.message_annotations["x-opt-sequence-number"], 1);
-      await heir.close();
-    }
-  });
 }
 
 function defineGoTests(server) {

@@ -1,6 +1,6 @@
 // Receive-and-delete, deferring, changed properties and lost locks.
 import assert from "node:assert/strict";
-import { it } from "node:test";
+import { describe, it } from "node:test";
 import { describeOnEachEngine } from "../support/server.js";
 import {
   bodies,
@@ -12,10 +12,12 @@ import {
   messageCounts,
   numbered,
   openQueue,
+  openTopic,
   peekAll,
   receive,
   serviceBusClient,
 } from "../support/servicebus.js";
+import { startServerWithSyncs } from "../support/syncs.js";
 import { eventually } from "../support/waiting.js";
 import { Wire } from "../support/wire.js";
 
@@ -175,6 +177,45 @@ describeOnEachEngine(
   },
   { concurrency: 4 },
 );
+
+describe("a deleting receiver that leaves while its messages are being deleted", () => {
+  async function leaveMidway(syncs, link) {
+    const before = syncs.count;
+    syncs.hold();
+    link.grant(2);
+    await eventually("the deletion's sync to begin", () => syncs.count > before);
+    await link.close();
+    syncs.restore();
+  }
+
+  it("gives them back to a subscription, even as the last to hold their bodies", async (t) => {
+    const { server, syncs } = await startServerWithSyncs(t, "embedded");
+    const { name, sender, receivers } = await openTopic(server, { own: {}, other: {} });
+    await sender.sendMessages(numbered(3));
+    for (const message of await receive(receivers.other, 3)) {
+      await receivers.other.completeMessage(message);
+    }
+    const wire = await Wire.open(server);
+    await leaveMidway(syncs, await wire.receiver(`${name}/Subscriptions/own`, { settled: true }));
+
+    await eventually("their return", async () => (await peekAll(receivers.own)).length === 3);
+    assert.deepEqual(bodies(await receive(receivers.own, 3)), [0, 1, 2]);
+  });
+
+  it("gives them back to a session before its next holder can miss them", async (t) => {
+    const { server, syncs } = await startServerWithSyncs(t, "embedded");
+    const { name, sender } = await openQueue(server, { requiresSession: true });
+    await sender.sendMessages(numbered(3, { sessionId: "a" }));
+    const wire = await Wire.open(server);
+    const leaving = await wire.sessionReceiver(name, "a", { settled: true });
+    const next = wire.sessionReceiver(name, null, { credit: 1 });
+    await wire.sender(name); // By its answer, the wait has begun.
+    await leaveMidway(syncs, leaving);
+
+    const { message } = await (await next).receive();
+    assert.equal(message.message_annotations["x-opt-sequence-number"], 1);
+  });
+});
 
 describeOnEachEngine("changed properties", (server) => {
   it("are merged into those that were sent, and survive a restart", async () => {

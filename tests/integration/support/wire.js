@@ -117,12 +117,15 @@ class Link {
     this.name = `link-${channel}`;
   }
 
-  async open({ receives, settled, source, target, properties }) {
+  async open({ receives, settled, source, target, properties, credit }) {
     const modes = [settled ? SENDS_SETTLED : SENDS_UNSETTLED, SETTLES_SECOND].map(types.wrap_ubyte);
     const unused = [null, null, uint(0), null, null, null];
     const ending = [source, target, ...unused, properties && types.wrap_symbolic_map(properties)];
     this.#wire.write(this.#channel, BEGIN);
     this.#write("attach", [this.name, uint(0), receives, ...modes, ...ending]);
+    if (credit) {
+      this.grant(credit);
+    }
     this.attach = await this.#next("attach");
     // A refusal leaves the server's end out, and its detach then makes this throw.
     if (!receives || !this.attach.source) {
@@ -206,7 +209,7 @@ class Link {
       }
       const detach = this.#frames.find((frame) => frame.kind === "detach");
       if (detach) {
-        throw failure(detach.error);
+        throw failure(detach.error ?? { description: "the link is closed" });
       }
       await this.#wire.untilMore();
     }
@@ -302,11 +305,12 @@ export class Wire {
     return this.#open({ receives: false, target: composite("target", [address]), properties });
   }
 
-  /** `filter` and `properties` are objects that become maps with symbols for keys. */
-  receiver(address, { filter, properties, settled } = {}) {
+  /** `filter` and `properties` are objects that become maps with symbols for keys. `settled` asks
+   * for receive-and-delete, and `credit` is granted along with the attach. */
+  receiver(address, { filter, ...options } = {}) {
     const filters = filter && types.wrap_symbolic_map(filter);
     const source = composite("source", [address, null, null, null, null, null, null, filters]);
-    return this.#open({ receives: true, source, properties, settled });
+    return this.#open({ receives: true, source, ...options });
   }
 
   /** A null id asks for the next session that is free. */
