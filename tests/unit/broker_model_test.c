@@ -1,5 +1,5 @@
 /* Random turns of many ops, with crashes between and during them, compared with the ledger. */
-#include "support/mail.h"
+#include "support/drain.h"
 #include "support/move.h"
 
 enum {
@@ -213,67 +213,12 @@ static void play_at_random(void)
     play_round(NULL, mishap);
 }
 
-static void drain_place(struct place place)
-{
-    struct source source = {ledger.entities[place.role].number, place.subqueue};
-    if (place_needs_session(place)) {
-        source = accept_session(source.entity, session_names[place.session]);
-        struct session_op forget = {.source = source, .action = SESSION_SET_STATE};
-        assert_ok(PERFORM(broker_use_session, &forget, change.op));
-        ledger.entities[place.role].sessions[place.session].state = SLICE_NONE;
-    }
-    MESSAGE_EACH (message, &ledger) {
-        if (!message_is_in(message, place)) {
-            continue;
-        }
-        if (message->state == MESSAGE_DEFERRED) {
-            struct receive_deferred_op receive = {
-                .source = source, .deletes = true, .sequences = &message->sequence, .count = 1};
-            bool has_expired = message_has_expired(message);
-            assert_int_equal(PERFORM(broker_receive_deferred, &receive, op),
-                             has_expired ? RC_NO_MESSAGE : RC_OK);
-            arena_free(&receive.deliveries.arena);
-            message->exists = has_expired;
-            if (has_expired) {
-                ledger_expire(message);
-            }
-        }
-    }
-    if (ledger_first_available(place)) {
-        take_up_to(source, SIZE_MAX);
-        for (size_t i = 0; i < received.deliveries.count; i++) {
-            struct ledger_message *message = ledger_numbered(place, received_entry(i)->sequence);
-            audit_delivery(&received.deliveries.items[i], message);
-            message->exists = false;
-        }
-    }
-}
-
-/* Every message must still be there for a receiver, and take its bytes with it. */
-static void drain(void)
+static void wind_up(void)
 {
     stop_all_waiting();
-    rig_now_ms += 2 * LEDGER_LOCK_MS;
+    rig_now_ms += 2 * LEDGER_LOCK_MS; /* Past every lock and every scheduled time. */
     come_to_rest();
-    for (enum role role = 0; role < ROLES; role++) {
-        if (!ledger.entities[role].exists) {
-            continue;
-        }
-        for (size_t i = 0; blueprints[role].has_sessions && i < LEDGER_SESSIONS; i++) {
-            drain_place((struct place){role, SUBQUEUE_ACTIVE, i});
-        }
-        if (!blueprints[role].has_sessions) {
-            drain_place((struct place){role, SUBQUEUE_ACTIVE, NO_SESSION});
-        }
-        drain_place((struct place){role, SUBQUEUE_DEAD_LETTERS, NO_SESSION});
-    }
-    assert_null(ledger_next(&ledger, ledger.messages));
-    audit_counts();
-    audit_contents();
-}
-
-static void delete_everything(void)
-{
+    drain_everything();
     for (enum role role = ROLES; role-- > 0;) {
         if (ledger.entities[role].exists) {
             namespace_delete(blueprints[role].path);
@@ -313,8 +258,7 @@ static void the_broker_agrees_with_the_ledger(void **state)
         }
     }
     check_that_everything_happened();
-    drain();
-    delete_everything();
+    wind_up();
 
     LIST_EACH (node, &finished) {
         if (move_at(node)->results) {

@@ -159,10 +159,10 @@ static void messages_that_are_put_back_regain_their_places(void **state)
     send_letters(active.entity, "abcde");
     assert_slice_is(take_up_to(active, 3), "abc");
     start_putting_back(&received, 0);
-    start_putting_back(&received, 2);
+    start_putting_back(&received, 1);
     namespace_turn();
     namespace_restart();
-    start_putting_back(&received, 1);
+    start_putting_back(&received, 2);
     assert_slice_is(receive_all(active), "abcde");
     check_counts(5, 0);
     namespace_stop();

@@ -64,6 +64,19 @@ static void waiting_receivers_and_scheduled_messages_keep_a_queue(void **state)
     namespace_stop();
 }
 
+static void a_queue_that_forwards_is_never_idle(void **state)
+{
+    namespace_start(*state);
+    namespace_create_plain(ENTITY_QUEUE, "target");
+    struct entity_settings settings = entity_settings_default(ENTITY_QUEUE);
+    settings.idle_ms = IDLE_MS;
+    settings.forward_to = SLICE("target");
+    namespace_create(ENTITY_QUEUE, "source", settings);
+    rig_now_ms += DAY_MS;
+    assert_true(namespace_has("source"));
+    namespace_stop();
+}
+
 static void a_topic_lives_by_its_subscriptions_and_not_they_by_it(void **state)
 {
     namespace_start(*state);
@@ -183,6 +196,7 @@ int main(void)
         ON_BOTH_ENGINES(an_idle_queue_goes_with_its_messages),
         ON_ROCKSDB(time_spent_down_is_not_idle_time),
         ON_ROCKSDB(waiting_receivers_and_scheduled_messages_keep_a_queue),
+        ON_ROCKSDB(a_queue_that_forwards_is_never_idle),
         ON_ROCKSDB(a_topic_lives_by_its_subscriptions_and_not_they_by_it),
         ON_BOTH_ENGINES(an_id_is_remembered_for_its_window_and_then_forgotten),
         ON_ROCKSDB(partitions_have_ids_of_their_own),

@@ -43,7 +43,7 @@ struct move {
     uint64_t sequences[MAX_BATCH];
     uint64_t reserved[MAX_BATCH];
     struct lock_token tokens[MAX_BATCH];
-    struct ledger_message deleted[MAX_BATCH];
+    struct ledger_message deleted[MAX_BATCH]; /* Each exists until it is put back. */
     const char *note;
     bool waits;
     struct move *subject;
@@ -77,7 +77,7 @@ struct clients {
     struct list transaction; /* Changes that have passed their trials. */
     struct list waiting;     /* Moves that are served at the end of a turn. */
     bool may_wait;
-    struct move *undelivered; /* The latest that deleted messages, until those are put back. */
+    struct move *undelivered; /* The latest that deleted messages. */
     uint64_t letters_written;
 };
 

@@ -210,17 +210,20 @@ static bool submit_put_back(struct move *move)
     struct deliveries *deliveries =
         was_deferred ? &taker->deferred.deliveries : &taker->receive.deliveries;
     size_t first = roll_below(deliveries->count);
-    for (size_t i = first; i < deliveries->count; i++) {
-        if (would_delay_expiry(&taker->deleted[i])) {
-            return false;
+    size_t end = first + 1 + roll_below(deliveries->count - first);
+    for (size_t i = first; i < end; i++) {
+        struct ledger_message *message = &taker->deleted[i];
+        if (!message->exists || would_delay_expiry(message)) {
+            break;
         }
-        move->deleted[i - first] = taker->deleted[i];
+        move->deleted[move->put_back.count++] = *message;
+        message->exists = false;
+    }
+    if (move->put_back.count == 0) {
+        return false;
     }
     move->put_back.entity = (was_deferred ? taker->deferred.source : taker->waiting.source).entity;
     move->put_back.deliveries = deliveries->items + first;
-    move->put_back.count = deliveries->count - first;
-    deliveries->count = first;
-    clients.undelivered = first > 0 ? taker : NULL;
     SUBMIT(broker_put_back, &move->put_back, op);
     return true;
 }
