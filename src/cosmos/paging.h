@@ -9,7 +9,7 @@ struct paging {
     struct query_page page;
     uint64_t started_ns;
     uint64_t pause_at_ms; /* Since it started; 0 until that is decided. */
-    struct json request; /* A query's body; undefined for a listing. */
+    struct json request;  /* A query's body; undefined for a listing. */
     struct query *query;
 };
 
