@@ -73,6 +73,7 @@ static int on_header_name(llhttp_t *llhttp, const char *at, size_t len)
     struct http_parser *parser = parser_of(llhttp);
     if (!parser->head_done) {
         buffer_lowercase(&parser->head, slice_of(at, len));
+        buffer_append(&parser->names, slice_of(at, len));
     }
     return 0;
 }
@@ -111,8 +112,11 @@ static void describe_head(struct http_parser *parser)
         message->query = piece(parser, 0);
         message->path = slice_cut(&message->query, '?');
     }
+    struct slice names = buffer_slice(&parser->names);
     for (size_t i = first_header; i + 1 < piece_count(parser); i += 2) {
         struct http_header header = {piece(parser, i), slice_trim(piece(parser, i + 1), " \t")};
+        header.spelling = slice_head(names, header.name.len);
+        names = slice_after(names, header.name.len);
         buffer_append(&parser->headers, slice_of(&header, sizeof header));
     }
     message->headers = (struct http_header *)(void *)parser->headers.data;
@@ -273,6 +277,7 @@ void http_parser_reset(struct http_parser *parser)
     parser->last_byte = '\0';
     buffer_reset(&parser->head, KEPT_MEMORY);
     buffer_reset(&parser->ends, KEPT_MEMORY);
+    buffer_reset(&parser->names, KEPT_MEMORY);
     buffer_reset(&parser->headers, KEPT_MEMORY);
     buffer_reset(&parser->body, KEPT_MEMORY);
 }
@@ -281,6 +286,7 @@ void http_parser_free(struct http_parser *parser)
 {
     buffer_free(&parser->head);
     buffer_free(&parser->ends);
+    buffer_free(&parser->names);
     buffer_free(&parser->headers);
     buffer_free(&parser->body);
 }

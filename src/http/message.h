@@ -15,6 +15,7 @@ enum {
 struct http_header {
     struct slice name; /* Lower case. */
     struct slice value;
+    struct slice spelling; /* The name as it was sent. */
 };
 
 /* Its slices last until the parser is reset. */
@@ -57,6 +58,7 @@ struct http_parser {
     char last_byte;
     struct buffer head;    /* The target, then each header's name and value. */
     struct buffer ends;    /* Where in `head` each of those ends. */
+    struct buffer names;   /* The headers' names, as they were sent. */
     struct buffer headers; /* The array in `message`. */
     struct buffer body;
 };

@@ -32,7 +32,9 @@ static const struct status_text {
     {HTTP_STATUS_SWITCHING_PROTOCOLS, "Switching Protocols", "SwitchingProtocols"},
     {HTTP_STATUS_OK, "OK", "OK"},
     {HTTP_STATUS_CREATED, "Created", "Created"},
+    {HTTP_STATUS_ACCEPTED, "Accepted", "Accepted"},
     {HTTP_STATUS_NO_CONTENT, "No Content", "NoContent"},
+    {HTTP_STATUS_PARTIAL_CONTENT, "Partial Content", "PartialContent"},
     {HTTP_STATUS_MULTI_STATUS, "Multi-Status", "MultiStatus"},
     {HTTP_STATUS_NOT_MODIFIED, "Not Modified", "NotModified"},
     {HTTP_STATUS_BAD_REQUEST, "Bad Request", "BadRequest"},
@@ -45,6 +47,7 @@ static const struct status_text {
     {HTTP_STATUS_GONE, "Gone", "Gone"},
     {HTTP_STATUS_PRECONDITION_FAILED, "Precondition Failed", "PreconditionFailed"},
     {HTTP_STATUS_PAYLOAD_TOO_LARGE, "Content Too Large", "RequestEntityTooLarge"},
+    {HTTP_STATUS_RANGE_NOT_SATISFIABLE, "Range Not Satisfiable", "RangeNotSatisfiable"},
     {HTTP_STATUS_TOO_MANY_REQUESTS, "Too Many Requests", "TooManyRequests"},
     {HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE, "Headers Too Large", "RequestHeadersTooLarge"},
     {HTTP_STATUS_NOT_IMPLEMENTED, "Not Implemented", "NotImplemented"},
@@ -146,15 +149,17 @@ static void end_exchange(struct http_session *session)
     connection_release(connection);
 }
 
-void http_reply_end(struct http_exchange *exchange, const char *content_type)
+static void end_reply(struct http_exchange *exchange, const char *content_type, uint64_t length)
 {
     struct http_session *session = session_of(exchange);
     struct buffer *out = connection_output(exchange->connection);
     bool has_body =
         session->status != HTTP_STATUS_NO_CONTENT && session->status != HTTP_STATUS_NOT_MODIFIED;
-    if (has_body) {
+    if (has_body && content_type) {
         http_reply_header(exchange, "Content-Type", slice_from(content_type));
-        http_reply_number_header(exchange, "Content-Length", exchange->body.len);
+    }
+    if (has_body) {
+        http_reply_number_header(exchange, "Content-Length", length);
     }
     if (session->last_request) {
         http_reply_header(exchange, "Connection", SLICE("close"));
@@ -166,6 +171,16 @@ void http_reply_end(struct http_exchange *exchange, const char *content_type)
         buffer_append(out, buffer_slice(&exchange->body));
     }
     end_exchange(session);
+}
+
+void http_reply_end(struct http_exchange *exchange, const char *content_type)
+{
+    end_reply(exchange, content_type, exchange->body.len);
+}
+
+void http_reply_end_head(struct http_exchange *exchange, uint64_t length)
+{
+    end_reply(exchange, NULL, length);
 }
 
 enum rc http_write_origin(const struct http_exchange *exchange, struct buffer *out, struct err *err)

@@ -35,8 +35,11 @@ void http_reply_number_header(struct http_exchange *exchange, const char *name, 
 /* Returns the buffer to append the header's value to. */
 struct buffer *http_reply_open_header(struct http_exchange *exchange, const char *name);
 
-/* Sends exchange->body, and ends the exchange. */
+/* Sends exchange->body, and ends the exchange. The type is NULL to add no such header. */
 void http_reply_end(struct http_exchange *exchange, const char *content_type);
+
+/* Ends the answer to a HEAD, with the length of a body that is not at hand. */
+void http_reply_end_head(struct http_exchange *exchange, uint64_t length);
 
 /* The usual status for a failure. */
 unsigned http_status_of(enum rc code);
