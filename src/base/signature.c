@@ -40,6 +40,15 @@ struct signing_key *signing_key_new(struct slice secret)
     return key;
 }
 
+struct signing_key *signing_key_from_base64(struct slice text)
+{
+    struct buffer secret = {0};
+    bool valid = base64_decode(&secret, text);
+    struct signing_key *key = valid ? signing_key_new(buffer_slice(&secret)) : NULL;
+    buffer_free(&secret);
+    return key;
+}
+
 void signing_key_free(struct signing_key *key)
 {
     if (!key) {

@@ -7,7 +7,8 @@
 struct signing_key;
 
 struct signing_key *signing_key_new(struct slice secret);
-void signing_key_free(struct signing_key *key); /* Accepts NULL. */
+struct signing_key *signing_key_from_base64(struct slice text); /* NULL if it is malformed. */
+void signing_key_free(struct signing_key *key);                 /* Accepts NULL. */
 
 void signature_write(struct buffer *out, const struct signing_key *key, struct slice message);
 bool signature_matches(const struct signing_key *key, struct slice message, struct slice signature);

@@ -1,7 +1,5 @@
 #include "cosmos/keyring.h"
 
-#include "base/encoding.h"
-
 void keyring_init(struct keyring *keyring)
 {
     *keyring = (struct keyring){0};
@@ -18,16 +16,14 @@ void keyring_destroy(struct keyring *keyring)
 
 bool keyring_set(struct keyring *keyring, enum account_key which, struct slice base64)
 {
-    struct buffer secret = {0};
-    bool valid = base64_decode(&secret, base64);
-    if (valid) {
+    struct signing_key *key = signing_key_from_base64(base64);
+    if (key) {
         pthread_rwlock_wrlock(&keyring->lock);
         signing_key_free(keyring->keys[which]);
-        keyring->keys[which] = signing_key_new(buffer_slice(&secret));
+        keyring->keys[which] = key;
         pthread_rwlock_unlock(&keyring->lock);
     }
-    buffer_free(&secret);
-    return valid;
+    return key != NULL;
 }
 
 enum account_key keyring_find_signer(struct keyring *keyring, struct slice message,
