@@ -7,12 +7,22 @@ const LAYERS_LOWEST_FIRST = [
   ["json", "xml", "message", "tls", "store"],
   ["shard", "query", "filter", "net", "amqp"],
   ["http", "documents", "broker"],
+  ["checkpoints"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
   ["server", "bench"],
   ["cli"],
 ];
 
-const DOMAIN = ["store", "shard", "query", "filter", "documents", "broker", "settings"];
+const DOMAIN = [
+  "store",
+  "shard",
+  "query",
+  "filter",
+  "documents",
+  "broker",
+  "checkpoints",
+  "settings",
+];
 const TRANSPORT = ["net", "http", "amqp"];
 
 function layerOf(folder) {

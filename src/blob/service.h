@@ -1,7 +1,20 @@
-/* service.h: the port for checkpoint blobs. It refuses every request, in Blob storage's own form.
- */
+/* service.h: the part of Blob storage's REST protocol that checkpoint stores use. */
 #pragma once
 
+#include "base/signature.h"
+#include "checkpoints/checkpoints.h"
 #include "http/server.h"
 
-extern const struct http_service blob_service;
+/* Nothing changes once it is serving, so any thread may read it. */
+struct blob_service {
+    struct http_service http;
+    struct checkpoints *checkpoints;
+    struct executor *listers; /* Threads that may block. */
+    struct slice account;
+    const struct signing_key *key;
+};
+
+/* Borrows everything. */
+void blob_service_init(struct blob_service *service, struct checkpoints *checkpoints,
+                       struct executor *listers, struct slice account,
+                       const struct signing_key *key);

@@ -40,10 +40,15 @@ enum rc emulator_read_environment(struct server_options *options, struct err *er
     return read_port(options, err);
 }
 
-/* Testcontainers for Java wants the last line to end in CR LF. Azurite's lines are left out, as
- * Blob storage is not served. */
+/* Testcontainers waits for all three of Azurite's lines, and for Java wants the last line to end in
+ * CR LF. */
 void emulator_write_readiness(struct buffer *out)
 {
+    buffer_text(out, "Blob service is successfully listening\n");
+    buffer_text(out,
+                "Not served, but harnesses wait for: Queue service is successfully listening\n");
+    buffer_text(out,
+                "Not served, but harnesses wait for: Table service is successfully listening\n");
     buffer_text(out, "Emulator Service is Successfully Up!\n");
     buffer_text(out, "Started\r\n");
 }

@@ -72,13 +72,15 @@ enum rc server_keys_open(struct server_keys *keys, struct home *home, bool emula
             return home_refuse_key(home, account_keys[which].use, err);
         }
     }
-    return RC_OK;
+    keys->blobs = signing_key_from_base64(texts[KEY_BLOB]);
+    return keys->blobs ? RC_OK : home_refuse_key(home, KEY_BLOB, err);
 }
 
 void server_keys_close(struct server_keys *keys)
 {
     if (keys->home) {
         keyring_destroy(&keys->cosmos);
+        signing_key_free(keys->blobs);
         pthread_mutex_destroy(&keys->mutex);
     }
 }

@@ -8,6 +8,7 @@ struct server_keys {
     struct home *home;
     bool emulator;
     struct keyring cosmos;
+    struct signing_key *blobs;
     /* Guards the home's keys and arena once the server is serving. It is held across a sync. */
     pthread_mutex_t mutex;
 };

@@ -18,6 +18,7 @@ enum rc region_open(struct region *region, struct store *store, struct documents
         .host.wall_ms = wall_ms,
     };
     TRY(documents_open(&region->host, documents, &region->documents, err));
+    TRY(checkpoints_open(&region->host, &region->checkpoints, err));
     return namespace_directory_open(&region->directory, &region->host, err);
 }
 
@@ -31,6 +32,7 @@ void region_close(struct region *region)
     }
     free(region->namespaces.items);
     namespace_directory_close(&region->directory);
+    checkpoints_close(region->checkpoints);
     documents_close(region->documents);
     store_close(region->host.store);
     *region = (struct region){0};

@@ -3,11 +3,13 @@
 
 #include "broker/namespace.h"
 #include "broker/namespace_directory.h"
+#include "checkpoints/checkpoints.h"
 #include "documents/documents.h"
 
 struct region {
     struct shard_host host;
     struct documents *documents;
+    struct checkpoints *checkpoints;
     struct namespace_directory directory;
     struct namespaces namespaces; /* Filled by namespaces_open, and closed with the region. */
 };

@@ -38,6 +38,7 @@ struct server {
     struct region region;
     struct cosmos_service cosmos;
     struct servicebus_service servicebus;
+    struct blob_service blobs;
     struct operations_service operations;
     struct port ports[PORT_COUNT];
     struct network *network;
@@ -145,7 +146,7 @@ static enum rc bind_ports(struct server *server, struct err *err)
         {PORT_AMQP, administration, amqp, &AMQP_WEBSOCKET},
         {PORT_AMQP_TLS, administration, amqp, &AMQP_WEBSOCKET},
         {(uint16_t)options->administration_port, administration, amqp, &AMQP_WEBSOCKET},
-        {PORT_BLOBS, {&http_protocol, (void *)&blob_service}},
+        {PORT_BLOBS, {&http_protocol, &server->blobs.http}},
         {PORT_OPERATIONS, {&http_protocol, &server->operations.http}},
         {PORT_PROBE, {&http_protocol, (void *)&probe_service}},
     };
@@ -227,6 +228,9 @@ static enum rc start(struct server *server, struct err *err)
         server->cosmos.emulator_certificate = server->home.authority.certificate;
     }
     servicebus_service_init(&server->servicebus, &server->region.namespaces);
+    blob_service_init(&server->blobs, server->region.checkpoints,
+                      pool_executor(server->region.host.searchers),
+                      slice_from(server->endpoints.blob_account), server->keys.blobs);
     struct operations_backend backend = {
         .workers = pool_executor(server->region.host.readers),
         .context = server,

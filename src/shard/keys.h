@@ -19,6 +19,7 @@ enum {
     SHARD_CATALOG = 0,
     SHARD_DEFAULT_NAMESPACE = 1,
     SHARD_FIRST_FOR_ITEMS = 2,
+    SHARD_CHECKPOINTS = 200,
     SHARD_NAMESPACE_DIRECTORY = 1000000,
     SHARD_FIRST_FOR_NAMESPACES = 1000001, /* The directory names the shard of each. */
 };
@@ -37,6 +38,12 @@ enum key_kind {
 
     /* In the directory of namespaces. */
     KEY_NAMESPACE_RECORD = 'n', /* data: + the namespace's shard */
+
+    /* In the shard for checkpoints. */
+    KEY_BLOB_VERSION = 'V',   /* data: the last that was given out */
+    KEY_BLOB_CONTAINER = 'C', /* data: + name */
+    KEY_BLOB_RECORD = 'B',    /* data: + container + "/" + name */
+    KEY_BLOB_BODY = 'y',      /* bodies: + container + "/" + version */
 
     /* In a container's range. */
     KEY_ITEM = 'i',         /* data: + place, which is the effective partition key and the id */

@@ -1,8 +1,6 @@
 // What Holdfast lacks is refused by name. Silently ignoring it would pass for success.
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { httpRequest } from "./support/http.js";
-import { LOOPBACK } from "./support/ports.js";
 import { describeWithServer } from "./support/server.js";
 import { createQueue } from "./support/servicebus.js";
 import { Wire } from "./support/wire.js";
@@ -27,11 +25,4 @@ describeWithServer("refusals by name", (server) => {
       await assert.rejects(attempt(await Wire.open(server), await createQueue(server)), refusal);
     });
   }
-
-  it("Blob storage", async () => {
-    const url = `http://${LOOPBACK}:${server.port("blobs")}/holdfast/checkpoints`;
-    const { status, text } = await httpRequest(url);
-    assert.equal(status, 501);
-    assert.match(text, naming("Blob storage").message);
-  });
 });
