@@ -20,6 +20,10 @@ enum rc {
     RC_LOCK_LOST,
     RC_SESSION_LOST,
     RC_SESSION_HELD, /* By another receiver. */
+    RC_OUT_OF_RANGE,
+    RC_STOLEN, /* A reader with a higher owner level has the partition. */
+    RC_PRODUCER_STOLEN, /* A producer with a higher epoch has. */
+    RC_OUT_OF_ORDER,
     RC_TIMEOUT,
     RC_UNSUPPORTED, /* Azure has the feature and Holdfast does not. */
     RC_UNAVAILABLE, /* Worth retrying. A write that ends this way may or may not have happened. */

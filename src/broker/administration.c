@@ -7,7 +7,8 @@
 
 enum {
     MAX_ENTITIES = 100000,
-    MAX_SUBSCRIPTIONS = 2000 /* Of a topic. Azure's limit. */
+    MAX_PARTITIONS_IN_ALL = 50000,
+    MAX_SUBSCRIPTIONS = 2000 /* Of a topic, as in Azure; and of a hub's consumer groups. */
 };
 
 static uint64_t count_waiting_in(const struct lane *lane)
@@ -38,7 +39,7 @@ static void describe(const struct entity *entity, struct arena *arena,
         .subscription_count = entity->subscriptions.count,
     };
     if (entity->topic) {
-        out->name = (struct entity_name){arena_copy(arena, entity->topic->name), copy.name};
+        out->name = (struct entity_name){arena_copy(arena, entity->topic->name), copy.name, entity->kind == ENTITY_CONSUMER_GROUP};
     }
 }
 
@@ -46,8 +47,11 @@ static void describe(const struct entity *entity, struct arena *arena,
 static enum rc check_target(const struct broker *broker, const char *setting, struct slice target,
                             struct slice before, struct err *err)
 {
-    if (target.len > 0 && !slice_equal_nocase(target, before) &&
-        !entity_named(broker, (struct entity_name){target})) {
+    if (target.len == 0 || slice_equal_nocase(target, before)) {
+        return RC_OK;
+    }
+    const struct entity *entity = entity_named(broker, (struct entity_name){target});
+    if (!entity || entity->kind == ENTITY_HUB) {
         return err_set(err, RC_INVALID, "%s names '%.*s', and there is no such queue or topic",
                        setting, SLICE_ARG(target));
     }
@@ -70,31 +74,24 @@ static enum rc check_settings(const struct broker *broker, const struct entity_o
                         before->forward_dead_letters_to, err);
 }
 
-static enum rc find_topic(const struct broker *broker, struct slice name, struct entity **out,
-                          struct err *err)
+static enum rc find_parent(const struct broker *broker, enum entity_kind child, struct slice name,
+                           struct entity **out, struct err *err)
 {
+    enum entity_kind wanted = child == ENTITY_SUBSCRIPTION ? ENTITY_TOPIC : ENTITY_HUB;
     TRY(entity_find(broker, (struct entity_name){name}, out, err));
-    if ((*out)->kind != ENTITY_TOPIC) {
-        return err_set(err, RC_INVALID, "'%s' is a queue, and only topics have subscriptions",
-                       (*out)->path);
+    if ((*out)->kind != wanted) {
+        return err_set(err, RC_INVALID, "'%s' is a %s, and only %ss have %ss", (*out)->path,
+                       entity_kind_name((*out)->kind), entity_kind_name(wanted),
+                       entity_kind_name(child));
     }
     return RC_OK;
-}
-
-static enum rc check_new_subscription(const struct entity *topic,
-                                      const struct rule_definition *rules, size_t rule_count,
-                                      struct err *err)
-{
-    if (topic->subscriptions.count >= MAX_SUBSCRIPTIONS) {
-        return err_set(err, RC_QUOTA, "a topic may have %d subscriptions", MAX_SUBSCRIPTIONS);
-    }
-    return rules_check_new(topic, rules, rule_count, err);
 }
 
 static enum rc check_new(const struct broker *broker, const struct entity_op *request,
                          struct slice name, struct err *err)
 {
-    if ((request->kind == ENTITY_SUBSCRIPTION) != (request->name.subscription.ptr != NULL)) {
+    if (entity_kind_has_parent(request->kind) != (request->name.subscription.ptr != NULL) ||
+ (request->kind == ENTITY_CONSUMER_GROUP) != request->name.is_consumer_group) {
         return err_set(err, RC_INVALID, "that is not the path of a %s",
                        entity_kind_name(request->kind));
     }
@@ -104,47 +101,82 @@ static enum rc check_new(const struct broker *broker, const struct entity_op *re
         return err_set(err, RC_EXISTS, "the messaging entity '%s' already exists", existing->path);
     }
     if (map_count(&broker->entities_by_number) >= MAX_ENTITIES) {
-        return err_set(err, RC_QUOTA, "a namespace may have %d queues, topics and subscriptions",
+        return err_set(err, RC_QUOTA, "a namespace may have %d entities",
                        MAX_ENTITIES);
     }
     return check_settings(broker, request, &(struct entity_settings){0}, err);
 }
 
-static enum rc create(struct entity_op *request, struct turn *turn, struct entity **out)
+static struct entity *add(struct turn *turn, enum entity_kind kind, const struct entity *parent,
+                          struct slice name, struct entity_settings settings)
+{
+    struct broker *broker = turn->tenant;
+    struct entity_definition definition = {
+        kind, parent ? parent->number : 0, name, turn->now_ms, turn->now_ms, settings};
+    struct entity *entity = entity_add(broker, ++broker->last_entity_number, &definition);
+    put_varint(&broker->record, broker->last_entity_number);
+    record_store(turn, named_key(turn, key_of_kind(broker->range, KEY_NAMESPACE), SLICE_NONE));
+    entity_store_definition(entity, turn);
+    entity_access(entity, turn);
+    entity_touch(entity, true);
+    return entity;
+}
+
+static enum rc create_child(struct entity_op *request, struct turn *turn, struct entity **out)
 {
     static const struct rule_definition default_rule = {.name = SLICE_INIT(DEFAULT_RULE_NAME),
                                                         .kind = FILTER_TRUE};
-    struct broker *broker = turn->tenant;
     struct err *err = &request->op.err;
-    bool is_subscription = request->kind == ENTITY_SUBSCRIPTION;
     const struct rule_definition *rules = request->rules ? request->rules : &default_rule;
     size_t rule_count = request->rules ? request->rule_count : 1;
-    struct entity_definition definition = {
-        .kind = request->kind,
-        .name = is_subscription ? request->name.subscription : request->name.name,
-        .created_ms = turn->now_ms,
-        .updated_ms = turn->now_ms,
-        .settings = request->settings,
-    };
-    TRY(check_new(broker, request, definition.name, err));
-    if (is_subscription) {
-        struct entity *topic = NULL;
-        TRY(find_topic(broker, request->name.name, &topic, err));
-        TRY(check_new_subscription(topic, rules, rule_count, err));
-        definition.topic = topic->number;
+    struct entity *parent = NULL;
+    TRY(check_new(turn->tenant, request, request->name.subscription, err));
+    TRY(find_parent(turn->tenant, request->kind, request->name.name, &parent, err));
+    if (parent->subscriptions.count >= MAX_SUBSCRIPTIONS) {
+        return err_set(err, RC_QUOTA, "a %s may have %d %ss", entity_kind_name(parent->kind),
+                       MAX_SUBSCRIPTIONS, entity_kind_name(request->kind));
     }
-
-    *out = entity_add(broker, ++broker->last_entity_number, &definition);
-    put_varint(&broker->record, broker->last_entity_number);
-    record_store(turn, named_key(turn, key_of_kind(broker->range, KEY_NAMESPACE), SLICE_NONE));
-    entity_store_definition(*out, turn);
-    for (size_t i = 0; is_subscription && i < rule_count; i++) {
+    rule_count = request->kind == ENTITY_SUBSCRIPTION ? rule_count : 0;
+    TRY(rules_check_new(parent, rules, rule_count, err));
+    *out = add(turn, request->kind, parent, request->name.subscription, request->settings);
+    for (size_t i = 0; i < rule_count; i++) {
         struct rule_definition rule = rules[i];
         rule.created_ms = turn->now_ms;
         rule_create(*out, turn, rule);
     }
-    entity_access(*out, turn);
-    entity_touch(*out, true);
+    return RC_OK;
+}
+
+static enum rc check_room_for_partitions(const struct broker *broker, uint64_t count,
+                                         struct err *err)
+{
+    struct map_node *node = map_first(&broker->entities_by_number);
+    for (; node; node = map_next(node)) {
+        const struct entity *entity = CONTAINER_OF(node, struct entity, by_number);
+        count += entity->kind == ENTITY_HUB ? entity->settings.partition_count : 0;
+    }
+    if (count > MAX_PARTITIONS_IN_ALL) {
+        return err_set(err, RC_QUOTA, "a namespace's hubs may have %d partitions in all",
+                       MAX_PARTITIONS_IN_ALL);
+    }
+    return RC_OK;
+}
+
+static enum rc create(struct entity_op *request, struct turn *turn, struct entity **out)
+{
+    struct err *err = &request->op.err;
+    if (entity_kind_has_parent(request->kind)) {
+        return create_child(request, turn, out);
+    }
+    TRY(check_new(turn->tenant, request, request->name.name, err));
+    if (request->kind == ENTITY_HUB) {
+        TRY(check_room_for_partitions(turn->tenant, request->settings.partition_count, err));
+    }
+    *out = add(turn, request->kind, NULL, request->name.name, request->settings);
+    if (request->kind == ENTITY_HUB) {
+        add(turn, ENTITY_CONSUMER_GROUP, *out, SLICE(DEFAULT_CONSUMER_GROUP),
+            entity_settings_default(ENTITY_CONSUMER_GROUP));
+    }
     return RC_OK;
 }
 
@@ -209,6 +241,10 @@ static enum rc administer(struct shard_op *op, struct turn *turn)
     if (request->action == ADMINISTER_UPDATE) {
         TRY(update(entity, request, turn));
     }
+    if (request->action == ADMINISTER_DELETE && entity->kind == ENTITY_CONSUMER_GROUP &&
+        slice_is_nocase(entity->name, DEFAULT_CONSUMER_GROUP)) {
+        return err_set(&op->err, RC_INVALID, "the consumer group " DEFAULT_CONSUMER_GROUP " cannot be deleted");
+    }
     describe(entity, &request->arena, &request->description);
     if (request->action == ADMINISTER_DELETE) {
         entity_delete(entity, turn);
@@ -227,8 +263,8 @@ static enum rc list_entities(struct shard_op *op, struct turn *turn)
     struct list_op *list = CONTAINER_OF(op, struct list_op, op);
     const struct map *entities = &((struct broker *)turn->tenant)->entities_by_number;
     struct entity *topic = NULL;
-    if (list->kind == ENTITY_SUBSCRIPTION) {
-        TRY(find_topic(turn->tenant, list->topic, &topic, &op->err));
+    if (entity_kind_has_parent(list->kind)) {
+        TRY(find_parent(turn->tenant, list->kind, list->topic, &topic, &op->err));
     }
     struct named *all = mem_zeroed(map_count(entities), sizeof *all);
     size_t count = 0;

@@ -63,7 +63,7 @@ struct page {
 struct list_op {
     struct shard_op op;
     enum entity_kind kind;
-    struct slice topic; /* Whose subscriptions to list. */
+    struct slice topic; /* Whose subscriptions, or the hub whose consumer groups, to list. */
     struct page page;
 
     struct arena arena;

@@ -99,7 +99,7 @@ static struct entry entry_for(const struct arrival *arrival, const struct turn *
 
 static void store_alone(const struct arrival *arrival, struct turn *turn, struct entry *entry)
 {
-    body_store(arrival->entity, turn, entry, arrival->bytes, 1);
+    body_store(owner_of(arrival->entity), turn, entry, arrival->bytes, 1);
     entry_insert(arrival->entity, turn, entry);
 }
 
@@ -247,6 +247,14 @@ void arrival_keep_undelivered(const struct arrival *arrival, struct turn *turn, 
     struct entry entry = entry_for(arrival, turn, sequence);
     entry.subqueue = SUBQUEUE_TRANSFER_DEAD_LETTERS;
     entry_give_reason(&entry, turn, transfer_failure_reason(cause->code), cause->text);
+    store_alone(arrival, turn, &entry);
+}
+
+void arrival_park(const struct arrival *arrival, struct turn *turn)
+{
+    struct entry entry = entry_for(arrival, turn, arrival->entity->next_sequence++);
+    entry.subqueue = SUBQUEUE_DEAD_LETTERS;
+    entry.body = owner_of(arrival->entity)->next_sequence++;
     store_alone(arrival, turn, &entry);
 }
 

@@ -28,5 +28,8 @@ void arrival_schedule(const struct arrival *arrival, struct turn *turn, uint64_t
 void arrival_keep_undelivered(const struct arrival *arrival, struct turn *turn, uint64_t sequence,
                               const struct err *cause);
 
+/* Stores it as a consumer group's dead letter. */
+void arrival_park(const struct arrival *arrival, struct turn *turn);
+
 /* Azure's word for why a message could not be passed on. */
 const char *transfer_failure_reason(enum rc code);

@@ -3,6 +3,7 @@
 #include "broker/chores.h"
 #include "broker/dispatch.h"
 #include "broker/entity.h"
+#include "broker/hubs.h"
 #include "broker/lane.h"
 #include "broker/rules.h"
 #include "broker/session.h"
@@ -18,7 +19,7 @@ static bool load_definition(struct broker *broker, struct slice key, struct slic
         return false;
     }
     const struct entity *entity = entity_add(broker, key_last_number(key), &definition);
-    return (entity->kind == ENTITY_SUBSCRIPTION) == (entity->topic != NULL);
+    return entity_kind_has_parent(entity->kind) == (entity->topic != NULL);
 }
 
 static bool load_state(struct broker *broker, struct slice key, struct slice record)
@@ -85,6 +86,7 @@ static enum rc load(struct turn *turn, struct err *err)
     struct short_key key = key_of_kind(broker->range, KEY_NAMESPACE);
     struct reader record = {0};
     broker->loaded_ms = turn->now_ms;
+    broker->hubs_changed = true;
     access_note_reload(&broker->access);
     TRY(turn_get(turn, FAMILY_DATA, key_slice(&key), &record.rest, err));
     broker->last_entity_number = record.rest.ptr ? take_varint(&record) : 0;
@@ -150,6 +152,7 @@ static void seal(struct turn *turn)
 static void committed(struct turn *turn)
 {
     access_publish(turn->tenant);
+    hubs_publish(turn->tenant, turn);
 }
 
 static void unload(struct turn *turn)

@@ -1,4 +1,4 @@
-/* broker.h: the queues and topics of one namespace, all on one shard.
+/* broker.h: the entities of one namespace, all on one shard. Hubs' events are in the streams.
  * Each request, in administration.h and messaging.h, is an op: fill in its arguments, op.reply_to
  * and op.done, and hand it over from any thread. What it points to must last until it is answered.
  * Results that vary in size are put in the op's arena, which the submitter frees. */
@@ -8,18 +8,23 @@
 #include "shard/shard.h"
 
 struct broker;
+struct streams;
 
 /* Blocks. Borrows the host. */
 enum rc broker_open(const struct shard_host *host, uint32_t shard, struct broker **out,
                     struct err *err);
+
+/* Blocks. From then on the streams are kept told of the namespace's hubs. Borrows them. */
+enum rc broker_use_streams(struct broker *broker, struct streams *streams, struct err *err);
 
 /* Call once the host's pools have been freed. Accepts NULL. */
 void broker_close(struct broker *broker);
 
 /* Case never matters in a name. */
 struct entity_name {
-    struct slice name;         /* Of a queue or topic. */
-    struct slice subscription; /* Absent unless it names one of that topic's subscriptions. */
+    struct slice name; /* Of a queue, topic or hub. */
+    struct slice subscription; /* Absent unless it names a subscription or a consumer group. */
+    bool is_consumer_group;
 };
 
 /* Visits the committed access rules of the queue or topic with that name, or of all of them if the

@@ -34,8 +34,10 @@ bool definition_decode(struct slice record, struct entity_definition *out)
     return !reader.failed;
 }
 
-static void note_access_rules(struct entity *entity)
+/* For the copies that are published after the commit. */
+static void note_change(struct entity *entity)
 {
+    entity->broker->hubs_changed |= owner_of(entity)->kind == ENTITY_HUB;
     if (entity->settings.access.count > 0) {
         access_note_change(&entity->broker->access, buffer_slice(&entity->folded_path));
     }
@@ -43,7 +45,7 @@ static void note_access_rules(struct entity *entity)
 
 void entity_redefine(struct entity *entity, const struct entity_definition *definition)
 {
-    note_access_rules(entity);
+    note_change(entity);
     struct buffer record = {0};
     struct entity_definition own;
     definition_put(&record, definition);
@@ -55,7 +57,7 @@ void entity_redefine(struct entity *entity, const struct entity_definition *defi
     entity->created_ms = own.created_ms;
     entity->updated_ms = own.updated_ms;
     entity->settings = own.settings;
-    note_access_rules(entity);
+    note_change(entity);
 }
 
 static char *path_of(struct entity_name name)
@@ -63,7 +65,7 @@ static char *path_of(struct entity_name name)
     if (!name.subscription.ptr) {
         return mem_string(name.name);
     }
-    return mem_printf("%.*s/Subscriptions/%.*s", SLICE_ARG(name.name),
+    return mem_printf("%.*s/%s/%.*s", SLICE_ARG(name.name), name.is_consumer_group ? "ConsumerGroups" : "Subscriptions",
                       SLICE_ARG(name.subscription));
 }
 
@@ -75,10 +77,10 @@ struct entity *entity_add(struct broker *broker, uint64_t number,
     struct err exists;
     entity->broker = broker;
     entity->number = number;
-    if (definition->kind == ENTITY_SUBSCRIPTION &&
+    if (entity_kind_has_parent(definition->kind) &&
         entity_numbered(broker, definition->topic, &entity->topic, &exists) == RC_OK) {
         list_append(&entity->topic->subscriptions, &entity->in_topic);
-        name = (struct entity_name){entity->topic->name, definition->name};
+        name = (struct entity_name){entity->topic->name, definition->name, definition->kind == ENTITY_CONSUMER_GROUP};
     }
     entity->path = path_of(name);
     buffer_lowercase(&entity->folded_path, slice_from(entity->path));
@@ -118,7 +120,7 @@ void entity_remove(struct entity *entity, struct turn *turn, const struct err *c
     if (entity->touched) {
         list_remove(&broker->touched, &entity->touched_node);
     }
-    note_access_rules(entity);
+    note_change(entity);
     heap_remove(&broker->wakes, &entity->wake);
     map_remove(&broker->entities_by_path, &entity->by_path);
     map_remove(&broker->entities_by_number, &entity->by_number);
@@ -182,11 +184,9 @@ enum rc entity_not_found(struct slice path, struct err *err)
 struct entity *entity_named(const struct broker *broker, struct entity_name name)
 {
     struct buffer folded = {0};
-    buffer_lowercase(&folded, name.name);
-    if (name.subscription.ptr) {
-        buffer_text(&folded, "/subscriptions/");
-        buffer_lowercase(&folded, name.subscription);
-    }
+    char *path = path_of(name);
+    buffer_lowercase(&folded, name.subscription.ptr ? slice_from(path) : name.name);
+    free(path);
     struct map_node *node = map_find(&broker->entities_by_path, buffer_slice(&folded));
     buffer_free(&folded);
     struct entity *entity = node ? CONTAINER_OF(node, struct entity, by_path) : NULL;
@@ -288,6 +288,10 @@ static enum rc check_status(const struct entity *entity, enum entity_status bar,
 
 enum rc entity_check_sendable(const struct entity *entity, struct err *err)
 {
+    if (entity->kind == ENTITY_HUB || entity->kind == ENTITY_CONSUMER_GROUP) {
+        return err_set(err, RC_FORBIDDEN, "'%s' is a %s, and only a queue or topic can take this",
+                       entity->path, entity_kind_name(entity->kind));
+    }
     if (entity->topic) {
         return err_set(err, RC_FORBIDDEN, "'%s' is a subscription; send to its topic",
                        entity->path);

@@ -82,6 +82,12 @@ enum rc lane_check_receivable(const struct lane *lane, bool wants_session, struc
         return err_set(err, RC_FORBIDDEN, "'%s' is a topic; receive from one of its subscriptions",
                        entity->path);
     }
+    if (entity->kind == ENTITY_HUB ||
+        (entity->kind == ENTITY_CONSUMER_GROUP && lane->subqueue != SUBQUEUE_DEAD_LETTERS)) {
+        return err_set(err, RC_FORBIDDEN,
+                       "'%s' is a %s; read a partition, or a consumer group's dead letters",
+                       entity->path, entity_kind_name(entity->kind));
+    }
     TRY(entity_check_readable(entity, err));
     if (target.len > 0) {
         return err_set(err, RC_FORBIDDEN,

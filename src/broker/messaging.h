@@ -15,6 +15,10 @@ enum {
 #define DEAD_LETTER_REASON "DeadLetterReason"
 #define DEAD_LETTER_DESCRIPTION "DeadLetterErrorDescription"
 
+/* An event that is sent to a consumer group's dead letters needs the reason, and these. */
+#define PARKED_PARTITION "PartitionId"
+#define PARKED_SEQUENCE "SequenceNumber"
+
 #define ANNOTATION_SCHEDULED_TIME "x-opt-scheduled-enqueue-time"
 #define ANNOTATION_PARTITION_KEY "x-opt-partition-key"
 
@@ -82,7 +86,14 @@ enum purpose {
     FOR_SENDING,
     FOR_RECEIVING,
     FOR_RECEIVING_SESSIONS,
-    FOR_MANAGING
+    FOR_MANAGING /* Also for a hub's events, about which the streams decide. */
+};
+
+struct hub_facts {
+    uint64_t number;
+    uint32_t space; /* By which the streams know the namespace. */
+    uint32_t partition_count;
+    uint64_t created_ms;
 };
 
 /* Finds an entity's number, and checks that it can be used in that way. */
@@ -94,6 +105,8 @@ struct open_op {
 
     uint64_t entity;
     size_t max_message_size;
+    enum entity_kind kind;
+    struct hub_facts hub; /* Of a hub or a consumer group. */
 };
 
 void broker_open_entity(struct broker *broker, struct open_op *open);
@@ -121,6 +134,9 @@ struct send_op {
 };
 
 void broker_send(struct broker *broker, struct send_op *send);
+
+/* Makes the messages dead letters of a consumer group. */
+void broker_park(struct broker *broker, struct send_op *send);
 
 struct cancel_op {
     struct change change;

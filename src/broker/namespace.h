@@ -1,5 +1,5 @@
 /* namespace.h: a broker, with the name and keys by which clients reach it.
- * Nothing but the throttle changes once the server is serving, so any thread may read it. */
+ * Nothing but the throttles change once the server is serving, so any thread may read it. */
 #pragma once
 
 #include "broker/broker.h"
@@ -17,7 +17,9 @@ struct namespace
     uint64_t created_ms;
     struct access_rules access;
     struct throttle throttle;
+    struct throttle hub_throttle;
     struct broker *broker;
+    struct streams *streams; /* The region's. */
 };
 
 static inline bool host_starts_with_label(struct slice host, struct slice label)

@@ -15,22 +15,34 @@ enum {
 };
 static const size_t MAX_DEFERRED_BYTES = 32 * MIB; /* In one answer. */
 
+static enum rc check_sending(const struct entity *entity, enum subqueue subqueue, struct err *err)
+{
+    if (entity->kind == ENTITY_CONSUMER_GROUP && subqueue == SUBQUEUE_DEAD_LETTERS) {
+        return RC_OK;
+    }
+    if (subqueue != SUBQUEUE_ACTIVE) {
+        return err_set(err, RC_FORBIDDEN, "messages cannot be sent to a dead-letter queue");
+    }
+    return entity->kind == ENTITY_HUB ? RC_OK : entity_check_sendable(entity, err);
+}
+
 static enum rc open_entity(struct shard_op *op, struct turn *turn)
 {
     struct open_op *open = CONTAINER_OF(op, struct open_op, op);
     struct entity *entity = NULL;
     TRY(entity_find(turn->tenant, open->name, &entity, &op->err));
-    if (open->purpose == FOR_SENDING && open->subqueue != SUBQUEUE_ACTIVE) {
-        return err_set(&op->err, RC_FORBIDDEN, "messages cannot be sent to a dead-letter queue");
-    }
     if (open->purpose == FOR_SENDING) {
-        TRY(entity_check_sendable(entity, &op->err));
+        TRY(check_sending(entity, open->subqueue, &op->err));
     } else if (open->purpose != FOR_MANAGING) {
         TRY(lane_check_receivable(&entity->lanes[open->subqueue],
                                   open->purpose == FOR_RECEIVING_SESSIONS, &op->err));
     }
+    const struct entity *owner = owner_of(entity);
+    open->kind = entity->kind;
+    open->hub = (struct hub_facts){owner->number, entity->broker->range.shard,
+                                   (uint32_t)owner->settings.partition_count, owner->created_ms};
     open->entity = entity->number;
-    open->max_message_size = owner_of(entity)->settings.max_message_kilobytes * KIB;
+    open->max_message_size = owner->settings.max_message_kilobytes * KIB;
     return RC_OK;
 }
 

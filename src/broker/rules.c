@@ -146,7 +146,7 @@ static enum rc find_subscription(struct turn *turn, struct entity_name name, str
                                  struct err *err)
 {
     TRY(entity_find(turn->tenant, name, out, err));
-    if (!(*out)->topic) {
+    if ((*out)->kind != ENTITY_SUBSCRIPTION) {
         return err_set(err, RC_FORBIDDEN, "'%s' is not a subscription, and so has no rules",
                        (*out)->path);
     }

@@ -118,12 +118,6 @@ static bool add_if_wanted(void *context, struct slice key, struct slice record)
     return list->count < list->max_count;
 }
 
-static void answer_list(struct task *task)
-{
-    struct shard_op *op = CONTAINER_OF(task, struct shard_op, task);
-    op->done(op);
-}
-
 /* On a searcher: there may be millions to step over. */
 static void list_sessions(struct task *task)
 {
@@ -145,7 +139,7 @@ static void list_sessions(struct task *task)
         list->op.err = err;
     }
     arena_free(&arena);
-    executor_post(list->op.reply_to, task, answer_list);
+    shard_op_answer(&list->op);
 }
 
 void broker_list_sessions(struct broker *broker, struct session_list_op *list)

@@ -18,7 +18,9 @@ enum {
     SUBSCRIPTIONS = 1 << ENTITY_SUBSCRIPTION,
     SENT_TO = 1 << ENTITY_QUEUE | 1 << ENTITY_TOPIC,
     RECEIVED_FROM = 1 << ENTITY_QUEUE | SUBSCRIPTIONS,
-    ALL_KINDS = SENT_TO | SUBSCRIPTIONS,
+    FOR_MESSAGES = SENT_TO | SUBSCRIPTIONS,
+    HUBS = 1 << ENTITY_HUB,
+    GROUPS = 1 << ENTITY_CONSUMER_GROUP,
 };
 
 #define AT(member) offsetof(struct entity_settings, member)
@@ -29,26 +31,29 @@ static const struct setting {
     enum form form;
     size_t offset;
 } all_settings[] = {
-    {"AutoDeleteOnIdle", ALL_KINDS, FORM_DURATION, AT(idle_ms)},
+    {"AutoDeleteOnIdle", FOR_MESSAGES, FORM_DURATION, AT(idle_ms)},
     {"DeadLetteringOnFilterEvaluationExceptions", SUBSCRIPTIONS, FORM_BOOLEAN,
      AT(dead_letters_filter_errors)},
     {"DeadLetteringOnMessageExpiration", RECEIVED_FROM, FORM_BOOLEAN, AT(dead_letters_expired)},
-    {"DefaultMessageTimeToLive", ALL_KINDS, FORM_DURATION, AT(time_to_live_ms)},
+    {"DefaultMessageTimeToLive", FOR_MESSAGES, FORM_DURATION, AT(time_to_live_ms)},
     {"DuplicateDetectionHistoryTimeWindow", SENT_TO, FORM_DURATION, AT(duplicate_window_ms)},
-    {"EnableBatchedOperations", ALL_KINDS, FORM_BOOLEAN, AT(batches_operations)},
+    {"EnableBatchedOperations", FOR_MESSAGES, FORM_BOOLEAN, AT(batches_operations)},
     {"EnableExpress", SENT_TO, FORM_BOOLEAN, AT(express)},
     {"EnablePartitioning", SENT_TO, FORM_BOOLEAN, AT(partitioned)},
     {"ForwardDeadLetteredMessagesTo", RECEIVED_FROM, FORM_TEXT, AT(forward_dead_letters_to)},
     {"ForwardTo", RECEIVED_FROM, FORM_TEXT, AT(forward_to)},
-    {"LockDuration", RECEIVED_FROM, FORM_DURATION, AT(lock_ms)},
+    {"LockDuration", RECEIVED_FROM | GROUPS, FORM_DURATION, AT(lock_ms)},
     {"MaxDeliveryCount", RECEIVED_FROM, FORM_NUMBER, AT(max_deliveries)},
-    {"MaxMessageSizeInKilobytes", SENT_TO, FORM_NUMBER, AT(max_message_kilobytes)},
-    {"MaxSizeInMegabytes", SENT_TO, FORM_NUMBER, AT(max_megabytes)},
+    {"MaxMessageSizeInKilobytes", SENT_TO | HUBS, FORM_NUMBER, AT(max_message_kilobytes)},
+    {"MaxSizeInMegabytes", SENT_TO | HUBS, FORM_NUMBER, AT(max_megabytes)},
+    {"PartitionCount", HUBS, FORM_NUMBER, AT(partition_count)},
     {"RequiresDuplicateDetection", SENT_TO, FORM_BOOLEAN, AT(detects_duplicates)},
     {"RequiresSession", RECEIVED_FROM, FORM_BOOLEAN, AT(requires_session)},
-    {"Status", ALL_KINDS, FORM_STATUS, AT(status)},
+    {"RetentionSizeInMegabytes", HUBS, FORM_NUMBER, AT(retention_megabytes)},
+    {"RetentionTime", HUBS, FORM_DURATION, AT(retention_ms)},
+    {"Status", FOR_MESSAGES | HUBS, FORM_STATUS, AT(status)},
     {"SupportOrdering", SENT_TO, FORM_BOOLEAN, AT(supports_ordering)},
-    {"UserMetadata", ALL_KINDS, FORM_TEXT, AT(metadata)},
+    {"UserMetadata", FOR_MESSAGES | HUBS | GROUPS, FORM_TEXT, AT(metadata)},
 };
 
 static const char *const status_names[STATUS_COUNT] = {

@@ -6,11 +6,15 @@
 static const uint64_t MAX_LOCK_MS = 5 * MINUTE_MS;
 static const uint64_t MIN_IDLE_MS = 5 * MINUTE_MS;
 static const uint64_t DEFAULT_DUPLICATE_WINDOW_MS = 10 * MINUTE_MS;
+static const uint64_t DEFAULT_RETENTION_MS = 7 * DAY_MS;
 static const uint64_t MAX_DUPLICATE_WINDOW_MS = 7 * DAY_MS;
 
 enum {
     DEFAULT_DELIVERIES = 10,
     DEFAULT_MEGABYTES = 1024,
+    DEFAULT_PARTITIONS = 4,
+    MAX_PARTITIONS = 1024,
+    DEFAULT_EVENT_KILOBYTES = 1024,
     MAX_KEY_SIZE = 256, /* Also of a key's name. */
 };
 
@@ -20,11 +24,13 @@ struct entity_settings entity_settings_default(enum entity_kind kind)
         .time_to_live_ms = NEVER,
         .idle_ms = NEVER,
         .max_megabytes = DEFAULT_MEGABYTES,
-        .max_message_kilobytes = DEFAULT_MESSAGE_KILOBYTES,
+        .max_message_kilobytes = kind == ENTITY_HUB ? DEFAULT_EVENT_KILOBYTES : DEFAULT_MESSAGE_KILOBYTES,
         .duplicate_window_ms = DEFAULT_DUPLICATE_WINDOW_MS,
         .lock_ms = MINUTE_MS,
         .max_deliveries = DEFAULT_DELIVERIES,
         .dead_letters_filter_errors = kind == ENTITY_SUBSCRIPTION,
+        .partition_count = DEFAULT_PARTITIONS,
+        .retention_ms = DEFAULT_RETENTION_MS,
         .batches_operations = true,
         .supports_ordering = true,
     };
@@ -32,7 +38,7 @@ struct entity_settings entity_settings_default(enum entity_kind kind)
 
 const char *entity_kind_name(enum entity_kind kind)
 {
-    static const char *const names[ENTITY_KINDS] = {"queue", "topic", "subscription"};
+    static const char *const names[ENTITY_KINDS] = {"queue", "topic", "subscription", "hub", "consumer group"};
     return names[kind];
 }
 
@@ -89,6 +95,13 @@ enum rc entity_settings_check(const struct entity_settings *settings, struct err
     TRY(check_range("MaxSizeInMegabytes", settings->max_megabytes, INT32_MAX, "", err));
     TRY(check_range("MaxMessageSizeInKilobytes", settings->max_message_kilobytes,
                     MAX_MESSAGE_KILOBYTES, "", err));
+    TRY(check_range("PartitionCount", settings->partition_count, MAX_PARTITIONS, "", err));
+    if (settings->retention_ms < SECOND_MS) {
+        return err_set(err, RC_INVALID, "RetentionTime must be at least a second");
+    }
+    if (settings->retention_megabytes > INT32_MAX) {
+        return err_set(err, RC_INVALID, "RetentionSizeInMegabytes may be at most %d", INT32_MAX);
+    }
     if (settings->duplicate_window_ms == 0 ||
         settings->duplicate_window_ms > MAX_DUPLICATE_WINDOW_MS) {
         return err_set(err, RC_INVALID,
@@ -117,6 +130,9 @@ const char *entity_settings_fixed_change(const struct entity_settings *before,
     }
     if (before->detects_duplicates != after->detects_duplicates) {
         return "RequiresDuplicateDetection";
+    }
+    if (before->partition_count != after->partition_count) {
+        return "PartitionCount";
     }
     return before->partitioned != after->partitioned ? "EnablePartitioning" : NULL;
 }
@@ -152,15 +168,18 @@ static enum rc refuse_reserved_segments(struct slice name, struct err *err)
 
 enum rc entity_name_check(enum entity_kind kind, struct slice name, struct err *err)
 {
-    bool is_subscription = kind == ENTITY_SUBSCRIPTION;
-    size_t max_size = is_subscription ? SUBSCRIPTION_MAX_NAME_SIZE : ENTITY_MAX_NAME_SIZE;
+    if (kind == ENTITY_CONSUMER_GROUP && slice_is_nocase(name, DEFAULT_CONSUMER_GROUP)) {
+        return RC_OK;
+    }
+    bool is_child = entity_kind_has_parent(kind);
+    size_t max_size = is_child ? SUBSCRIPTION_MAX_NAME_SIZE : ENTITY_MAX_NAME_SIZE;
     if (name.len == 0 || name.len > max_size ||
-        !slice_is_alphanumeric_or(name, is_subscription ? "._-~" : "._-~/") ||
+        !slice_is_alphanumeric_or(name, is_child ? "._-~" : "._-~/") ||
         !isalnum(name.ptr[0]) || !isalnum(name.ptr[name.len - 1])) {
         return err_set(err, RC_INVALID,
                        "a %s's name has 1 to %zu letters, digits and . _ - ~%s, and starts and "
                        "ends with a letter or digit; '%.*s' does not",
-                       entity_kind_name(kind), max_size, is_subscription ? "" : " /",
+                       entity_kind_name(kind), max_size, is_child ? "" : " /",
                        SLICE_ARG(name));
     }
     return refuse_reserved_segments(name, err);
@@ -205,7 +224,7 @@ void access_rules_take(struct reader *reader, struct access_rules *out)
 /* The stored form is the status, these in order, and the access rules. */
 static const size_t stored_numbers[] = {
     AT(time_to_live_ms),     AT(idle_ms), AT(max_megabytes),  AT(max_message_kilobytes),
-    AT(duplicate_window_ms), AT(lock_ms), AT(max_deliveries),
+    AT(duplicate_window_ms), AT(lock_ms), AT(max_deliveries), AT(partition_count), AT(retention_ms), AT(retention_megabytes),
 };
 static const size_t stored_flags[] = {
     AT(detects_duplicates),

@@ -1,4 +1,4 @@
-/* settings.h: what a client may choose about a queue, a topic or a subscription.
+/* settings.h: what a client may choose about an entity.
  * Slices are borrowed, and empty where nothing is set. */
 #pragma once
 
@@ -19,13 +19,22 @@ enum {
     MAX_MESSAGE_KILOBYTES = 16 * 1024
 };
 
-/* The values of these three are stored. */
+#define DEFAULT_CONSUMER_GROUP "$Default"
+
+/* The values of these three enums are stored. */
 enum entity_kind {
     ENTITY_QUEUE,
     ENTITY_TOPIC,
     ENTITY_SUBSCRIPTION,
+    ENTITY_HUB,
+    ENTITY_CONSUMER_GROUP, /* Its only messages are its dead letters. */
     ENTITY_KINDS
 };
+
+static inline bool entity_kind_has_parent(enum entity_kind kind)
+{
+    return kind == ENTITY_SUBSCRIPTION || kind == ENTITY_CONSUMER_GROUP;
+}
 
 enum entity_status {
     STATUS_ACTIVE = 0,
@@ -61,7 +70,7 @@ struct entity_settings {
     uint64_t idle_ms; /* After which it is deleted. */
     struct slice metadata;
 
-    /* Queues and topics. */
+    /* Queues and topics. A hub has the access rules, and the sizes for its events' dead letters. */
     uint64_t max_megabytes;
     uint64_t max_message_kilobytes;
     uint64_t duplicate_window_ms;
@@ -69,7 +78,7 @@ struct entity_settings {
     bool partitioned; /* Its one effect: duplicates must also have the same partition key. */
     struct access_rules access;
 
-    /* Queues and subscriptions. */
+    /* Queues and subscriptions. A consumer group has the lock, for its dead letters. */
     uint64_t lock_ms;
     uint64_t max_deliveries;
     bool requires_session;
@@ -79,6 +88,11 @@ struct entity_settings {
 
     /* Subscriptions. */
     bool dead_letters_filter_errors;
+
+    /* Hubs. */
+    uint64_t partition_count;
+    uint64_t retention_ms;
+    uint64_t retention_megabytes; /* Shared evenly by its partitions. 0 for no limit. */
 
     /* Kept for clients to read back. They let Azure trade order or durability for speed, and
      * Holdfast never does. */
@@ -104,7 +118,7 @@ enum rc rule_name_check(struct slice name, struct err *err);
 /* True for the words that, after a slash, lead to the parts of an entity. */
 bool entity_segment_is_reserved(struct slice segment);
 
-/* "queue", "topic" or "subscription". */
+/* Such as "queue" or "consumer group". */
 const char *entity_kind_name(enum entity_kind kind);
 
 /* What is taken points into the reader's bytes. */

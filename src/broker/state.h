@@ -92,7 +92,7 @@ struct entity {
     struct broker *broker;
     uint64_t number;
     enum entity_kind kind;
-    struct entity *topic; /* Of a subscription. */
+    struct entity *topic; /* Of a subscription; or the hub of a consumer group. */
     struct slice name;    /* It and the settings point into `definition`. */
     struct entity_settings settings;
     uint64_t created_ms;
@@ -139,6 +139,8 @@ struct broker {
     struct shard *shard;
     struct range_id range;
     struct access_table access;
+    struct streams *streams; /* NULL until it is given some. */
+    bool hubs_changed; /* Since they were published. */
 
     uint64_t loaded_ms;
     uint64_t last_entity_number;

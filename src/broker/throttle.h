@@ -1,4 +1,4 @@
-/* throttle.h: holds a namespace to the messaging units that were provisioned for it.
+/* throttle.h: holds a namespace to the units that were provisioned for it.
  * Any thread may call. Times are steady. A zeroed throttle has no units, and never holds back. */
 #pragma once
 
@@ -12,20 +12,39 @@ enum direction {
     DIRECTIONS
 };
 
+enum unit_kind {
+    MESSAGING_UNITS,  /* For queues and topics. */
+    THROUGHPUT_UNITS, /* For hubs. */
+    UNIT_KINDS
+};
+
 struct throttle {
-    uint64_t units;                             /* Set before it is shared. */
+    /* These three are set before it is shared. */
+    enum unit_kind kind;
+    _Atomic uint64_t units;
+    uint64_t max_units; /* Up to which it adds units rather than hold back. */
+
     _Atomic uint64_t paid_until_us[DIRECTIONS]; /* When what was charged will have been earned. */
 
     _Atomic uint64_t delays;   /* How often credit or messages were held back. */
     _Atomic uint64_t refusals; /* How many sends were refused. */
 };
 
-/* For one transfer, or one batch of deliveries. */
-void throttle_charge(struct throttle *throttle, enum direction direction, size_t bytes,
+struct traffic {
+    size_t bytes;
+    size_t count; /* Of events; or of transfers, for messaging units. */
+};
+
+void throttle_charge(struct throttle *throttle, enum direction direction, struct traffic traffic,
                      uint64_t now_ms);
 
 /* How long to hold back before allowing more. Anything but 0 is counted as a delay. */
 uint64_t throttle_delay_ms(struct throttle *throttle, enum direction direction, uint64_t now_ms);
 
 /* Charges for a send, or fails with RC_UNAVAILABLE if holding back has not been enough. */
-enum rc throttle_admit(struct throttle *throttle, size_t bytes, uint64_t now_ms, struct err *err);
+enum rc throttle_admit(struct throttle *throttle, struct traffic traffic, uint64_t now_ms,
+                       struct err *err);
+
+/* How much such traffic the units allow in a second. 0 without units. */
+uint64_t throttle_times_per_second(const struct throttle *throttle, enum direction direction,
+                                   struct traffic traffic);

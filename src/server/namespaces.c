@@ -64,6 +64,7 @@ static enum rc open_namespace(struct region *region, const struct declared_names
     space->name = declared->declared.name;
     space->created_ms = record->created_ms;
     space->throttle.units = declared->units;
+    space->hub_throttle.kind = THROUGHPUT_UNITS;
     take_hosts(space, declared, arena);
 
     space->access = declared_rules(declared, root_key);
@@ -73,7 +74,9 @@ static enum rc open_namespace(struct region *region, const struct declared_names
     if (declared->declared.source) {
         record->generated = generated;
     }
-    return broker_open(&region->host, record->shard, &space->broker, err);
+    space->streams = region->streams;
+    TRY(broker_open(&region->host, record->shard, &space->broker, err));
+    return broker_use_streams(space->broker, space->streams, err);
 }
 
 enum rc namespaces_open(struct region *region, const struct declarations *declarations,

@@ -1,5 +1,7 @@
 #include "server/region.h"
 
+#include "streams/streams.h"
+
 /* These threads mostly wait for the store, so their number does not follow the cores. */
 enum {
     WRITER_THREADS = 8,
@@ -18,6 +20,7 @@ enum rc region_open(struct region *region, struct store *store, struct documents
         .host.wall_ms = wall_ms,
     };
     TRY(documents_open(&region->host, documents, &region->documents, err));
+    TRY(streams_open(&region->host, &region->streams, err));
     TRY(checkpoints_open(&region->host, &region->checkpoints, err));
     return namespace_directory_open(&region->directory, &region->host, err);
 }
@@ -31,6 +34,7 @@ void region_close(struct region *region)
         broker_close(region->namespaces.items[i].broker);
     }
     free(region->namespaces.items);
+    streams_close(region->streams);
     namespace_directory_close(&region->directory);
     checkpoints_close(region->checkpoints);
     documents_close(region->documents);

@@ -9,6 +9,7 @@
 struct region {
     struct shard_host host;
     struct documents *documents;
+    struct streams *streams;
     struct checkpoints *checkpoints;
     struct namespace_directory directory;
     struct namespaces namespaces; /* Filled by namespaces_open, and closed with the region. */

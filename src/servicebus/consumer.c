@@ -31,7 +31,7 @@ static void begin_batch(struct consumer *consumer)
     for (size_t i = 0; i < batch->count; i++) {
         size_t size = batch->items[i].message.len;
         consumer->batch_bytes += size;
-        throttle_charge(peer_throttle(peer), DIRECTION_OUT, size,
+        throttle_charge(peer_throttle(peer), DIRECTION_OUT, (struct traffic){size, 1},
                         connection_now_ms(peer->connection));
     }
     peer->batch_bytes += consumer->batch_bytes;

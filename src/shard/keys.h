@@ -19,6 +19,7 @@ enum {
     SHARD_CATALOG = 0,
     SHARD_DEFAULT_NAMESPACE = 1,
     SHARD_FIRST_FOR_ITEMS = 2,
+    SHARD_FIRST_FOR_EVENTS = 100,
     SHARD_CHECKPOINTS = 200,
     SHARD_NAMESPACE_DIRECTORY = 1000000,
     SHARD_FIRST_FOR_NAMESPACES = 1000001, /* The directory names the shard of each. */
@@ -50,6 +51,11 @@ enum key_kind {
     KEY_UNIQUE_VALUE = 'u', /* data: + digest */
     KEY_INDEX_STATE = 'I',  /* data */
     KEY_TERM = 't',         /* index: + slot + term */
+
+    /* In range 0 of a shard for events, and in a hub's partition, whose log is its events. */
+    KEY_LAST_PARTITION = 'H', /* data */
+    KEY_PARTITION = 'P', /* data: + range */
+    KEY_PRODUCER = 'p', /* data: + producer id */
 
     /* In a namespace. */
     KEY_NAMESPACE = 'N',    /* data */

@@ -1,5 +1,6 @@
 /* Stored forms; every number is a varint.
- *   state:   last position, trimmed through, written bytes, segment start bytes, segment start time
+ *   state:   last position, trimmed through, written bytes, segment start bytes, segment start time,
+ *            last entry's time
  *   entry:   first position, commit time, then each change with its length
  *   segment: time and written bytes at its end */
 #include "shard/log.h"
@@ -28,16 +29,36 @@ enum rc log_load(struct log *log, struct turn *turn, struct range_id range,
         log->written_bytes = take_varint(&state);
         log->segment_start_bytes = take_varint(&state);
         log->segment_start_ms = take_varint(&state);
+        log->last_entry_ms = take_varint(&state);
     }
     return state.failed ? turn_corrupt(turn, "a log's state", err) : RC_OK;
 }
 
+/* Puts the entry buffer under the key, and empties it for the next record. */
+static void flush_record(struct log *log, struct turn *turn, enum family family,
+                         struct short_key key)
+{
+    batch_put(&turn->batch, family, key_slice(&key), buffer_slice(&log->entry));
+    log->entry.len = 0;
+}
+
+static void end_entry(struct log *log, struct turn *turn)
+{
+    log->written_bytes += log->entry.len;
+    flush_record(log, turn, FAMILY_LOG,
+                 key_numbered(log->range, KEY_LOG_ENTRY, log->last_position));
+}
+
 void log_append(struct log *log, struct turn *turn, const struct slice *parts, size_t count)
 {
+    if (log->max_entry_bytes > 0 && log->entry.len >= log->max_entry_bytes) {
+        end_entry(log, turn);
+    }
     log->last_position++;
     if (log->entry.len == 0) {
+        log->last_entry_ms = max_u64(log->last_entry_ms, turn->now_ms);
         put_varint(&log->entry, log->last_position);
-        put_varint(&log->entry, turn->now_ms);
+        put_varint(&log->entry, log->last_entry_ms);
     }
     size_t len = 0;
     for (size_t i = 0; i < count; i++) {
@@ -65,7 +86,13 @@ struct trim_search {
     uint64_t now_ms;
     uint64_t through;
     size_t segments;
+    uint64_t next_due_ms;
 };
+
+static uint64_t later_by(uint64_t wall_ms, uint64_t ms)
+{
+    return ms > NEVER - wall_ms ? NEVER : wall_ms + ms;
+}
 
 static bool note_if_expendable(void *context, struct slice key, struct slice value)
 {
@@ -76,6 +103,7 @@ static bool note_if_expendable(void *context, struct slice key, struct slice val
     struct log_retention retention = search->log->retention;
     uint64_t age_ms = max_u64(search->now_ms, ended_ms) - ended_ms;
     if (age_ms < retention.max_age_ms && bytes_since < retention.max_bytes) {
+        search->next_due_ms = later_by(ended_ms, retention.max_age_ms);
         return false;
     }
     search->through = key_last_number(key);
@@ -84,7 +112,7 @@ static bool note_if_expendable(void *context, struct slice key, struct slice val
 
 static void trim(struct log *log, struct turn *turn)
 {
-    struct trim_search search = {.log = log, .now_ms = turn->now_ms};
+    struct trim_search search = {.log = log, .now_ms = turn->now_ms, .next_due_ms = NEVER};
     uint64_t after = log->trimmed_through;
     struct store_scan scan = {
         .family = FAMILY_LOG,
@@ -95,7 +123,9 @@ static void trim(struct log *log, struct turn *turn)
         .context = &search,
     };
     struct err err;
-    if (turn_scan_committed(turn, &scan, &err) != RC_OK || search.segments == 0) {
+    enum rc rc = turn_scan_committed(turn, &scan, &err);
+    log->trim_due_ms = search.segments == MAX_SEGMENTS_TRIMMED_AT_ONCE ? 0 : search.next_due_ms;
+    if (rc != RC_OK || search.segments == 0) {
         return;
     }
     static const enum key_kind kinds[] = {KEY_LOG_ENTRY, KEY_LOG_SEGMENT};
@@ -106,48 +136,64 @@ static void trim(struct log *log, struct turn *turn)
     log->trimmed_through = search.through;
 }
 
-/* Puts the entry buffer under the key, and empties it for the next record. */
-static void flush_record(struct log *log, struct turn *turn, enum family family,
-                         struct short_key key)
+static uint64_t segment_due_ms(const struct log *log)
 {
-    batch_put(&turn->batch, family, key_slice(&key), buffer_slice(&log->entry));
-    log->entry.len = 0;
+    if (log->written_bytes == log->segment_start_bytes) {
+        return NEVER;
+    }
+    return later_by(log->segment_start_ms, log->retention.max_age_ms / SEGMENTS_PER_LOG);
 }
 
-static bool segment_is_full(const struct log *log, uint64_t now_ms)
+static void end_segment_if_full(struct log *log, struct turn *turn)
 {
-    uint64_t max_bytes = log->retention.max_bytes / SEGMENTS_PER_LOG;
-    uint64_t max_age_ms = log->retention.max_age_ms / SEGMENTS_PER_LOG;
-    return log->written_bytes - log->segment_start_bytes >= max_bytes ||
-           log->segment_start_ms + max_age_ms <= now_ms;
-}
-
-void log_seal(struct log *log, struct turn *turn)
-{
-    if (log->entry.len == 0) {
+    uint64_t bytes = log->written_bytes - log->segment_start_bytes;
+    if (segment_due_ms(log) > turn->now_ms &&
+        (bytes == 0 || bytes < log->retention.max_bytes / SEGMENTS_PER_LOG)) {
         return;
     }
-    log->written_bytes += log->entry.len;
+    put_varint(&log->entry, log->last_entry_ms);
+    put_varint(&log->entry, log->written_bytes);
     flush_record(log, turn, FAMILY_LOG,
-                 key_numbered(log->range, KEY_LOG_ENTRY, log->last_position));
+                 key_numbered(log->range, KEY_LOG_SEGMENT, log->last_position));
+    log->segment_start_bytes = log->written_bytes;
+    log->segment_start_ms = turn->now_ms;
+    trim(log, turn);
+    /* The segment that has just ended is not yet committed, so that did not see it. */
+    log->trim_due_ms =
+        min_u64(log->trim_due_ms, later_by(log->last_entry_ms, log->retention.max_age_ms));
+}
 
-    if (segment_is_full(log, turn->now_ms)) {
-        put_varint(&log->entry, turn->now_ms);
-        put_varint(&log->entry, log->written_bytes);
-        flush_record(log, turn, FAMILY_LOG,
-                     key_numbered(log->range, KEY_LOG_SEGMENT, log->last_position));
-        log->segment_start_bytes = log->written_bytes;
-        log->segment_start_ms = turn->now_ms;
-        trim(log, turn);
-    }
-
+static void store_state(struct log *log, struct turn *turn)
+{
+    log->trim_due_ms = min_u64(log->trim_due_ms, segment_due_ms(log));
     put_varint(&log->entry, log->last_position);
     put_varint(&log->entry, log->trimmed_through);
     put_varint(&log->entry, log->written_bytes);
     put_varint(&log->entry, log->segment_start_bytes);
     put_varint(&log->entry, log->segment_start_ms);
+    put_varint(&log->entry, log->last_entry_ms);
     flush_record(log, turn, FAMILY_DATA, key_of_kind(log->range, KEY_LOG_STATE));
-    buffer_reset(&log->entry, KEPT_ENTRY_MEMORY);
+    buffer_reset(&log->entry, log->max_entry_bytes > 0 ? 0 : KEPT_ENTRY_MEMORY);
+}
+
+void log_seal(struct log *log, struct turn *turn)
+{
+    if (log->entry.len > 0) {
+        end_entry(log, turn);
+        end_segment_if_full(log, turn);
+        store_state(log, turn);
+    }
+}
+
+void log_trim_idle(struct log *log, struct turn *turn)
+{
+    if (log->trimmed_through == log->last_position) {
+        log->trim_due_ms = NEVER;
+        return;
+    }
+    trim(log, turn);
+    end_segment_if_full(log, turn);
+    store_state(log, turn);
 }
 
 void log_free(struct log *log)
@@ -190,6 +236,7 @@ static bool read_entry(void *context, struct slice key, struct slice value)
     }
     for (; change.position <= key_last_number(key); change.position++) {
         change.bytes = take_sized(&entry);
+        change.ends_entry = change.position == key_last_number(key);
         if (entry.failed) {
             reading->rc = err_set(reading->err, RC_CORRUPT, "a stored log entry is damaged");
             return false;
@@ -217,4 +264,51 @@ enum rc log_read(struct store *store, struct range_id range, uint64_t after,
     enum rc rc = store_scan(store, &scan, err);
     arena_free(&arena);
     return rc == RC_OK ? reading.rc : rc;
+}
+
+struct probe {
+    bool found;
+    uint64_t first;
+    uint64_t last;
+    uint64_t committed_ms;
+};
+
+static bool note_entry(void *context, struct slice key, struct slice value)
+{
+    struct probe *probe = context;
+    struct reader entry = {.rest = value};
+    probe->found = true;
+    probe->first = take_varint(&entry);
+    probe->last = key_last_number(key);
+    probe->committed_ms = take_varint(&entry);
+    return false;
+}
+
+enum rc log_last_before(struct store *store, struct range_id range, uint64_t wall_ms,
+                        uint64_t after, uint64_t through, uint64_t *out, struct err *err)
+{
+    struct arena arena = {0};
+    enum rc rc = RC_OK;
+    while (after < through && rc == RC_OK) {
+        uint64_t middle = after + (through - after + 1) / 2;
+        struct probe probe = {0};
+        struct store_scan scan = {
+            .family = FAMILY_LOG,
+            .span = span_between(&arena, range, KEY_LOG_ENTRY, middle - 1, UINT64_MAX - 1),
+            .expected_rows = 1,
+            .visit = note_entry,
+            .context = &probe,
+        };
+        rc = store_scan(store, &scan, err);
+        if (!probe.found || probe.first > middle) {
+            after = middle; /* It has been trimmed. */
+        } else if (probe.committed_ms < wall_ms) {
+            after = min_u64(probe.last, through);
+        } else {
+            through = max_u64(probe.first - 1, after);
+        }
+    }
+    arena_free(&arena);
+    *out = after;
+    return rc;
 }

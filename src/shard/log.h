@@ -1,6 +1,6 @@
 /* log.h: the numbered record of a range's changes, for followers to read.
  * Every change has a position, counting from 1. One entry holds all the changes of one commit, with
- * the commit's time. What a change means is up to the range. The oldest entries are trimmed. */
+ * the commit's time, unless its owner limits their size. What a change means is up to the range. The oldest entries are trimmed. */
 #pragma once
 
 #include "shard/keys.h"
@@ -19,11 +19,15 @@ struct log {
     uint64_t last_position;
     uint64_t trimmed_through; /* Changes up to this position are gone. */
     uint64_t written_bytes;   /* Ever. */
+    uint64_t last_entry_ms;   /* No later entry gets an earlier time. */
     /* Entries are trimmed a segment at a time. These say where the open one began. */
     uint64_t segment_start_bytes;
     uint64_t segment_start_ms;
 
     uint64_t needed_after; /* Its owner lowers this to keep later changes from being trimmed. */
+
+    size_t max_entry_bytes; /* If its owner sets this, an entry ends once it is that large. */
+    uint64_t trim_due_ms; /* When log_trim_idle next has something to do. */
 
     struct buffer entry; /* This turn's; empty if nothing has changed. */
 };
@@ -37,6 +41,9 @@ void log_append(struct log *log, struct turn *turn, const struct slice *parts, s
 /* Writes this turn's entry, if there is one. Call it from the tenant's seal hook. */
 void log_seal(struct log *log, struct turn *turn);
 
+/* A log is otherwise trimmed only as it is written to. Call it before this turn adds to the log. */
+void log_trim_idle(struct log *log, struct turn *turn);
+
 void log_free(struct log *log);
 
 /* The log's end as of a snapshot. It blocks; any thread may call. */
@@ -47,6 +54,7 @@ struct log_change {
     uint64_t position;
     uint64_t committed_ms;
     struct slice bytes; /* Lasts for the visit. */
+    bool ends_entry;
 };
 
 /* Visits the changes after a position until `visit` returns false. RC_NOT_FOUND if some of them
@@ -54,3 +62,8 @@ struct log_change {
 enum rc log_read(struct store *store, struct range_id range, uint64_t after,
                  bool (*visit)(void *context, const struct log_change *change), void *context,
                  struct err *err);
+
+/* The last position in (after, through] that was committed before the time; `after` if none was.
+ * Trimmed ones count as earlier. It blocks; any thread may call. */
+enum rc log_last_before(struct store *store, struct range_id range, uint64_t wall_ms,
+                        uint64_t after, uint64_t through, uint64_t *out, struct err *err);

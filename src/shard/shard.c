@@ -259,6 +259,16 @@ void shard_submit(struct shard *shard, struct shard_op *op)
     }
 }
 
+void shard_wake(struct shard *shard)
+{
+    pool_set_alarm(shard->host->writers, &shard->alarm, 0);
+}
+
+void shard_op_answer(struct shard_op *op)
+{
+    executor_post(op->reply_to, &op->task, run_done);
+}
+
 static void note_answered(struct shard_op *op)
 {
     op->reply_to = NULL;

@@ -43,6 +43,12 @@ void shard_close(struct shard *shard);
 /* Any thread may call. Ops that one thread submits are applied in that order. */
 void shard_submit(struct shard *shard, struct shard_op *op);
 
+/* Gives the tenant a turn soon, even if no op arrives. Any thread may call. */
+void shard_wake(struct shard *shard);
+
+/* Answers an op that was served outside any turn. */
+void shard_op_answer(struct shard_op *op);
+
 /* Submits, and waits for the answer. Not for event loops or writers. */
 enum rc shard_call(struct shard *shard, struct shard_op *op);
 

@@ -2,6 +2,7 @@
  * shards that commit at the same moment share a sync. */
 #include "base/file.h"
 #include "store/engine.h"
+#include "store/rocksdb_janitor.h"
 #include "store/rocksdb_options.h"
 
 #include <inttypes.h>
@@ -25,6 +26,7 @@ struct embedded {
     rocksdb_t *db;
     rocksdb_options_t *family_options[FAMILY_COUNT];
     rocksdb_column_family_handle_t *families[FAMILY_COUNT];
+    struct janitor *janitor;
     rocksdb_writeoptions_t *synced;
     rocksdb_readoptions_t *latest;
     rocksdb_readoptions_t *memory_only;
@@ -161,12 +163,17 @@ static enum rc commit(struct store *store, const struct store_lease *lease,
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         add_family(changes, self->families[family], batch, family);
     }
-    if (batch->cleared[FAMILY_INDEX].count == 0 && !batch_first(batch, FAMILY_INDEX)) {
-        return write_synced(self, changes, "commit", err);
+    bool writes_index = batch->cleared[FAMILY_INDEX].count > 0 || batch_first(batch, FAMILY_INDEX);
+    if (writes_index) {
+        pthread_mutex_lock(&self->ingest_mutex);
     }
-    pthread_mutex_lock(&self->ingest_mutex);
     enum rc rc = write_synced(self, changes, "commit", err);
-    pthread_mutex_unlock(&self->ingest_mutex);
+    if (writes_index) {
+        pthread_mutex_unlock(&self->ingest_mutex);
+    }
+    if (rc == RC_OK) {
+        janitor_note(self->janitor, batch);
+    }
     return rc;
 }
 
@@ -361,6 +368,7 @@ static enum rc scan(struct store *store, const struct store_scan *request, struc
 
 static void close_database(struct embedded *self)
 {
+    janitor_free(self->janitor);
     /* Flushing spares the next start a replay. If it fails, the log still has everything. */
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         rocksdb_free(flush_family(self, family));
@@ -465,6 +473,7 @@ enum rc store_open_rocksdb(const char *directory, struct store **out, struct err
         close_store(&self->store);
         return err_wrap(err, "%s", directory);
     }
+    self->janitor = janitor_new(self->db, self->families);
     *out = &self->store;
     return RC_OK;
 }

@@ -8,7 +8,6 @@ static const size_t SEQUENTIAL_CACHE_SIZE = 16 * MIB;
 static const size_t MAX_WRITE_AHEAD_LOG_SIZE = 256 * MIB; /* Bounds the replay after a crash. */
 static const size_t MAX_INFO_LOG_SIZE = 4 * MIB;
 static const size_t MIN_SEPARATE_VALUE_SIZE = 4 * KIB;
-static const double OLDEST_SHARE_TO_MOVE = 0.05;
 static const double BLOOM_BITS_PER_KEY = 10;
 static const double MEMTABLE_BLOOM_SHARE = 0.02;
 
@@ -73,13 +72,12 @@ static void use_tiered_compaction(rocksdb_options_t *options)
 }
 
 /* Trimming makes every table of a log overlap the others, so each merge would rewrite it all. Large
- * entries go in files of their own, which are deleted once nothing in them is needed. */
+ * entries go in files of their own, which the janitor frees. */
 static void keep_large_values_apart(rocksdb_options_t *options)
 {
     rocksdb_options_set_enable_blob_files(options, true);
     rocksdb_options_set_min_blob_size(options, MIN_SEPARATE_VALUE_SIZE);
-    rocksdb_options_set_enable_blob_gc(options, true);
-    rocksdb_options_set_blob_gc_age_cutoff(options, OLDEST_SHARE_TO_MOVE);
+    rocksdb_options_set_blob_gc_age_cutoff(options, 1);
 }
 
 static char *stem_of(void *state, const char *key, size_t len, size_t *stem_len)

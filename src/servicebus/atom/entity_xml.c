@@ -144,7 +144,7 @@ static enum rc read_kind(const struct xml_element *description, struct entity_op
                          struct err *err)
 {
     bool is_subscription = entity->name.subscription.ptr != NULL;
-    for (enum entity_kind kind = 0; kind < ENTITY_KINDS; kind++) {
+    for (enum entity_kind kind = 0; kind <= ENTITY_SUBSCRIPTION; kind++) {
         if (slice_is(description->name, layouts[kind].name) &&
             is_subscription == (kind == ENTITY_SUBSCRIPTION)) {
             entity->kind = kind;

@@ -119,7 +119,7 @@ static void write_messages(struct call *call, struct buffer *out, const struct d
     }
     amqp_close_list(out, list);
     buffer_free(&message);
-    throttle_charge(peer_throttle(peer), DIRECTION_OUT, out->len,
+    throttle_charge(peer_throttle(peer), DIRECTION_OUT, (struct traffic){out->len, 1},
                     connection_now_ms(peer->connection));
 }
 

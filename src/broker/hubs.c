@@ -1,0 +1,66 @@
+#include "broker/hubs.h"
+
+#include "streams/streams.h"
+
+static struct hub_definition definition_of(const struct entity *hub, struct arena *arena)
+{
+    const struct entity_settings *settings = &hub->settings;
+    uint64_t *groups = arena_alloc(arena, hub->subscriptions.count * sizeof *groups);
+    struct hub_definition definition = {
+        .number = hub->number,
+        .partition_count = (uint32_t)settings->partition_count,
+        .retention = {settings->retention_ms, UINT64_MAX},
+        .takes_sends = !(settings->status & STATUS_SEND_DISABLED),
+        .takes_readers = !(settings->status & STATUS_RECEIVE_DISABLED),
+        .groups = groups,
+    };
+    if (settings->retention_megabytes > 0) {
+        definition.retention.max_bytes =
+            settings->retention_megabytes * MIB / settings->partition_count;
+    }
+    LIST_EACH (node, &hub->subscriptions) {
+        groups[definition.group_count++] = subscription_at(node)->number;
+    }
+    return definition;
+}
+
+void hubs_publish(struct broker *broker, struct turn *turn)
+{
+    if (!broker->streams || !broker->hubs_changed) {
+        return;
+    }
+    struct buffer hubs = {0};
+    struct map_node *node = map_first(&broker->entities_by_number);
+    for (; node; node = map_next(node)) {
+        const struct entity *entity = CONTAINER_OF(node, struct entity, by_number);
+        if (entity->kind == ENTITY_HUB) {
+            struct hub_definition hub = definition_of(entity, &turn->arena);
+            buffer_append(&hubs, slice_of(&hub, sizeof hub));
+        }
+    }
+    streams_publish(broker->streams, broker->range.shard, (const void *)hubs.data,
+                    hubs.len / sizeof(struct hub_definition));
+    buffer_free(&hubs);
+    broker->hubs_changed = false;
+}
+
+struct attach_op {
+    struct shard_op op;
+    struct streams *streams;
+};
+
+static enum rc attach_streams(struct shard_op *op, struct turn *turn)
+{
+    struct broker *broker = turn->tenant;
+    broker->streams = CONTAINER_OF(op, struct attach_op, op)->streams;
+    broker->hubs_changed = true;
+    return RC_OK;
+}
+
+enum rc broker_use_streams(struct broker *broker, struct streams *streams, struct err *err)
+{
+    struct attach_op attach = {.op.apply = attach_streams, .streams = streams};
+    enum rc rc = shard_call(broker->shard, &attach.op);
+    *err = attach.op.err;
+    return rc;
+}

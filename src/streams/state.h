@@ -1,0 +1,101 @@
+/* state.h: what the shards for events keep in memory. Private to this folder.
+ * Memory follows the number of partitions and readers, never the length of a log. */
+#pragma once
+
+#include "streams/streams.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum {
+    STREAM_SHARDS = 4
+};
+
+/* It and what it points to are for its shard's turns. */
+struct partition {
+    struct partition_id id;
+    struct map_node by_id;
+    struct log log; /* An event's sequence number is its position less one. */
+
+    /* Until its namespace has published its hubs, it is left alone and cannot be found. */
+    bool is_defined;
+    uint64_t seen_version; /* The last publication that had it. */
+    bool takes_sends;
+    bool takes_readers;
+
+    struct list watches;
+    struct list members;
+    uint64_t producers_swept_ms;
+    struct heap_node trim_due;
+    bool touched;
+    struct list_node touched_node;
+};
+
+struct stream_shard {
+    struct streams *streams;
+    struct shard *shard;
+    uint32_t index;
+
+    /* For its turns. */
+    uint64_t applied_version; /* Of the publications. */
+    uint32_t last_range;
+    struct map partitions;
+    struct heap trims;
+    struct list touched;
+};
+
+/* One namespace's hubs. */
+struct publication {
+    struct list_node node;
+    uint32_t space;
+    uint64_t version;
+    struct arena arena;
+    struct hub_definition *hubs;
+    size_t count;
+};
+
+struct streams {
+    const struct shard_host *host;
+    struct stream_shard shards[STREAM_SHARDS];
+
+    pthread_mutex_t mutex; /* Guards `publications`. */
+    struct list publications;
+    _Atomic uint64_t version;
+};
+
+static inline uint32_t shard_index_of(struct partition_id id)
+{
+    return (uint32_t)((id.hub + id.index) % STREAM_SHARDS);
+}
+
+static inline void partition_submit(struct streams *streams, struct partition_id id,
+                                    struct shard_op *op,
+                                    enum rc (*apply)(struct shard_op *, struct turn *))
+{
+    op->apply = apply;
+    shard_submit(streams->shards[shard_index_of(id)].shard, op);
+}
+
+/* partitions.c */
+enum rc partitions_load(struct turn *turn, struct err *err);
+void partitions_unload(struct turn *turn);
+
+/* Creates, changes and deletes partitions to match what has been published. */
+void partitions_catch_up(struct turn *turn);
+
+enum rc partition_find(struct turn *turn, struct partition_id id, struct partition **out,
+                       struct err *err);
+
+/* Has it sealed with this turn. */
+void partition_touch(struct partition *partition, struct turn *turn);
+
+/* reading.c */
+void readers_wake(struct partition *partition, struct turn *turn);
+void readers_fail(struct partition *partition, struct turn *turn, const struct err *cause);
+
+/* Ends the memberships that the hub no longer allows. */
+void readers_review(struct partition *partition, struct turn *turn,
+                    const struct hub_definition *hub);
+
+/* writing.c */
+void producers_forget_idle(struct partition *partition, struct turn *turn);
