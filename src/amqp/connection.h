@@ -34,8 +34,11 @@ struct amqp_attach {
     enum amqp_sender_settles sender_settles;
     struct amqp_value source;
     struct amqp_value target;
+    struct amqp_value desired_capabilities;
     struct amqp_value properties;
 };
+
+bool amqp_attach_desires(const struct amqp_attach *attach, const char *capability);
 
 struct amqp_incoming {
     uint32_t id;
@@ -138,6 +141,7 @@ struct amqp_acceptance {
      * properties. */
     struct slice source;
     struct slice properties;
+    bool sends_settled; /* Whatever the peer asked for. */
 };
 
 /* Servers only. Echoes the peer's target and settle modes. */

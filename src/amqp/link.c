@@ -106,8 +106,8 @@ static void answer_attach(struct amqp_link *link, const struct amqp_acceptance *
 
     struct frame frame = open_frame(link, AMQP_ATTACH);
     put_attach_start(frame.out, link, fields[ATTACH_NAME].bytes);
-    amqp_put_ubyte(frame.out,
-                   (uint8_t)amqp_number_or(&fields[ATTACH_SENDER_SETTLES], AMQP_SENDS_MIXED));
+    uint64_t asked = amqp_number_or(&fields[ATTACH_SENDER_SETTLES], AMQP_SENDS_MIXED);
+    amqp_put_ubyte(frame.out, acceptance && acceptance->sends_settled ? AMQP_SENDS_SETTLED : (uint8_t)asked);
     amqp_put_ubyte(frame.out,
                    (uint8_t)amqp_number_or(&fields[ATTACH_RECEIVER_SETTLES], AMQP_SETTLES_FIRST));
     const struct amqp_value none = {0};
@@ -149,6 +149,17 @@ static struct amqp_link *find_requested(const struct amqp_session *session, stru
     return NULL;
 }
 
+/* The field holds one symbol, or several. */
+bool amqp_attach_desires(const struct amqp_attach *attach, const char *capability)
+{
+    bool found = slice_is(amqp_text(&attach->desired_capabilities), capability);
+    struct amqp_items items = amqp_items_of(&attach->desired_capabilities);
+    for (struct amqp_value item; !found && amqp_next(&items, &item);) {
+        found = slice_is(amqp_text(&item), capability);
+    }
+    return found;
+}
+
 static struct violation check_attach(const struct amqp_session *session,
                                      const struct amqp_value *attach, uint32_t handle)
 {
@@ -183,6 +194,7 @@ struct violation link_on_attach(struct amqp_session *session, const struct amqp_
         .sender_settles = amqp_number_or(&fields[ATTACH_SENDER_SETTLES], AMQP_SENDS_MIXED),
         .source = fields[ATTACH_SOURCE],
         .target = fields[ATTACH_TARGET],
+        .desired_capabilities = fields[ATTACH_DESIRED],
         .properties = fields[ATTACH_PROPERTIES],
     };
     struct amqp_link *link = config->is_server ? new_link(session, described.we_send, handle)

@@ -5,8 +5,7 @@
 
 enum {
     FIRST_CAPACITY = 256,
-    DECIMAL_BASE = 10,
-    MAX_DECIMAL_DIGITS = 20
+    DECIMAL_BASE = 10
 };
 
 void buffer_grow(struct buffer *buffer, size_t extra)
@@ -16,15 +15,20 @@ void buffer_grow(struct buffer *buffer, size_t extra)
     buffer->data = mem_resize(buffer->data, buffer->capacity);
 }
 
-void buffer_decimal(struct buffer *buffer, uint64_t value)
+struct slice decimal_of(uint64_t value, char digits[DECIMAL_MAX_SIZE])
 {
-    char digits[MAX_DECIMAL_DIGITS];
-    size_t start = sizeof digits;
+    size_t start = DECIMAL_MAX_SIZE;
     do {
         digits[--start] = (char)('0' + value % DECIMAL_BASE);
         value /= DECIMAL_BASE;
     } while (value > 0);
-    buffer_append(buffer, slice_of(digits + start, sizeof digits - start));
+    return slice_of(digits + start, DECIMAL_MAX_SIZE - start);
+}
+
+void buffer_decimal(struct buffer *buffer, uint64_t value)
+{
+    char digits[DECIMAL_MAX_SIZE];
+    buffer_append(buffer, decimal_of(value, digits));
 }
 
 void buffer_lowercase(struct buffer *buffer, struct slice text)

@@ -45,6 +45,13 @@ static inline struct slice buffer_slice(const struct buffer *buffer)
     return slice_of(buffer->data ? buffer->data : "", buffer->len);
 }
 
+enum {
+    DECIMAL_MAX_SIZE = 20
+};
+
+/* The result points into `digits`. */
+struct slice decimal_of(uint64_t value, char digits[DECIMAL_MAX_SIZE]);
+
 void buffer_decimal(struct buffer *buffer, uint64_t value);
 void buffer_lowercase(struct buffer *buffer, struct slice text);
 PRINTF_LIKE(2) void buffer_printf(struct buffer *buffer, const char *format, ...);

@@ -237,4 +237,5 @@ enum amqp_receiver_settles {
 #define AMQP_FORMAT_BATCH 0x80013700U
 
 /* Azure's own: the source filter that names a session. */
+#define AMQP_SELECTOR_FILTER "apache.org:selector-filter:string"
 #define AMQP_SESSION_FILTER "com.microsoft:session-filter"

@@ -40,6 +40,11 @@ void amqp_put_ulong(struct buffer *out, uint64_t value)
     put_scalar(out, CODE_ULONG, value, sizeof value);
 }
 
+void amqp_put_short(struct buffer *out, int16_t value)
+{
+    put_scalar(out, CODE_SHORT, (uint16_t)value, sizeof value);
+}
+
 void amqp_put_int(struct buffer *out, int32_t value)
 {
     put_scalar(out, CODE_INT, (uint32_t)value, sizeof value);
@@ -146,6 +151,12 @@ size_t amqp_open_array(struct buffer *out, enum amqp_code element_code)
     return mark;
 }
 
+void amqp_put_string_element(struct buffer *out, struct slice text)
+{
+    put_fixed(out, text.len, sizeof(uint32_t));
+    buffer_append(out, text);
+}
+
 void amqp_close_array(struct buffer *out, size_t mark, size_t count)
 {
     binary_store(out->data + mark - (size_t)2 * WORD, out->len - mark + WORD, WORD);
@@ -173,4 +184,23 @@ void amqp_close_map(struct buffer *out, size_t mark)
 void amqp_close_list(struct buffer *out, size_t mark)
 {
     amqp_close_composite(out, mark, 0);
+}
+
+size_t amqp_open_section_without(struct buffer *out, enum amqp_descriptor section,
+                               const struct amqp_value *sent, const char *const *keys, size_t count)
+{
+    amqp_put_descriptor(out, section);
+    size_t mark = amqp_open_map(out);
+    struct amqp_items items = amqp_items_of(sent);
+    for (struct amqp_value key, value; amqp_next(&items, &key) && amqp_next(&items, &value);) {
+        bool replaced = false;
+        for (size_t i = 0; i < count; i++) {
+            replaced |= slice_is(amqp_text(&key), keys[i]);
+        }
+        if (!replaced) {
+            amqp_put_value(out, &key);
+            amqp_put_value(out, &value);
+        }
+    }
+    return mark;
 }

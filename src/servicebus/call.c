@@ -60,6 +60,12 @@ struct broker *call_start(struct call *call)
     return peer_broker(call->link->peer);
 }
 
+struct streams *call_start_on_streams(struct call *call)
+{
+    call_start(call);
+    return peer_streams(call->link->peer);
+}
+
 enum rc call_add_message(struct call *call, struct slice encoded)
 {
     size_t start = call->bytes.len;

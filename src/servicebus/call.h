@@ -1,9 +1,10 @@
-/* call.h: an op that a link hands to the broker, with what the op points to. Private to this
+/* call.h: an op that a link hands to the broker or the streams, with what the op points to. Private to this
  * folder. The client waits for its outcome, so it counts toward the connection's work in flight. */
 #pragma once
 
 #include "broker/administration.h"
 #include "servicebus/link.h"
+#include "streams/streams.h"
 
 struct request;
 struct transaction;
@@ -45,6 +46,9 @@ struct call {
         struct session_list_op session_list;
         struct rule_op rule;
         struct rule_list_op rule_list;
+        struct append_op append;
+        struct producer_op producer;
+        struct watch_op watch;
     };
 };
 
@@ -54,6 +58,8 @@ struct call *call_new(struct link *link, void (*answer)(struct call *call));
 /* Returns the broker to hand the op to, at once. The call is freed after its answer or, if it is a
  * part of a transaction, with that. */
 struct broker *call_start(struct call *call);
+
+struct streams *call_start_on_streams(struct call *call);
 
 /* Answers with the failure in op.err. */
 void call_refuse(struct call *call);

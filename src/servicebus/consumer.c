@@ -12,7 +12,6 @@ enum {
 
 /* Shared between a connection's consumers. */
 static const size_t BATCH_BYTES_PER_CONNECTION = MIB;
-static const size_t KEPT_SCRATCH_MEMORY = 64 * KIB;
 
 void consumer_stop_waiting(struct consumer *consumer, const struct waiting_op *waiting,
                            bool cancels)
@@ -112,17 +111,6 @@ static void ask_for_batch(struct consumer *consumer)
     broker_receive(peer_broker(link->peer), receive);
 }
 
-/* Has the link woken when it no longer is. */
-static bool is_throttled(struct link *link)
-{
-    uint64_t now_ms = connection_now_ms(link->peer->connection);
-    uint64_t delay_ms = throttle_delay_ms(peer_throttle(link->peer), DIRECTION_OUT, now_ms);
-    if (delay_ms > 0) {
-        link_wake_at(link, now_ms + delay_ms);
-    }
-    return delay_ms > 0;
-}
-
 /* Does whatever the link's state calls for. `nothing_left` is the broker's word on a drain. */
 static void advance(struct consumer *consumer, bool nothing_left)
 {
@@ -144,7 +132,7 @@ static void advance(struct consumer *consumer, bool nothing_left)
     if (!link->amqp || link->peer->stopping) {
         return;
     }
-    bool can_ask = has_credit && !is_throttled(link);
+    bool can_ask = has_credit && !link_is_throttled(link, peer_throttle(link->peer), DIRECTION_OUT);
     if (amqp_link_is_draining(link->amqp) && (nothing_left || !can_ask)) {
         amqp_link_drain(link->amqp);
     } else if (can_ask && !connection_is_congested(link->peer->connection)) {

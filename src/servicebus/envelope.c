@@ -5,9 +5,7 @@
 #include "message/edits.h"
 #include "message/encode.h"
 
-#define SEQUENCE_NUMBER "x-opt-sequence-number"
 #define ENQUEUE_SEQUENCE_NUMBER "x-opt-enqueue-sequence-number"
-#define ENQUEUED_TIME "x-opt-enqueued-time"
 #define LOCKED_UNTIL "x-opt-locked-until"
 #define DEAD_LETTER_SOURCE "x-opt-deadletter-source"
 #define MESSAGE_STATE "x-opt-message-state"
@@ -141,31 +139,11 @@ static void put_header(struct buffer *out, const struct amqp_value *sent, const 
     amqp_close_composite(out, mark, HEADER_FIELDS);
 }
 
-/* Opens a map section with the sender's entries, except those under keys that the caller sets. */
-static size_t open_map_without(struct buffer *out, enum amqp_descriptor section,
-                               const struct amqp_value *sent, const char *const *keys, size_t count)
-{
-    amqp_put_descriptor(out, section);
-    size_t mark = amqp_open_map(out);
-    struct amqp_items items = amqp_items_of(sent);
-    for (struct amqp_value key, value; amqp_next(&items, &key) && amqp_next(&items, &value);) {
-        bool replaced = false;
-        for (size_t i = 0; i < count; i++) {
-            replaced |= slice_is(amqp_text(&key), keys[i]);
-        }
-        if (!replaced) {
-            amqp_put_value(out, &key);
-            amqp_put_value(out, &value);
-        }
-    }
-    return mark;
-}
-
 static void put_lock_token(struct buffer *out, const struct amqp_value *sent,
                            const struct lock_token *token)
 {
     static const char *const ours[] = {LOCK_TOKEN};
-    size_t mark = open_map_without(out, AMQP_DELIVERY_ANNOTATIONS, sent, ours, COUNT_OF(ours));
+    size_t mark = amqp_open_section_without(out, AMQP_DELIVERY_ANNOTATIONS, sent, ours, COUNT_OF(ours));
     amqp_put_symbol(out, SLICE(LOCK_TOKEN));
     amqp_put_uuid(out, token->bytes);
     amqp_close_map(out, mark);
@@ -180,7 +158,7 @@ static void put_annotations(struct buffer *out, const struct amqp_value *sent,
         LOCKED_UNTIL,    DEAD_LETTER_SOURCE,      MESSAGE_STATE,
     };
     const struct entry *entry = &delivery->entry;
-    size_t mark = open_map_without(out, AMQP_MESSAGE_ANNOTATIONS, sent, ours, COUNT_OF(ours));
+    size_t mark = amqp_open_section_without(out, AMQP_MESSAGE_ANNOTATIONS, sent, ours, COUNT_OF(ours));
     amqp_put_symbol(out, SLICE(SEQUENCE_NUMBER));
     amqp_put_long(out, (int64_t)entry->sequence);
     amqp_put_symbol(out, SLICE(ENQUEUE_SEQUENCE_NUMBER));

@@ -5,6 +5,9 @@
 #include "broker/messaging.h"
 #include "message/sections.h"
 
+#define SEQUENCE_NUMBER "x-opt-sequence-number"
+#define ENQUEUED_TIME "x-opt-enqueued-time"
+
 /* Checks an encoded message and appends what is to be stored: the same bytes, with a message id if
  * they had none. */
 enum rc envelope_admit(struct slice encoded, struct buffer *out, struct err *err);

@@ -140,6 +140,16 @@ void link_wake_at(struct link *link, uint64_t steady_ms)
     }
 }
 
+bool link_is_throttled(struct link *link, struct throttle *throttle, enum direction direction)
+{
+    uint64_t now_ms = connection_now_ms(link->peer->connection);
+    uint64_t delay_ms = throttle_delay_ms(throttle, direction, now_ms);
+    if (delay_ms > 0) {
+        link_wake_at(link, now_ms + delay_ms);
+    }
+    return delay_ms > 0;
+}
+
 void link_on_detached(struct link *link)
 {
     link->amqp = NULL;
@@ -197,9 +207,22 @@ enum rc link_look_up(struct link *link, const char *path,
     return RC_OK;
 }
 
+static void take_entity(struct link *link, const struct open_op *open)
+{
+    link->source = (struct source){open->entity, open->subqueue};
+    link->kind = open->kind;
+    link->hub = open->hub;
+}
+
 static void on_successor_found(struct link *link, const struct open_op *open)
 {
-    link->source.entity = open->entity;
+    if ((open->kind == ENTITY_HUB) == (link->kind == ENTITY_HUB)) {
+        take_entity(link, open);
+        return;
+    }
+    struct err cause;
+    err_set(&cause, RC_FORBIDDEN, "'%s' is now a %s", link->path, entity_kind_name(open->kind));
+    link_fail(link, &cause);
 }
 
 void link_follow_entity(struct link *link, const struct err *result)
@@ -213,7 +236,7 @@ void link_follow_entity(struct link *link, const struct err *result)
 
 static void on_entity_found(struct link *link, const struct open_op *open)
 {
-    link->source = (struct source){open->entity, open->subqueue};
+    take_entity(link, open);
     link->max_message_size = open->max_message_size;
     link->type->opened(link);
 }
@@ -244,13 +267,19 @@ static const struct link_type *type_for(const struct amqp_attach *attach, struct
     if (!attach->we_send && attach->target.descriptor == AMQP_COORDINATOR) {
         return &coordinator_type;
     }
-    if (slice_is_nocase(path, "$cbs")) {
-        return attach->we_send ? &token_reply_type : &token_type;
+    if (slice_is_nocase(path, "$cbs") || slice_is_nocase(path, "$management")) {
+        return attach->we_send ? &open_reply_type : &open_request_type;
     }
     if (slice_strip_suffix(&path, "/$management")) {
         return attach->we_send ? &reply_type : &request_type;
     }
-    return attach->we_send ? &consumer_type : &producer_type;
+    struct entity_path parsed = {0};
+    struct err told_on_lookup;
+    path_parse(path, &parsed, &told_on_lookup);
+    if (attach->we_send) {
+        return parsed.partition.ptr ? &reader_type : &consumer_type;
+    }
+    return parsed.name.is_consumer_group ? &parker_type : &producer_type;
 }
 
 void link_open(struct peer *peer, struct amqp_link *amqp, const struct amqp_attach *attach)

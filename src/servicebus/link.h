@@ -25,13 +25,15 @@ struct link_type {
     void (*free)(struct link *link);
 };
 
-extern const struct link_type producer_type;    /* The client sends to a queue or topic. */
-extern const struct link_type consumer_type;    /* The client receives. */
-extern const struct link_type request_type;     /* The client sends to $management. */
-extern const struct link_type reply_type;       /* The client receives its answers. */
-extern const struct link_type token_type;       /* The client sends to $cbs. */
-extern const struct link_type token_reply_type; /* The client receives its answers. */
-extern const struct link_type coordinator_type; /* The client begins and ends transactions. */
+extern const struct link_type producer_type;    /* The client sends to a queue, topic or hub. */
+extern const struct link_type parker_type; /* It sends to a consumer group's dead letters. */
+extern const struct link_type consumer_type;    /* It receives messages. */
+extern const struct link_type reader_type;    /* It reads a hub's partition. */
+extern const struct link_type request_type;     /* It sends to an entity's $management. */
+extern const struct link_type reply_type;       /* It receives the answers. */
+extern const struct link_type open_request_type;       /* It sends to $cbs or the bare $management. */
+extern const struct link_type open_reply_type; /* It receives the answers. */
+extern const struct link_type coordinator_type; /* It begins and ends transactions. */
 
 /* It lasts until it is detached and nothing holds it. */
 struct link {
@@ -49,6 +51,8 @@ struct link {
     char *client_address; /* The name of the client's own end, which requests give as reply-to. */
     enum purpose purpose;
     struct source source;
+    enum entity_kind kind;
+    struct hub_facts hub; /* Of a hub or a consumer group. */
     size_t max_message_size;
 };
 
@@ -77,6 +81,9 @@ void link_fail(struct link *link, struct err *cause);
 
 /* Replaces the time at which `woken` runs. */
 void link_wake_at(struct link *link, uint64_t steady_ms);
+
+/* If it is, `woken` runs once it no longer is. */
+bool link_is_throttled(struct link *link, struct throttle *throttle, enum direction direction);
 
 void link_hold(struct link *link);
 void link_release(struct link *link);

@@ -47,7 +47,7 @@ static void free_reply_link(struct link *link)
     buffer_free(&reply_link_of(link)->waiting);
 }
 
-static void open_reply_link(struct link *link)
+static void accept_reply_link(struct link *link)
 {
     link_accept(link, (struct amqp_acceptance){0});
     send_waiting(link);
@@ -57,28 +57,29 @@ const struct link_type reply_type = {
     .size = sizeof(struct reply_link),
     .rights = ALL_RIGHTS,
     .purpose = FOR_MANAGING,
-    .opened = open_reply_link,
+    .opened = accept_reply_link,
     .flow = send_waiting,
     .free = free_reply_link,
 };
 
-const struct link_type token_reply_type = {
+const struct link_type open_reply_type = {
     .size = sizeof(struct reply_link),
-    .opened = open_reply_link,
+    .opened = accept_reply_link,
     .flow = send_waiting,
     .free = free_reply_link,
 };
 
-static bool is_for_tokens(const struct link *origin)
+/* Anyone may attach to these. They also spell their answers in their own way. */
+static bool is_open(const struct link *origin)
 {
-    return origin->type == &token_type;
+    return origin->type == &open_request_type;
 }
 
 /* Python's SDK gives no reply-to, and expects the answer on the request's own session. */
 static struct link *find_reply_link(const struct request *request)
 {
     const struct link *origin = request->link;
-    const struct link_type *type = is_for_tokens(origin) ? &token_reply_type : &reply_type;
+    const struct link_type *type = is_open(origin) ? &open_reply_type : &reply_type;
     struct link *best = NULL;
     int best_score = 0;
     LIST_EACH (node, &origin->peer->links) {
@@ -107,20 +108,20 @@ static void write_answer(struct buffer *out, const struct request *request, stru
     buffer_append(out, buffer_slice(&request->message_id));
     amqp_close_composite(out, mark, PROPERTY_FIELDS);
 
-    bool is_cbs = is_for_tokens(request->link);
+    bool uses_dashes = is_open(request->link);
     struct amqp_error error = {.description = SLICE("OK")};
     if (result->code != RC_OK) {
         error = link_error(request->link, result);
     }
     amqp_put_descriptor(out, AMQP_APPLICATION_PROPERTIES);
     mark = amqp_open_map(out);
-    amqp_put_string(out, is_cbs ? SLICE("status-code") : SLICE("statusCode"));
+    amqp_put_string(out, uses_dashes ? SLICE("status-code") : SLICE("statusCode"));
     bool is_empty = result->code == RC_OK && request->found_nothing;
     amqp_put_int(out, is_empty ? HTTP_STATUS_NO_CONTENT : (int32_t)http_status_of(result->code));
-    amqp_put_string(out, is_cbs ? SLICE("status-description") : SLICE("statusDescription"));
+    amqp_put_string(out, uses_dashes ? SLICE("status-description") : SLICE("statusDescription"));
     amqp_put_string(out, error.description);
     if (error.condition.ptr) {
-        amqp_put_string(out, is_cbs ? SLICE("error-condition") : SLICE("errorCondition"));
+        amqp_put_string(out, uses_dashes ? SLICE("error-condition") : SLICE("errorCondition"));
         amqp_put_symbol(out, error.condition);
     }
     amqp_close_map(out, mark);
@@ -169,7 +170,13 @@ static void serve(struct link *link, const struct amqp_message *message, uint64_
     request->transaction = transaction;
     request->reply_to = mem_string(amqp_text(&properties[PROPERTY_REPLY_TO]));
     amqp_put_value(&request->message_id, &properties[PROPERTY_MESSAGE_ID]);
-    (is_for_tokens(link) ? cbs_serve : management_serve)(request, message);
+    if (!is_open(link)) {
+        management_serve(request, message);
+    } else if (strcasecmp(link->path, "$cbs") == 0) {
+        cbs_serve(request, message);
+    } else {
+        hub_properties_serve(request, message);
+    }
 }
 
 static void on_request(struct link *link, const struct amqp_incoming *incoming)
@@ -188,9 +195,9 @@ static void on_request(struct link *link, const struct amqp_incoming *incoming)
     link_grant_requests(link);
 }
 
-static void open_request_link(struct link *link)
+static void accept_request_link(struct link *link)
 {
-    link->max_message_size += is_for_tokens(link) ? 0 : REQUEST_OVERHEAD;
+    link->max_message_size += is_open(link) ? 0 : REQUEST_OVERHEAD;
     link_accept(link, (struct amqp_acceptance){0});
     link_grant_requests(link);
 }
@@ -199,15 +206,20 @@ const struct link_type request_type = {
     .size = sizeof(struct link),
     .rights = ALL_RIGHTS,
     .purpose = FOR_MANAGING,
-    .opened = open_request_link,
+    .opened = accept_request_link,
     .message = on_request,
 };
 
-const struct link_type token_type = {
+const struct link_type open_request_type = {
     .size = sizeof(struct link),
-    .opened = open_request_link,
+    .opened = accept_request_link,
     .message = on_request,
 };
+
+size_t request_memory(const struct request *request)
+{
+    return sizeof *request + request->message_id.capacity + strlen(request->reply_to);
+}
 
 size_t request_max_message_size(const struct request *request)
 {

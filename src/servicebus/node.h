@@ -17,9 +17,12 @@ struct request {
 /* Ends the request. `body` is an encoded value, or absent. */
 void request_answer(struct request *request, struct err *result, struct slice body);
 
+size_t request_memory(const struct request *request);
+
 /* The limit of the entity that a $management request is for. */
 size_t request_max_message_size(const struct request *request);
 
 /* Each sees to it that the request is answered. */
 void cbs_serve(struct request *request, const struct amqp_message *message);
+void hub_properties_serve(struct request *request, const struct amqp_message *message);
 void management_serve(struct request *request, const struct amqp_message *message);

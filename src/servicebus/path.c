@@ -65,15 +65,19 @@ enum rc path_parse(struct slice path, struct entity_path *out, struct err *err)
         return err_set(err, RC_INVALID, "an entity's path must have 1 to %d bytes", PATH_MAX_SIZE);
     }
     struct slice rest = path;
-    out->management = slice_strip_suffix(&rest, "/$management");
-    out->subqueue = strip_subqueue(&rest);
-    out->name = (struct entity_name){.name = path_owner(rest)};
+    slice_strip_suffix(&rest, "/$management");
+    *out = (struct entity_path){.subqueue = strip_subqueue(&rest)};
+    out->name.name = path_owner(rest);
     rest = slice_after(rest, out->name.name.len);
-    if (slice_is_nocase(path, "$management") || slice_strip_prefix(&rest, "/ConsumerGroups") ||
-        slice_strip_prefix(&rest, "/Partitions")) {
-        return err_unsupported(err, "Event Hubs");
+    if (slice_strip_prefix(&rest, "/ConsumerGroups/")) {
+        const char *slash = memchr(rest.ptr, '/', rest.len);
+        out->name.is_consumer_group = true;
+        out->name.subscription = slice_head(rest, slash ? (size_t)(slash - rest.ptr) : rest.len);
+        rest = slice_after(rest, out->name.subscription.len);
     }
-    if (slice_strip_prefix(&rest, "/Subscriptions/")) {
+    if (out->subqueue == SUBQUEUE_ACTIVE && slice_strip_prefix(&rest, "/Partitions/")) {
+        out->partition = rest;
+    } else if (!out->name.is_consumer_group && slice_strip_prefix(&rest, "/Subscriptions/")) {
         out->name.subscription = rest;
     } else if (rest.len > 0) {
         return entity_not_found(path, err);

@@ -17,14 +17,14 @@ struct slice host_of_authority(struct slice authority); /* Such as "host:5671". 
 /* A scope covers itself and whatever is below it. The empty scope covers everything. */
 bool path_covers(struct slice scope, struct slice path);
 
-/* The queue or topic that a path is about, such as "t" for "t/Subscriptions/s/$management". */
+/* The queue, topic or hub that a path is about, such as "t" for "t/Subscriptions/s/$management". */
 struct slice path_owner(struct slice path);
 
 struct entity_path {
     struct entity_name name;
     enum subqueue subqueue;
-    bool management;
+    struct slice partition; /* Of a hub, or for one of its consumer groups. Absent for none. */
 };
 
-/* For links' addresses. Refuses, by name, the paths of features that Holdfast lacks. */
+/* For links' addresses. */
 enum rc path_parse(struct slice path, struct entity_path *out, struct err *err);

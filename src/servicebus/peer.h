@@ -7,6 +7,8 @@
 #include "servicebus/claims.h"
 #include "servicebus/service.h"
 
+static const size_t KEPT_SCRATCH_MEMORY = 64 * KIB;
+
 struct peer {
     struct connection *connection;
     struct amqp_connection *amqp; /* NULL once the socket has closed. */
@@ -23,14 +25,14 @@ struct peer {
     size_t writes_in_flight; /* Ops whose outcome the client is owed. */
     size_t bytes_in_flight;
     size_t transaction_bytes;
-    size_t batch_bytes; /* Of the messages that consumers have got from the broker. */
+    size_t batch_bytes; /* Of the messages and events that receiving links hold. */
     size_t reserved_bytes;
     size_t waiting_reply_bytes;
     bool stopping;
     struct buffer scratch; /* For one message at a time. */
 };
 
-/* These two only once it has had a claim. */
+/* These only once it has had a claim. */
 static inline struct broker *peer_broker(const struct peer *peer)
 {
     return peer->claims.space->broker;
@@ -39,6 +41,16 @@ static inline struct broker *peer_broker(const struct peer *peer)
 static inline struct throttle *peer_throttle(const struct peer *peer)
 {
     return &peer->claims.space->throttle;
+}
+
+static inline struct throttle *peer_hub_throttle(const struct peer *peer)
+{
+    return &peer->claims.space->hub_throttle;
+}
+
+static inline struct streams *peer_streams(const struct peer *peer)
+{
+    return peer->claims.space->streams;
 }
 
 enum rc peer_put_token(struct peer *peer, struct slice token, struct slice path, struct err *err);

@@ -40,9 +40,14 @@ uint32_t partition_for_key(struct slice key, uint32_t partition_count);
 
 /* Writing */
 
+enum {
+    PRODUCER_SEQUENCE_MASK = INT32_MAX
+};
+
 /* Who numbers the events that it sends, so that a repeat can be told. */
 struct producer_mark {
-    uint64_t id; /* 0 for a producer that does not. */
+    bool is_numbered; /* The rest counts only if so. */
+    uint64_t id;
     int64_t epoch;
     uint32_t sequence; /* It has 31 bits, and wraps. */
 };

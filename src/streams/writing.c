@@ -5,7 +5,6 @@
 #include <inttypes.h>
 
 enum {
-    SEQUENCE_MASK = INT32_MAX,
     MAX_SWEPT_PRODUCERS = 10000
 };
 
@@ -94,13 +93,14 @@ void streams_enter_producer(struct streams *streams, struct producer_op *entry)
     partition_submit(streams, entry->partition, &entry->op, enter_producer);
 }
 
-/* Other events under the numbers of the last batch are no repeat, and must not vanish as one. */
+/* Other events under the numbers of the last batch are no repeat, and must not vanish as one. What
+ * is older than that batch is taken on trust. */
 static bool is_repeat(const struct producer_record *known, const struct producer_record *batch)
 {
     if (batch->first == known->first && batch->last == known->last) {
         return batch->digest == known->digest;
     }
-    return ((known->last - batch->last) & SEQUENCE_MASK) <= SEQUENCE_MASK / 2;
+    return ((known->first - 1 - batch->last) & PRODUCER_SEQUENCE_MASK) <= PRODUCER_SEQUENCE_MASK / 2;
 }
 
 static enum rc check_in(const struct append_op *append, const struct partition *partition,
@@ -110,11 +110,11 @@ static enum rc check_in(const struct append_op *append, const struct partition *
     struct producer_record batch = {
         .epoch = append->producer.epoch,
         .first = append->producer.sequence,
-        .last = (append->producer.sequence + (uint32_t)append->count - 1) & SEQUENCE_MASK,
+        .last = (append->producer.sequence + (uint32_t)append->count - 1) & PRODUCER_SEQUENCE_MASK,
         .digest = append->digest,
     };
     TRY(load_producer(partition, turn, append->producer, &known, err));
-    uint32_t expected = (known.last + 1) & SEQUENCE_MASK;
+    uint32_t expected = (known.last + 1) & PRODUCER_SEQUENCE_MASK;
     *is_new = !known.exists || batch.first == expected;
     if (*is_new) {
         store_producer(partition, turn, append->producer.id, &batch);
@@ -133,7 +133,7 @@ static enum rc append_events(struct shard_op *op, struct turn *turn)
     struct partition *partition = NULL;
     bool is_new = true;
     TRY(find_writable(turn, append->partition, &partition, &op->err));
-    if (append->producer.id != 0 && append->count > 0) {
+    if (append->producer.is_numbered && append->count > 0) {
         TRY(check_in(append, partition, turn, &is_new, &op->err));
     }
     struct buffer key = {0};

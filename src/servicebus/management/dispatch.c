@@ -104,7 +104,7 @@ void management_serve(struct request *request, const struct amqp_message *messag
         request->transaction = 0;
     }
     call->request = request;
-    call->memory += sizeof *request + request->message_id.capacity + strlen(request->reply_to);
+    call->memory += request_memory(request);
     if (start(call, message, name) != RC_OK) {
         transaction_spoil(request->link->peer, request->transaction, &call->op.err);
         call_refuse(call);

@@ -94,9 +94,7 @@ static void write_ids(struct call *call, struct buffer *out)
     amqp_put_string(out, SLICE("sessions-ids"));
     size_t array = amqp_open_array(out, CODE_STRING32);
     for (struct reader ids = {buffer_slice(&op->ids)}; ids.rest.len > 0;) {
-        struct slice id = take_sized(&ids);
-        put_fixed(out, id.len, sizeof(uint32_t));
-        buffer_append(out, id);
+        amqp_put_string_element(out, take_sized(&ids));
     }
     amqp_close_array(out, array, op->count);
 }
