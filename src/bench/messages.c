@@ -1,14 +1,11 @@
 /* messages.c: workloads on a queue or topic, over one connection with a window of messages in
  * flight. A message's id is the time at which it was sent, and so is its delivery tag. */
 #include "base/clock.h"
-#include "bench/workload.h"
-#include "client/messaging.h"
+#include "bench/entities.h"
 #include "message/encode.h"
 #include "message/sections.h"
 
-#define ROOMY                                          \
-    "<MaxSizeInMegabytes>1048576</MaxSizeInMegabytes>" \
-    "<MaxMessageSizeInKilobytes>16384</MaxMessageSizeInKilobytes>"
+#define ROOMY "<MaxSizeInMegabytes>1048576</MaxSizeInMegabytes>" BENCH_LARGE_MESSAGES
 #define BACKLOG_QUEUE "bench-backlog"
 
 /* A session's or a subscription's name is one of these letters. */
@@ -17,9 +14,6 @@ enum {
     MAX_RECEIVERS = sizeof RECEIVER_NAMES - 1,
     SUBSCRIPTIONS = 10
 };
-
-/* No more is written while this much is unsent. */
-static const size_t MAX_UNSENT_BYTES = MIB;
 
 enum spread {
     SPREAD_NONE,
@@ -52,17 +46,6 @@ struct load {
     struct buffer message;
 };
 
-struct tag {
-    char bytes[AMQP_TAG_SIZE];
-};
-
-static struct tag tag_of(uint64_t started_ns)
-{
-    struct tag tag = {0};
-    binary_store(tag.bytes, started_ns, sizeof started_ns);
-    return tag;
-}
-
 static struct slice receiver_name(size_t index)
 {
     return slice_of(RECEIVER_NAMES + index, 1);
@@ -70,7 +53,7 @@ static struct slice receiver_name(size_t index)
 
 static void record(struct load *load, const struct amqp_outcome *outcome)
 {
-    meter_record(load->meter, binary_load(outcome->tag, sizeof(uint64_t)));
+    meter_record(load->meter, bench_tag_time(outcome->tag));
 }
 
 static void on_stored(struct client_link *link, const struct amqp_outcome *outcome)
@@ -89,7 +72,7 @@ static void on_received(struct client_link *link, const struct amqp_incoming *in
     if (amqp_message_split(incoming->payload, &message, &link->client->failure) == RC_OK) {
         amqp_fields(&message.properties, &id, 1);
         uint64_t started_ns = load->plan->is_backlog ? clock_steady_ns() : id.number;
-        amqp_link_propose_accepted(link->amqp, incoming->id, tag_of(started_ns).bytes);
+        amqp_link_propose_accepted(link->amqp, incoming->id, bench_tag(started_ns).bytes);
     }
 }
 
@@ -118,7 +101,7 @@ static void send_one(struct load *load)
     amqp_close_list(message, mark);
     amqp_put_descriptor(message, AMQP_DATA);
     amqp_put_binary(message, buffer_slice(&load->body));
-    amqp_link_send(load->sender.amqp, tag_of(load->last_id).bytes, 0, buffer_slice(message));
+    amqp_link_send(load->sender.amqp, bench_tag(load->last_id).bytes, 0, buffer_slice(message));
 }
 
 /* Operations that have begun and have not been counted. */
@@ -143,7 +126,7 @@ static enum rc drive(struct load *load, struct err *err)
             return RC_OK;
         }
         while (running && has_more_to_send(load) && in_flight(load) < window &&
-               load->client.channel.output.len < MAX_UNSENT_BYTES &&
+               load->client.channel.output.len < BENCH_MAX_UNSENT_BYTES &&
                amqp_link_can_send(load->sender.amqp)) {
             send_one(load);
         }
@@ -203,10 +186,7 @@ static enum rc measure_in_entity(struct load *load, const struct remote_namespac
     if (plan->is_backlog && plan->settings && rc == RC_OK && !meter_interrupted) {
         return RC_OK;
     }
-    struct err later;
-    enum rc deleted =
-        remote_namespace_delete(space, slice_from(entity), rc == RC_OK ? err : &later);
-    return rc == RC_OK ? deleted : rc;
+    return bench_delete_entity(space, slice_from(entity), rc, err);
 }
 
 static enum rc run(const struct bench_settings *settings, struct plan plan, struct meter *meter,
@@ -216,10 +196,7 @@ static enum rc run(const struct bench_settings *settings, struct plan plan, stru
         .settings = settings, .plan = &plan, .meter = meter, .sender.outcome = on_stored};
     struct remote_namespace space;
     char *entity = plan.is_backlog ? mem_string(SLICE(BACKLOG_QUEUE)) : bench_unique_name();
-    enum rc rc = remote_namespace_open(
-        &space, json_get_string(settings->environment, "SERVICEBUS_CONNECTION_STRING"),
-        settings->authority_file, err);
-    space.endpoint.use_tls |= settings->force_tls;
+    enum rc rc = bench_open_namespace(settings, &space, err);
     if (rc == RC_OK) {
         rc = measure_in_entity(&load, &space, entity, err);
     }

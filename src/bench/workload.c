@@ -21,6 +21,10 @@ const struct workload workloads[] = {
     {"topic", "the same, through 10 subscriptions; counts the copies", bench_topic},
     {"fill", "sends a backlog to the queue bench-backlog, and leaves it there", bench_fill},
     {"drain", "receives and completes that backlog, and deletes the queue", bench_drain},
+    {"append", "events sent to a hub of 4 partitions, in batches of 100", bench_append},
+    {"event", "the same, one by one", bench_event},
+    {"replay", "a backlog of events, read from its start", bench_replay},
+    {"behind", "the same as append, while a reader replays a backlog again and again", bench_behind},
     {0},
 };
 

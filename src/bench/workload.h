@@ -1,4 +1,4 @@
-/* workload.h: loads over the real protocols. They make their own databases and queues, with names
+/* workload.h: loads over the real protocols. They make their own databases and entities, with names
  * that start with "bench-", which are deleted afterwards. Any failed request ends the run. */
 #pragma once
 
@@ -13,7 +13,7 @@ struct bench_settings {
     size_t size;    /* Of a document or a message body. */
     size_t clients; /* Connections, each with one request at a time. */
     size_t window;  /* Messages in flight. */
-    size_t backlog; /* Messages to fill a queue with, and to drain from it. */
+    size_t backlog; /* Messages to fill a queue or hub with, and to take from it. */
     size_t items;   /* Documents to load for the workloads that read or change them. */
     struct bench_database *loaded; /* Holds those documents, from the first such workload on. */
 };
@@ -42,6 +42,10 @@ enum rc bench_dedup(const struct bench_settings *settings, struct meter *meter, 
 enum rc bench_topic(const struct bench_settings *settings, struct meter *meter, struct err *err);
 enum rc bench_fill(const struct bench_settings *settings, struct meter *meter, struct err *err);
 enum rc bench_drain(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_append(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_event(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_replay(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_behind(const struct bench_settings *settings, struct meter *meter, struct err *err);
 
 /* The caller frees it. */
 char *bench_unique_name(void);

@@ -16,8 +16,8 @@ static const struct command_option options[] = {
     {"seconds", "N", "how long each workload runs (default 10)"},
     {"size", "BYTES", "of each document or message body (default 1024)"},
     {"clients", "N", "connections for documents, each with one request at a time (default 64)"},
-    {"window", "N", "messages in flight (default 1000)"},
-    {"backlog", "N", "messages for fill and drain (default 1000000)"},
+    {"window", "N", "messages or events in flight (default 1000)"},
+    {"backlog", "N", "messages or events in a backlog (default 1000000)"},
     {"items", "N", "documents to load, once, to read and change (default 200000)"},
     {"tls", NULL, "use TLS even on loopback"},
     {"json", NULL, "print a JSON array"},
@@ -26,7 +26,7 @@ static const struct command_option options[] = {
 
 static void print_workloads(void)
 {
-    puts("\nWorkloads (default: all). They make their own databases and queues, and delete them:");
+    puts("\nWorkloads (default: all). They make their own databases and entities, and delete them:");
     for (const struct workload *workload = workloads; workload->name; workload++) {
         printf("  %-10s%s\n", workload->name, workload->summary);
     }
