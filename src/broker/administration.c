@@ -241,8 +241,7 @@ static enum rc administer(struct shard_op *op, struct turn *turn)
     if (request->action == ADMINISTER_UPDATE) {
         TRY(update(entity, request, turn));
     }
-    if (request->action == ADMINISTER_DELETE && entity->kind == ENTITY_CONSUMER_GROUP &&
-        slice_is_nocase(entity->name, DEFAULT_CONSUMER_GROUP)) {
+    if (request->action == ADMINISTER_DELETE && entity_is_default_group(entity->kind, entity->name)) {
         return err_set(&op->err, RC_INVALID, "the consumer group " DEFAULT_CONSUMER_GROUP " cannot be deleted");
     }
     describe(entity, &request->arena, &request->description);

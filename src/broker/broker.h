@@ -27,6 +27,9 @@ struct entity_name {
     bool is_consumer_group;
 };
 
+/* Such as "t/Subscriptions/s". The caller frees it. */
+char *entity_name_path(struct entity_name name);
+
 /* Visits the committed access rules of the queue or topic with that name, or of all of them if the
  * name is absent, until `visit` returns false. Any thread may call; it never waits for a commit. */
 void broker_visit_access_rules(struct broker *broker, struct slice name,

@@ -60,7 +60,7 @@ void entity_redefine(struct entity *entity, const struct entity_definition *defi
     note_change(entity);
 }
 
-static char *path_of(struct entity_name name)
+char *entity_name_path(struct entity_name name)
 {
     if (!name.subscription.ptr) {
         return mem_string(name.name);
@@ -82,7 +82,7 @@ struct entity *entity_add(struct broker *broker, uint64_t number,
         list_append(&entity->topic->subscriptions, &entity->in_topic);
         name = (struct entity_name){entity->topic->name, definition->name, definition->kind == ENTITY_CONSUMER_GROUP};
     }
-    entity->path = path_of(name);
+    entity->path = entity_name_path(name);
     buffer_lowercase(&entity->folded_path, slice_from(entity->path));
     map_add(&broker->entities_by_path, &entity->by_path, buffer_slice(&entity->folded_path));
     map_add(&broker->entities_by_number, &entity->by_number, KEY_OF(entity->number));
@@ -184,7 +184,7 @@ enum rc entity_not_found(struct slice path, struct err *err)
 struct entity *entity_named(const struct broker *broker, struct entity_name name)
 {
     struct buffer folded = {0};
-    char *path = path_of(name);
+    char *path = entity_name_path(name);
     buffer_lowercase(&folded, name.subscription.ptr ? slice_from(path) : name.name);
     free(path);
     struct map_node *node = map_find(&broker->entities_by_path, buffer_slice(&folded));
@@ -200,7 +200,7 @@ enum rc entity_find(const struct broker *broker, struct entity_name name, struct
     if (*out) {
         return RC_OK;
     }
-    char *path = path_of(name);
+    char *path = entity_name_path(name);
     entity_not_found(slice_from(path), err);
     free(path);
     return RC_NOT_FOUND;

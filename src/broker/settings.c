@@ -168,7 +168,7 @@ static enum rc refuse_reserved_segments(struct slice name, struct err *err)
 
 enum rc entity_name_check(enum entity_kind kind, struct slice name, struct err *err)
 {
-    if (kind == ENTITY_CONSUMER_GROUP && slice_is_nocase(name, DEFAULT_CONSUMER_GROUP)) {
+    if (entity_is_default_group(kind, name)) {
         return RC_OK;
     }
     bool is_child = entity_kind_has_parent(kind);

@@ -36,6 +36,12 @@ static inline bool entity_kind_has_parent(enum entity_kind kind)
     return kind == ENTITY_SUBSCRIPTION || kind == ENTITY_CONSUMER_GROUP;
 }
 
+/* The one that every hub has. */
+static inline bool entity_is_default_group(enum entity_kind kind, struct slice name)
+{
+    return kind == ENTITY_CONSUMER_GROUP && slice_is_nocase(name, DEFAULT_CONSUMER_GROUP);
+}
+
 enum entity_status {
     STATUS_ACTIVE = 0,
     STATUS_SEND_DISABLED = 1,

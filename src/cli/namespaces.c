@@ -11,10 +11,10 @@ static const struct command_option options[] = {
 
 static void print_more_help(void)
 {
-    puts("\nSince the server started, `delays` counts the times that throttling held back credit "
-         "or\n"
-         "messages, and `refusals` the sends that it refused. Without units there is no "
-         "throttling.");
+    puts("\nSince the server started, `delays` counts the times that throttling held back\n"
+         "credit or messages, and `refusals` the sends that it refused. `hubDelays` and\n"
+         "`hubRefusals` count the same for hubs, whose `throughputUnits` include any that\n"
+         "auto-inflate has added. Without units there is no throttling.");
 }
 
 static enum rc print_namespaces(const struct json *namespaces, bool as_json, struct err *err)
@@ -50,7 +50,7 @@ static enum rc run(const struct arguments *arguments, struct err *err)
 
 const struct command namespaces_command = {
     .name = "namespaces",
-    .summary = "List the Service Bus namespaces, and how often each was throttled.",
+    .summary = "List the namespaces, and how often each was throttled.",
     .options = options,
     .print_more_help = print_more_help,
     .run = run,

@@ -77,6 +77,8 @@ void endpoints_write_summary(struct buffer *out, const struct endpoints *endpoin
     endpoints_write_url(out, endpoints, PORT_DOCUMENTS);
     buffer_text(out, "\n  Service Bus   ");
     write_messaging_address(out, endpoints);
+    buffer_text(out, "\n  Event Hubs    ");
+    write_messaging_address(out, endpoints);
     buffer_text(out, "\n  Blob storage  ");
     endpoints_write_url(out, endpoints, PORT_BLOBS);
     buffer_text(out, "\n  Operations    ");

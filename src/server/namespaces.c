@@ -63,8 +63,10 @@ static enum rc open_namespace(struct region *region, const struct declared_names
     struct namespace *space = &region->namespaces.items[region->namespaces.count++];
     space->name = declared->declared.name;
     space->created_ms = record->created_ms;
-    space->throttle.units = declared->units;
+    space->throttle.units = declared->messaging_units;
     space->hub_throttle.kind = THROUGHPUT_UNITS;
+    space->hub_throttle.units = declared->throughput_units;
+    space->hub_throttle.max_units = declared->max_throughput_units;
     take_hosts(space, declared, arena);
 
     space->access = declared_rules(declared, root_key);
@@ -145,20 +147,33 @@ static void write_names(struct buffer *out, const struct namespace *space)
     buffer_byte(out, ']');
 }
 
+static void write_units(struct buffer *out, const char *name, uint64_t units)
+{
+    json_write_name(out, name);
+    if (units > 0) {
+        buffer_decimal(out, units);
+    } else {
+        buffer_text(out, "null");
+    }
+}
+
+static void write_count(struct buffer *out, const char *name, uint64_t count)
+{
+    json_write_name(out, name);
+    buffer_decimal(out, count);
+}
+
 static void write_namespace(struct buffer *out, const struct namespace *space)
 {
     buffer_text(out, "{\"name\":");
     json_write_string(out, space->name);
-    json_write_name(out, "messagingUnits");
-    if (space->throttle.units > 0) {
-        buffer_decimal(out, space->throttle.units);
-    } else {
-        buffer_text(out, "null");
-    }
-    json_write_name(out, "delays");
-    buffer_decimal(out, atomic_load(&space->throttle.delays));
-    json_write_name(out, "refusals");
-    buffer_decimal(out, atomic_load(&space->throttle.refusals));
+    write_units(out, "messagingUnits", atomic_load(&space->throttle.units));
+    write_count(out, "delays", atomic_load(&space->throttle.delays));
+    write_count(out, "refusals", atomic_load(&space->throttle.refusals));
+    write_units(out, "throughputUnits", atomic_load(&space->hub_throttle.units));
+    write_units(out, "maximumThroughputUnits", space->hub_throttle.max_units);
+    write_count(out, "hubDelays", atomic_load(&space->hub_throttle.delays));
+    write_count(out, "hubRefusals", atomic_load(&space->hub_throttle.refusals));
     buffer_text(out, ",\"createdAt\":\"");
     clock_write_iso_date(out, space->created_ms);
     buffer_byte(out, '"');

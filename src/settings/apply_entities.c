@@ -48,11 +48,16 @@ static void list_rules(struct pass *pass, struct finding *finding, size_t capaci
     finding->rules = op;
 }
 
+static bool is_forwarding_target(enum entity_kind kind)
+{
+    return kind == ENTITY_QUEUE || kind == ENTITY_TOPIC;
+}
+
 static bool declares_target(const struct pass *pass, struct slice name)
 {
     const struct declared *found =
         declarations_find(pass->application->declarations, &pass->space->entities, name);
-    return found && DECLARED(&found->in_scope, struct declared_entity)->kind != ENTITY_SUBSCRIPTION;
+    return found && is_forwarding_target(DECLARED(&found->in_scope, struct declared_entity)->kind);
 }
 
 static void ask_about(struct pass *pass, struct finding *finding)
@@ -131,6 +136,9 @@ static void create(struct pass *pass, const struct declared_entity *entity)
         rules[op.rule_count++] = DECLARED(node, struct declared_rule)->definition;
     }
     op.rules = op.rule_count > 0 ? rules : NULL;
+    if (entity_is_default_group(entity->kind, entity->name.subscription)) {
+        op.action = ADMINISTER_UPDATE; /* It has just been made, with its hub. */
+    }
     submit_entity(pass, entity, op);
     pass->application->created += 1 + op.rule_count;
 }
@@ -215,7 +223,7 @@ static enum rc check_fixed(const struct declared_entity *entity,
     if (!fixed) {
         return RC_OK;
     }
-    return node_refuse(node_get(entity->properties, fixed), err,
+    return node_refuse(find_property(entity, fixed), err,
                        "it cannot be changed once '%.*s' exists; keep its value, or declare a %s "
                        "of another name",
                        SLICE_ARG(entity->declared.name), entity_kind_name(entity->kind));
@@ -230,7 +238,7 @@ static enum rc change(struct pass *pass, const struct finding *finding)
                            SLICE_ARG(entity->declared.name), entity_kind_name(current->kind));
     }
     struct entity_op op = {.action = ADMINISTER_UPDATE, .settings = current->settings};
-    TRY(read_properties(entity->kind, entity->properties, &op.settings, pass->err));
+    TRY(read_properties(entity, &op.settings, pass->err));
     TRY(check_fixed(entity, &current->settings, &op.settings, pass->err));
     if (!same_settings(&current->settings, &op.settings)) {
         submit_entity(pass, entity, op);
@@ -246,7 +254,8 @@ static enum rc check_targets(const struct finding *finding, struct err *err)
 {
     for (size_t i = 0; i < COUNT_OF(forwarding_names); i++) {
         const struct node *target = node_get(finding->entity->properties, forwarding_names[i]);
-        if (finding->targets[i] && !exists(finding->targets[i])) {
+        const struct entity_op *found = finding->targets[i];
+        if (found && !(exists(found) && is_forwarding_target(found->description.kind))) {
             return node_refuse(target, err, "this namespace has no queue or topic '%.*s'",
                                SLICE_ARG(target->text));
         }

@@ -27,7 +27,7 @@ struct declared_rule {
 };
 
 struct declared_entity {
-    struct declared declared; /* A subscription's name is its whole path. */
+    struct declared declared; /* A subscription or consumer group has its whole path for a name. */
     enum entity_kind kind;
     struct entity_name name;
     const struct node *properties;   /* Only those that the file mentions. May be NULL. */
@@ -47,10 +47,12 @@ struct declared_host {
 struct declared_namespace {
     /* The default one has no source until a file in Holdfast's own format has been read. */
     struct declared declared;
-    uint64_t units;
+    uint64_t messaging_units; /* Each of these is 0 if no file gives it. */
+    uint64_t throughput_units;
+    uint64_t max_throughput_units;
     struct list hosts;
     struct list access;
-    struct list entities; /* A topic comes before its subscriptions. */
+    struct list entities; /* A topic or hub comes before its subscriptions or groups. */
 };
 
 /* A database or a container. */

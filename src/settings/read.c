@@ -14,43 +14,56 @@ enum rc read_each(struct reading *reading, const struct node *object, const char
     return RC_OK;
 }
 
-/* Its name means nothing: the emulator has one namespace, whatever it is called. */
-static enum rc read_emulator_namespace(struct reading *reading, const struct node *source)
+/* Its name means nothing: an emulator has one namespace, whatever it is called. */
+static enum rc check_emulator_namespace(const struct node *source, const char *const *known,
+                                        struct err *err)
 {
-    static const char *const known[] = {"Name", "Queues", "Topics", NULL};
     if (source != source->parent->children) {
-        return node_refuse(source, reading->err,
+        return node_refuse(source, err,
                            "the emulator's file has one namespace; declare further ones in "
                            "Holdfast's own format, which keeps them apart");
     }
-    TRY(node_check_members(source, known, reading->err));
+    return node_check_members(source, known, err);
+}
+
+static enum rc read_service_bus_namespace(struct reading *reading, const struct node *source)
+{
+    static const char *const known[] = {"Name", "Queues", "Topics", NULL};
+    TRY(check_emulator_namespace(source, known, reading->err));
     return read_entities(reading, source);
+}
+
+static enum rc read_event_hubs_namespace(struct reading *reading, const struct node *source)
+{
+    static const char *const known[] = {"Type", "Name", "Entities", NULL};
+    TRY(check_emulator_namespace(source, known, reading->err));
+    const struct node *type = node_get(source, "Type");
+    if (type && !slice_is_nocase(type->text, "EventHub")) {
+        return node_refuse(type, reading->err, "it must be EventHub");
+    }
+    return read_each(reading, source, "Entities", read_hub);
 }
 
 static enum rc read_emulator_file(struct reading *reading, const struct node *root)
 {
     static const char *const known_at_top[] = {"UserConfig", "$schema", NULL};
-    static const char *const known[] = {"Namespaces", "Logging", NULL};
+    static const char *const known[] = {"Namespaces", "Logging", "NamespaceConfig", "LoggingConfig",
+                                        NULL};
     static const char *const known_of_logging[] = {"Type", NULL};
     struct err *err = reading->err;
     const struct node *config = node_get(root, "UserConfig");
-    if (node_get(config, "NamespaceConfig")) {
-        err_unsupported(err, "the Event Hubs emulator's Config.json");
-        return node_blame(root, err);
-    }
     TRY(node_check_members(root, known_at_top, err));
     TRY(node_check_members(config, known, err));
     TRY(node_check_members(node_get(config, "Logging"), known_of_logging, err));
-    return read_each(reading, config, "Namespaces", read_emulator_namespace);
+    TRY(node_check_members(node_get(config, "LoggingConfig"), known_of_logging, err));
+    TRY(read_each(reading, config, "Namespaces", read_service_bus_namespace));
+    return read_each(reading, config, "NamespaceConfig", read_event_hubs_namespace);
 }
 
 static enum rc read_own_file(struct reading *reading, const struct node *root)
 {
-    static const char *const known[] = {
-        "Queues",    "Topics",         "AuthorizationRules",
-        "HostNames", "MessagingUnits", "Namespaces",
-        "Databases", "$schema",        NULL,
-    };
+    static const char *const known[] = {NAMESPACE_MEMBERS, "Namespaces", "Databases", "$schema",
+                                        NULL};
     TRY(node_check_members(root, known, reading->err));
     TRY(read_default_namespace(reading, root));
     TRY(read_each(reading, root, "Namespaces", read_namespace));

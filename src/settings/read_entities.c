@@ -1,4 +1,4 @@
-/* read_entities.c: queues, topics and subscriptions, which read alike in both formats. */
+/* read_entities.c: queues, topics, hubs and their parts, which read alike in every format. */
 #include "broker/setting_text.h"
 #include "settings/reading.h"
 
@@ -39,23 +39,34 @@ static enum rc read_property(enum entity_kind kind, const struct node *property,
     return RC_OK;
 }
 
-enum rc read_properties(enum entity_kind kind, const struct node *properties,
-                        struct entity_settings *settings, struct err *err)
+const struct node *find_property(const struct declared_entity *entity, const char *name)
 {
-    TRY(node_check_object(properties, err));
-    NODE_EACH (property, properties) {
-        TRY(read_property(kind, property, settings, err));
+    const struct node *property = node_get(entity->properties, name);
+    return property ? property : node_get(entity->declared.source, name);
+}
+
+enum rc read_properties(const struct declared_entity *entity, struct entity_settings *settings,
+                        struct err *err)
+{
+    TRY(node_check_object(entity->properties, err));
+    NODE_EACH (property, entity->properties) {
+        TRY(read_property(entity->kind, property, settings, err));
     }
-    return RC_OK;
+    /* The Event Hubs emulator's file has this one beside the name. */
+    const struct node *partitions = node_get(entity->declared.source, "PartitionCount");
+    if (partitions && node_get(entity->properties, "PartitionCount")) {
+        return node_refuse(partitions, err, "it is given in Properties too");
+    }
+    return partitions ? read_property(entity->kind, partitions, settings, err) : RC_OK;
 }
 
 static struct entity_settings defaults_of(const struct reading *reading, enum entity_kind kind)
 {
     struct entity_settings settings = entity_settings_default(kind);
-    if (reading->is_emulator_file && kind != ENTITY_TOPIC) {
+    if (reading->is_emulator_file && (kind == ENTITY_QUEUE || kind == ENTITY_SUBSCRIPTION)) {
         settings.max_deliveries = EMULATOR_MAX_DELIVERIES;
     }
-    if (reading->is_emulator_file && kind != ENTITY_SUBSCRIPTION) {
+    if (reading->is_emulator_file && (kind == ENTITY_QUEUE || kind == ENTITY_TOPIC)) {
         settings.duplicate_window_ms = EMULATOR_DUPLICATE_WINDOW_MS;
     }
     return settings;
@@ -63,14 +74,14 @@ static struct entity_settings defaults_of(const struct reading *reading, enum en
 
 static void give_name(struct reading *reading, struct declared_entity *entity, struct slice name)
 {
-    if (entity->kind != ENTITY_SUBSCRIPTION) {
+    if (!entity_kind_has_parent(entity->kind)) {
         entity->name.name = name;
         entity->declared.name = name;
         return;
     }
-    entity->name = (struct entity_name){reading->topic->name.name, name};
-    char *path =
-        mem_printf("%.*s/Subscriptions/%.*s", SLICE_ARG(entity->name.name), SLICE_ARG(name));
+    entity->name = (struct entity_name){reading->parent->name.name, name,
+                                        entity->kind == ENTITY_CONSUMER_GROUP};
+    char *path = entity_name_path(entity->name);
     entity->declared.name = arena_copy(reading->arena, slice_from(path));
     free(path);
 }
@@ -89,10 +100,12 @@ static enum rc refuse_own_target(const struct declared_entity *entity, struct er
 static enum rc read_entity(struct reading *reading, const struct node *source,
                            enum entity_kind kind, struct declared_entity **out)
 {
-    static const char *const known[ENTITY_KINDS][4] = {
+    static const char *const known[ENTITY_KINDS][5] = {
         [ENTITY_QUEUE] = {"Name", "Properties"},
         [ENTITY_TOPIC] = {"Name", "Properties", "Subscriptions"},
         [ENTITY_SUBSCRIPTION] = {"Name", "Properties", "Rules"},
+        [ENTITY_HUB] = {"Name", "PartitionCount", "Properties", "ConsumerGroups"},
+        [ENTITY_CONSUMER_GROUP] = {"Name", "Properties"},
     };
     struct err *err = reading->err;
     struct slice name;
@@ -110,7 +123,7 @@ static enum rc read_entity(struct reading *reading, const struct node *source,
     };
     *out = entity;
     give_name(reading, entity, name);
-    TRY(read_properties(kind, entity->properties, &entity->settings, err));
+    TRY(read_properties(entity, &entity->settings, err));
     TRY(refuse_own_target(entity, err));
     return declarations_add(reading->declarations, &reading->space->entities, &entity->declared,
                             err);
@@ -130,12 +143,25 @@ static enum rc read_subscription(struct reading *reading, const struct node *sou
 
 static enum rc read_topic(struct reading *reading, const struct node *source)
 {
-    TRY(read_entity(reading, source, ENTITY_TOPIC, &reading->topic));
+    TRY(read_entity(reading, source, ENTITY_TOPIC, &reading->parent));
     return read_each(reading, source, "Subscriptions", read_subscription);
+}
+
+static enum rc read_consumer_group(struct reading *reading, const struct node *source)
+{
+    struct declared_entity *group = NULL;
+    return read_entity(reading, source, ENTITY_CONSUMER_GROUP, &group);
+}
+
+enum rc read_hub(struct reading *reading, const struct node *source)
+{
+    TRY(read_entity(reading, source, ENTITY_HUB, &reading->parent));
+    return read_each(reading, source, "ConsumerGroups", read_consumer_group);
 }
 
 enum rc read_entities(struct reading *reading, const struct node *object)
 {
     TRY(read_each(reading, object, "Queues", read_queue));
-    return read_each(reading, object, "Topics", read_topic);
+    TRY(read_each(reading, object, "Topics", read_topic));
+    return read_each(reading, object, "EventHubs", read_hub);
 }

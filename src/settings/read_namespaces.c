@@ -102,24 +102,42 @@ static enum rc read_access(struct reading *reading, const struct node *source)
     return check_access(reading, access);
 }
 
-static enum rc read_units(struct reading *reading, const struct node *source)
+static enum rc read_units(const struct node *source, uint64_t *units, struct err *err)
 {
-    if (reading->space->units > 0) {
-        return node_refuse(source, reading->err, "another file has given it already");
+    if (!source) {
+        return RC_OK;
     }
-    TRY(node_read_count(source, &reading->space->units, reading->err));
-    if (reading->space->units > MAX_UNITS) {
-        return node_refuse(source, reading->err, "it must be at most %d", MAX_UNITS);
+    if (*units > 0) {
+        return node_refuse(source, err, "another file has given it already");
+    }
+    TRY(node_read_count(source, units, err));
+    if (*units > MAX_UNITS) {
+        return node_refuse(source, err, "it must be at most %d", MAX_UNITS);
+    }
+    return RC_OK;
+}
+
+static enum rc read_throughput_units(struct declared_namespace *space, const struct node *source,
+                                     struct err *err)
+{
+    const struct node *units = node_get(source, "ThroughputUnits");
+    const struct node *ceiling = node_get(source, "MaximumThroughputUnits");
+    TRY(read_units(units, &space->throughput_units, err));
+    TRY(read_units(ceiling, &space->max_throughput_units, err));
+    if (ceiling && !units) {
+        return node_refuse(ceiling, err, "it needs ThroughputUnits beside it, to start from");
+    }
+    if (ceiling && space->max_throughput_units < space->throughput_units) {
+        return node_refuse(ceiling, err, "it must not be below ThroughputUnits");
     }
     return RC_OK;
 }
 
 static enum rc read_contents(struct reading *reading, const struct node *source)
 {
-    const struct node *units = node_get(source, "MessagingUnits");
-    if (units) {
-        TRY(read_units(reading, units));
-    }
+    struct declared_namespace *space = reading->space;
+    TRY(read_units(node_get(source, "MessagingUnits"), &space->messaging_units, reading->err));
+    TRY(read_throughput_units(space, source, reading->err));
     TRY(read_each(reading, source, "HostNames", read_host));
     TRY(read_each(reading, source, "AuthorizationRules", read_access));
     return read_entities(reading, source);
@@ -148,9 +166,7 @@ static enum rc check_name(const struct node *source, struct slice name, struct e
 
 enum rc read_namespace(struct reading *reading, const struct node *source)
 {
-    static const char *const known[] = {
-        "Name", "Queues", "Topics", "AuthorizationRules", "HostNames", "MessagingUnits", NULL,
-    };
+    static const char *const known[] = {"Name", NAMESPACE_MEMBERS, NULL};
     struct err *err = reading->err;
     reading->space = ARENA_NEW(reading->arena, struct declared_namespace);
     struct declared *declared = &reading->space->declared;

@@ -4,6 +4,11 @@
 #include "documents/settings.h"
 #include "settings/declarations.h"
 
+/* What a namespace may have in Holdfast's own format, be it the default one or a further one. */
+#define NAMESPACE_MEMBERS                                                                 \
+    "Queues", "Topics", "EventHubs", "AuthorizationRules", "HostNames", "MessagingUnits", \
+        "ThroughputUnits", "MaximumThroughputUnits"
+
 /* Where in the files the reader is. */
 struct reading {
     struct declarations *declarations;
@@ -12,7 +17,7 @@ struct reading {
     bool is_emulator_file;
 
     struct declared_namespace *space;
-    struct declared_entity *topic;
+    struct declared_entity *parent; /* A topic or a hub. */
     struct declared_entity *subscription;
     struct declared_resource *database;
 };
@@ -25,12 +30,16 @@ enum rc read_each(struct reading *reading, const struct node *object, const char
 enum rc read_default_namespace(struct reading *reading, const struct node *root);
 enum rc read_namespace(struct reading *reading, const struct node *source);
 
-/* read_entities.c: the object's Queues and Topics. */
+/* read_entities.c: the object's Queues, Topics and EventHubs. */
 enum rc read_entities(struct reading *reading, const struct node *object);
+enum rc read_hub(struct reading *reading, const struct node *source);
 
-/* Changes those settings that the properties mention. The settings borrow from them. */
-enum rc read_properties(enum entity_kind kind, const struct node *properties,
-                        struct entity_settings *settings, struct err *err);
+/* Changes those settings that the entity's file mentions. The settings borrow from the file. */
+enum rc read_properties(const struct declared_entity *entity, struct entity_settings *settings,
+                        struct err *err);
+
+/* Where the file gives that setting. NULL if it does not. */
+const struct node *find_property(const struct declared_entity *entity, const char *name);
 
 /* read_rules.c */
 enum rc read_rule(struct reading *reading, const struct node *source);

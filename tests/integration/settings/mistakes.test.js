@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { describe, it } from "node:test";
 import { newServer } from "../support/server.js";
-import { emulatorSettings, settingsFile } from "../support/settings.js";
+import { emulatorSettings, hubEmulatorSettings, settingsFile } from "../support/settings.js";
 
 const KEY = "a-key-that-no-message-may-show";
 
@@ -12,6 +12,7 @@ const subscription = (rest) => ({
   Topics: [{ Name: "t", Subscriptions: [{ Name: "s", ...rest }] }],
 });
 const rule = (Properties) => subscription({ Rules: [{ Name: "r", Properties }] });
+const hub = (rest) => ({ EventHubs: [{ Name: "h", ...rest }] });
 const sql = (SqlExpression) => ({ SqlExpression });
 const container = (rest) => ({
   Databases: [{ Name: "d", Containers: [{ Name: "c", PartitionKey: "/id", ...rest }] }],
@@ -20,6 +21,7 @@ const access = (rest) => ({ AuthorizationRules: [{ Name: "app", Rights: ["Send"]
 const spaces = (...Namespaces) => ({ Namespaces });
 
 const RULE = "Topics[0].Subscriptions[0].Rules[0].Properties";
+const EMULATED = "UserConfig.NamespaceConfig[0]";
 const CONTAINER = "Databases[0].Containers[0]";
 
 // Each has a title, the settings, and how the message goes on after the file's name.
@@ -92,9 +94,54 @@ const MISTAKES = [
     "UserConfig.Namespaces[1]: the emulator's file has one namespace",
   ],
   [
-    "the Event Hubs emulator's file",
-    { UserConfig: { NamespaceConfig: [{ Type: "EventHub", Entities: [] }], LoggingConfig: {} } },
-    "Holdfast does not support the Event Hubs emulator's Config.json",
+    "another type of namespace in the Event Hubs emulator's file",
+    hubEmulatorSettings([], { Type: "Relay" }),
+    `${EMULATED}.Type: it must be EventHub`,
+  ],
+  [
+    "a partition count in words",
+    hubEmulatorSettings([{ Name: "h", PartitionCount: "two" }]),
+    `${EMULATED}.Entities[0].PartitionCount: PartitionCount must be a whole number, and is 'two'`,
+  ],
+  [
+    "no partitions",
+    hub({ PartitionCount: 0 }),
+    "EventHubs[0].PartitionCount: PartitionCount must be from 1 to 1024",
+  ],
+  [
+    "two partition counts",
+    hub({ PartitionCount: 2, Properties: { PartitionCount: 3 } }),
+    "EventHubs[0].PartitionCount: it is given in Properties too",
+  ],
+  [
+    "Capture",
+    hub({ Properties: { CaptureDescription: { Enabled: true } } }),
+    "EventHubs[0].Properties.CaptureDescription: a hub has no such setting",
+  ],
+  [
+    "a consumer group twice",
+    hub({ ConsumerGroups: [{ Name: "g" }, { Name: "G" }] }),
+    "EventHubs[0].ConsumerGroups[1]: 'h/ConsumerGroups/G' is declared already",
+  ],
+  [
+    "a queue and a hub of one name",
+    { ...queue({}), ...hub({ Name: "q" }) },
+    "EventHubs[0]: 'q' is declared already",
+  ],
+  [
+    "forwarding to a hub",
+    { ...queue({ ForwardTo: "h" }), ...hub({}) },
+    "Queues[0].Properties.ForwardTo: this namespace has no queue or topic 'h'",
+  ],
+  [
+    "a ceiling without units",
+    { MaximumThroughputUnits: 4 },
+    "MaximumThroughputUnits: it needs ThroughputUnits",
+  ],
+  [
+    "a ceiling below the units",
+    { ThroughputUnits: 5, MaximumThroughputUnits: 4 },
+    "MaximumThroughputUnits: it must not be below ThroughputUnits",
   ],
   ["no partition key", container({ PartitionKey: null }), `${CONTAINER}: it needs a PartitionKey`],
   ["a bad partition key", container({ PartitionKey: "id" }), `${CONTAINER}: partition key: `],

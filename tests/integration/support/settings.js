@@ -20,6 +20,12 @@ export function emulatorSettings(lists) {
   return { UserConfig: { Namespaces: [{ Name: "sbemulatorns", ...lists }] } };
 }
 
+/** The Event Hubs emulator's Config.json around its hubs. */
+export function hubEmulatorSettings(Entities, namespace = {}) {
+  const NamespaceConfig = [{ Type: "EventHub", Name: "emulatorNs1", Entities, ...namespace }];
+  return { UserConfig: { NamespaceConfig, LoggingConfig: { Type: "File" } } };
+}
+
 /**
  * A running server for test `t`, and `apply`, which restarts it with other settings.
  * If `apply` rejects, the server stays stopped until the next call.
