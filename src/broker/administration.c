@@ -39,7 +39,8 @@ static void describe(const struct entity *entity, struct arena *arena,
         .subscription_count = entity->subscriptions.count,
     };
     if (entity->topic) {
-        out->name = (struct entity_name){arena_copy(arena, entity->topic->name), copy.name, entity->kind == ENTITY_CONSUMER_GROUP};
+        out->name = (struct entity_name){arena_copy(arena, entity->topic->name), copy.name,
+                                         entity->kind == ENTITY_CONSUMER_GROUP};
     }
 }
 
@@ -90,8 +91,7 @@ static enum rc find_parent(const struct broker *broker, enum entity_kind child, 
 static enum rc check_new(const struct broker *broker, const struct entity_op *request,
                          struct slice name, struct err *err)
 {
-    if (entity_kind_has_parent(request->kind) != (request->name.subscription.ptr != NULL) ||
- (request->kind == ENTITY_CONSUMER_GROUP) != request->name.is_consumer_group) {
+    if (!entity_name_suits(request->name, request->kind)) {
         return err_set(err, RC_INVALID, "that is not the path of a %s",
                        entity_kind_name(request->kind));
     }
@@ -101,8 +101,7 @@ static enum rc check_new(const struct broker *broker, const struct entity_op *re
         return err_set(err, RC_EXISTS, "the messaging entity '%s' already exists", existing->path);
     }
     if (map_count(&broker->entities_by_number) >= MAX_ENTITIES) {
-        return err_set(err, RC_QUOTA, "a namespace may have %d entities",
-                       MAX_ENTITIES);
+        return err_set(err, RC_QUOTA, "a namespace may have %d entities", MAX_ENTITIES);
     }
     return check_settings(broker, request, &(struct entity_settings){0}, err);
 }
@@ -212,6 +211,9 @@ static void stir_all(struct entity *entity)
 
 static enum rc update(struct entity *entity, struct entity_op *request, struct turn *turn)
 {
+    for (size_t i = 0; i < request->kept_count; i++) {
+        setting_copy(request->kept[i], &entity->settings, &request->settings);
+    }
     TRY(check_update(entity, request, &request->op.err));
     struct entity_definition definition;
     struct buffer record = {0};
@@ -231,18 +233,29 @@ static enum rc update(struct entity *entity, struct entity_op *request, struct t
     return RC_OK;
 }
 
+static enum rc find(const struct broker *broker, struct entity_op *request, struct entity **out)
+{
+    TRY(entity_find(broker, request->name, out, &request->op.err));
+    if (request->overlooks_hubs && (*out)->kind == ENTITY_HUB) {
+        entity_not_found(request->name.name, &request->op.err);
+        return RC_NOT_FOUND;
+    }
+    return RC_OK;
+}
+
 static enum rc administer(struct shard_op *op, struct turn *turn)
 {
     struct entity_op *request = CONTAINER_OF(op, struct entity_op, op);
     struct entity *entity = NULL;
-    TRY(request->action == ADMINISTER_CREATE
-            ? create(request, turn, &entity)
-            : entity_find(turn->tenant, request->name, &entity, &op->err));
+    TRY(request->action == ADMINISTER_CREATE ? create(request, turn, &entity)
+                                             : find(turn->tenant, request, &entity));
     if (request->action == ADMINISTER_UPDATE) {
         TRY(update(entity, request, turn));
     }
-    if (request->action == ADMINISTER_DELETE && entity_is_default_group(entity->kind, entity->name)) {
-        return err_set(&op->err, RC_INVALID, "the consumer group " DEFAULT_CONSUMER_GROUP " cannot be deleted");
+    if (request->action == ADMINISTER_DELETE &&
+        entity_is_default_group(entity->kind, entity->name)) {
+        return err_set(&op->err, RC_INVALID,
+                       "the consumer group " DEFAULT_CONSUMER_GROUP " cannot be deleted");
     }
     describe(entity, &request->arena, &request->description);
     if (request->action == ADMINISTER_DELETE) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "broker/setting_text.h"
 #include "filter/definition.h"
 
 #define DEFAULT_RULE_NAME "$Default"
@@ -44,6 +45,11 @@ struct entity_op {
     /* To create a subscription with. NULL gives it the default rule, which takes every message. */
     const struct rule_definition *rules;
     size_t rule_count;
+    /* To update: the settings that stay as they are, whatever `settings` has for them. */
+    const struct setting *const *kept;
+    size_t kept_count;
+
+    bool overlooks_hubs; /* A hub counts as missing, though its name is still taken. */
 
     struct arena arena;
     struct entity_description description;

@@ -22,10 +22,17 @@ void broker_close(struct broker *broker);
 
 /* Case never matters in a name. */
 struct entity_name {
-    struct slice name; /* Of a queue, topic or hub. */
+    struct slice name;         /* Of a queue, topic or hub. */
     struct slice subscription; /* Absent unless it names a subscription or a consumer group. */
     bool is_consumer_group;
 };
+
+/* Whether the name has the form that such an entity's has. */
+static inline bool entity_name_suits(struct entity_name name, enum entity_kind kind)
+{
+    return entity_kind_has_parent(kind) == (name.subscription.ptr != NULL) &&
+           (kind == ENTITY_CONSUMER_GROUP) == name.is_consumer_group;
+}
 
 /* Such as "t/Subscriptions/s". The caller frees it. */
 char *entity_name_path(struct entity_name name);

@@ -159,3 +159,15 @@ void setting_write(struct buffer *out, const struct setting *setting,
         break;
     }
 }
+
+void setting_copy(const struct setting *setting, const struct entity_settings *from,
+                  struct entity_settings *to)
+{
+    static const size_t sizes[] = {
+        [FORM_NUMBER] = sizeof(uint64_t),   [FORM_DURATION] = sizeof(uint64_t),
+        [FORM_BOOLEAN] = sizeof(bool),      [FORM_STATUS] = sizeof(enum entity_status),
+        [FORM_TEXT] = sizeof(struct slice),
+    };
+    memcpy((char *)to + setting->offset, (const char *)from + setting->offset,
+           sizes[setting->form]);
+}

@@ -16,3 +16,6 @@ enum rc setting_read(const struct setting *setting, struct slice text,
 
 void setting_write(struct buffer *out, const struct setting *setting,
                    const struct entity_settings *settings);
+
+void setting_copy(const struct setting *setting, const struct entity_settings *from,
+                  struct entity_settings *to);

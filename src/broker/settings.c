@@ -24,7 +24,8 @@ struct entity_settings entity_settings_default(enum entity_kind kind)
         .time_to_live_ms = NEVER,
         .idle_ms = NEVER,
         .max_megabytes = DEFAULT_MEGABYTES,
-        .max_message_kilobytes = kind == ENTITY_HUB ? DEFAULT_EVENT_KILOBYTES : DEFAULT_MESSAGE_KILOBYTES,
+        .max_message_kilobytes =
+            kind == ENTITY_HUB ? DEFAULT_EVENT_KILOBYTES : DEFAULT_MESSAGE_KILOBYTES,
         .duplicate_window_ms = DEFAULT_DUPLICATE_WINDOW_MS,
         .lock_ms = MINUTE_MS,
         .max_deliveries = DEFAULT_DELIVERIES,
@@ -38,7 +39,8 @@ struct entity_settings entity_settings_default(enum entity_kind kind)
 
 const char *entity_kind_name(enum entity_kind kind)
 {
-    static const char *const names[ENTITY_KINDS] = {"queue", "topic", "subscription", "hub", "consumer group"};
+    static const char *const names[ENTITY_KINDS] = {"queue", "topic", "subscription", "hub",
+                                                    "consumer group"};
     return names[kind];
 }
 
@@ -172,14 +174,15 @@ enum rc entity_name_check(enum entity_kind kind, struct slice name, struct err *
         return RC_OK;
     }
     bool is_child = entity_kind_has_parent(kind);
+    bool takes_slashes = kind == ENTITY_QUEUE || kind == ENTITY_TOPIC;
     size_t max_size = is_child ? SUBSCRIPTION_MAX_NAME_SIZE : ENTITY_MAX_NAME_SIZE;
     if (name.len == 0 || name.len > max_size ||
-        !slice_is_alphanumeric_or(name, is_child ? "._-~" : "._-~/") ||
+        !slice_is_alphanumeric_or(name, takes_slashes ? "._-~/" : "._-~") ||
         !isalnum(name.ptr[0]) || !isalnum(name.ptr[name.len - 1])) {
         return err_set(err, RC_INVALID,
                        "a %s's name has 1 to %zu letters, digits and . _ - ~%s, and starts and "
                        "ends with a letter or digit; '%.*s' does not",
-                       entity_kind_name(kind), max_size, is_child ? "" : " /",
+                       entity_kind_name(kind), max_size, takes_slashes ? " /" : "",
                        SLICE_ARG(name));
     }
     return refuse_reserved_segments(name, err);
@@ -221,10 +224,10 @@ void access_rules_take(struct reader *reader, struct access_rules *out)
 
 #define AT(member) offsetof(struct entity_settings, member)
 
-/* The stored form is the status, these in order, and the access rules. */
+/* The stored form is the status, these three lists, the access rules, and the hubs' numbers. */
 static const size_t stored_numbers[] = {
     AT(time_to_live_ms),     AT(idle_ms), AT(max_megabytes),  AT(max_message_kilobytes),
-    AT(duplicate_window_ms), AT(lock_ms), AT(max_deliveries), AT(partition_count), AT(retention_ms), AT(retention_megabytes),
+    AT(duplicate_window_ms), AT(lock_ms), AT(max_deliveries),
 };
 static const size_t stored_flags[] = {
     AT(detects_duplicates),
@@ -237,6 +240,10 @@ static const size_t stored_flags[] = {
     AT(supports_ordering),
 };
 static const size_t stored_texts[] = {AT(metadata), AT(forward_to), AT(forward_dead_letters_to)};
+
+/* A record may end before these, and they then have their defaults. */
+static const size_t stored_hub_numbers[] = {AT(partition_count), AT(retention_ms),
+                                            AT(retention_megabytes)};
 
 static void *member_at(const struct entity_settings *settings, size_t offset)
 {
@@ -256,10 +263,14 @@ void entity_settings_put(struct buffer *out, const struct entity_settings *setti
         put_sized(out, *(struct slice *)member_at(settings, stored_texts[i]));
     }
     access_rules_put(out, &settings->access);
+    for (size_t i = 0; i < COUNT_OF(stored_hub_numbers); i++) {
+        put_varint(out, *(uint64_t *)member_at(settings, stored_hub_numbers[i]));
+    }
 }
 
 void entity_settings_take(struct reader *reader, struct entity_settings *out)
 {
+    *out = entity_settings_default(ENTITY_QUEUE);
     out->status = (enum entity_status)take_below(reader, STATUS_COUNT);
     for (size_t i = 0; i < COUNT_OF(stored_numbers); i++) {
         *(uint64_t *)member_at(out, stored_numbers[i]) = take_varint(reader);
@@ -271,4 +282,10 @@ void entity_settings_take(struct reader *reader, struct entity_settings *out)
         *(struct slice *)member_at(out, stored_texts[i]) = take_sized(reader);
     }
     access_rules_take(reader, &out->access);
+    if (reader->rest.len == 0) {
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(stored_hub_numbers); i++) {
+        *(uint64_t *)member_at(out, stored_hub_numbers[i]) = take_varint(reader);
+    }
 }

@@ -5,6 +5,7 @@ import { basename, join } from "node:path";
 import { it } from "node:test";
 import { fileURLToPath } from "node:url";
 import { createSubscription } from "./support/atom.js";
+import { createHub } from "./support/hub-administration.js";
 import { run } from "./support/process.js";
 import { describeOnEachEngine } from "./support/server.js";
 import { createQueue, KEY_NAME, messagingKey } from "./support/servicebus.js";
@@ -15,6 +16,7 @@ const DIRECTORY = fileURLToPath(new URL("python", import.meta.url));
 
 // What a test gets beside QUEUE, if it names the variable.
 const EXTRAS = {
+  ADMINISTERED_HUB: (server) => createHub(server),
   OTHER_QUEUE: (server) => createQueue(server),
   SESSION_QUEUE: (server) => createQueue(server, { requiresSession: true }),
   TOPIC: async (server) => (await createSubscription(server)).topic,

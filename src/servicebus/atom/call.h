@@ -25,6 +25,7 @@ enum rc atom_administer_entity(struct atom_call *call, struct err *err);
 enum rc atom_list_entities(struct atom_call *call, struct err *err);
 enum rc atom_administer_rule(struct atom_call *call, struct err *err);
 enum rc atom_list_rules(struct atom_call *call, struct err *err);
+enum rc atom_describe_partitions(struct atom_call *call, struct err *err); /* Or one of them. */
 
 /* Readies an op to be handed to the broker that it returns. */
 static inline struct broker *atom_prepare(const struct atom_call *call, struct shard_op *op,

@@ -1,6 +1,7 @@
-/* entities.c: requests about queues, topics and subscriptions. */
+/* entities.c: requests about queues, topics, subscriptions, hubs and consumer groups. */
 #include "servicebus/atom/entity_xml.h"
 #include "servicebus/atom/forwarding.h"
+#include "servicebus/atom/layouts.h"
 #include "servicebus/atom/reply.h"
 
 struct entity_job {
@@ -21,7 +22,7 @@ static void write_entry(const struct atom_call *call, struct entity_description 
         .created_ms = entity->created_ms,
         .updated_ms = entity->updated_ms,
     };
-    if (entity->kind == ENTITY_SUBSCRIPTION) {
+    if (entity_kind_has_parent(entity->kind)) {
         head.title = entity->name.subscription;
     }
     forwarding_to_urls(call, &entity->settings);
@@ -41,13 +42,30 @@ static void on_administered(struct shard_op *op)
 
     if (op->err.code == RC_NOT_FOUND && call->action == ADMINISTER_DESCRIBE &&
         !call->resource.entity.subscription.ptr) {
-        /* This is how Azure says that there is no such queue or topic. Go's SDK checks the title.
-         */
+        /* This is how Azure says that there is no such entity. Go's SDKs check the title. */
         atom_open_feed(call, "Publicly Listed Services", NULL);
         atom_reply_with_feed(call, &(struct err){RC_OK});
     } else {
         atom_reply_with_entry(call, &op->err);
     }
+}
+
+/* In Azure, hubs and queues never share a namespace, so a Service Bus SDK knows nothing of hubs: it
+ * would fail to parse one, and its "delete queue" would delete one. Only its user agent tells it
+ * apart, with a word such as "azsdk-js-azureservicebus/7.9.5". */
+static bool is_from_service_bus_sdk(const struct atom_call *call)
+{
+    struct slice agent = http_header(call->exchange->request, "user-agent");
+    while (agent.len > 0) {
+        struct slice product = slice_cut(&agent, ' ');
+        product = slice_cut(&product, '/');
+        if (slice_strip_prefix(&product, "azsdk-") &&
+            (slice_strip_suffix(&product, "servicebus") ||
+             slice_strip_suffix(&product, "servicebusmanagementclient"))) {
+            return true;
+        }
+    }
+    return false;
 }
 
 enum rc atom_administer_entity(struct atom_call *call, struct err *err)
@@ -57,6 +75,7 @@ enum rc atom_administer_entity(struct atom_call *call, struct err *err)
     job->call = call;
     entity->action = call->action;
     entity->name = call->resource.entity;
+    entity->overlooks_hubs = is_from_service_bus_sdk(call);
     if (call->description) {
         TRY(entity_xml_read(call->description, &call->exchange->arena, entity, err));
         TRY(forwarding_to_names(call, &entity->settings, err));
@@ -67,11 +86,10 @@ enum rc atom_administer_entity(struct atom_call *call, struct err *err)
 
 static void on_listed(struct shard_op *op)
 {
-    static const char *const titles[ENTITY_KINDS] = {"Queues", "Topics", "Subscriptions"};
     struct list_job *job = CONTAINER_OF(op, struct list_job, list.op);
     struct list_op *list = &job->list;
     if (op->err.code == RC_OK) {
-        atom_open_feed(job->call, titles[list->kind], &list->page);
+        atom_open_feed(job->call, layout_of(list->kind)->feed_title, &list->page);
         for (size_t i = 0; i < list->page.count; i++) {
             write_entry(job->call, &list->entities[i]);
         }

@@ -3,107 +3,26 @@
 #include "broker/setting_text.h"
 #include "servicebus/atom/access_xml.h"
 #include "servicebus/atom/elements.h"
+#include "servicebus/atom/layouts.h"
 #include "servicebus/atom/rule_xml.h"
 
-/* Each kind's elements, in the order in which Azure writes them. One that is not a setting has an
- * entry in `specials`. */
-static const char *const queue_elements[] = {
-    "LockDuration",
-    "MaxSizeInMegabytes",
-    "RequiresDuplicateDetection",
-    "RequiresSession",
-    "DefaultMessageTimeToLive",
-    "DeadLetteringOnMessageExpiration",
-    "DuplicateDetectionHistoryTimeWindow",
-    "MaxDeliveryCount",
-    "EnableBatchedOperations",
-    "SizeInBytes",
-    "MessageCount",
-    "IsAnonymousAccessible",
-    "AuthorizationRules",
-    "Status",
-    "ForwardTo",
-    "CreatedAt",
-    "UpdatedAt",
-    "AccessedAt",
-    "UserMetadata",
-    "SupportOrdering",
-    "CountDetails",
-    "AutoDeleteOnIdle",
-    "EnablePartitioning",
-    "EntityAvailabilityStatus",
-    "ForwardDeadLetteredMessagesTo",
-    "EnableExpress",
-    "MaxMessageSizeInKilobytes",
-};
-static const char *const topic_elements[] = {
-    "DefaultMessageTimeToLive",
-    "MaxSizeInMegabytes",
-    "RequiresDuplicateDetection",
-    "DuplicateDetectionHistoryTimeWindow",
-    "EnableBatchedOperations",
-    "SizeInBytes",
-    "FilteringMessagesBeforePublishing",
-    "IsAnonymousAccessible",
-    "AuthorizationRules",
-    "Status",
-    "CreatedAt",
-    "UpdatedAt",
-    "AccessedAt",
-    "UserMetadata",
-    "SupportOrdering",
-    "CountDetails",
-    "SubscriptionCount",
-    "AutoDeleteOnIdle",
-    "EnablePartitioning",
-    "EntityAvailabilityStatus",
-    "EnableSubscriptionPartitioning",
-    "EnableExpress",
-    "MaxMessageSizeInKilobytes",
-};
-static const char *const subscription_elements[] = {
-    "LockDuration",
-    "RequiresSession",
-    "DefaultMessageTimeToLive",
-    "DeadLetteringOnMessageExpiration",
-    "DeadLetteringOnFilterEvaluationExceptions",
-    "DefaultRuleDescription",
-    "MessageCount",
-    "MaxDeliveryCount",
-    "EnableBatchedOperations",
-    "Status",
-    "ForwardTo",
-    "CreatedAt",
-    "UpdatedAt",
-    "AccessedAt",
-    "CountDetails",
-    "UserMetadata",
-    "ForwardDeadLetteredMessagesTo",
-    "AutoDeleteOnIdle",
-    "EntityAvailabilityStatus",
-};
+/* The days in .NET's largest TimeSpan, which is how Azure says "for ever". */
+static const uint64_t MAX_RETENTION_DAYS = 10675199;
 
-static const struct layout {
-    const char *name;
-    const char *const *elements;
-    size_t count;
-} layouts[ENTITY_KINDS] = {
-    [ENTITY_QUEUE] = {"QueueDescription", queue_elements, COUNT_OF(queue_elements)},
-    [ENTITY_TOPIC] = {"TopicDescription", topic_elements, COUNT_OF(topic_elements)},
-    [ENTITY_SUBSCRIPTION] = {"SubscriptionDescription", subscription_elements,
-                             COUNT_OF(subscription_elements)},
-};
-
+/* Of the elements that are not settings. */
 enum form {
     FORM_FIXED,
     FORM_ACCESS_RULES,
     FORM_DEFAULT_RULE,
+    FORM_RETENTION_DAYS,
     /* Reported, and skipped when a client sends them back. */
     FORM_TIME,
     FORM_BYTES,
     FORM_MESSAGE_COUNT,
     FORM_COUNT_DETAILS,
     FORM_SUBSCRIPTION_COUNT,
+    FORM_DEAD_LETTER_COUNT,
+    FORM_PARTITION_IDS,
 };
 
 #define AT(member) offsetof(struct entity_description, member)
@@ -118,12 +37,15 @@ static const struct special {
     {"AuthorizationRules", FORM_ACCESS_RULES},
     {"CountDetails", FORM_COUNT_DETAILS},
     {"CreatedAt", FORM_TIME, .offset = AT(created_ms)},
+    {"DeadLetterMessageCount", FORM_DEAD_LETTER_COUNT},
     {"DefaultRuleDescription", FORM_DEFAULT_RULE},
     {"EnableSubscriptionPartitioning", FORM_FIXED, "false"},
     {"EntityAvailabilityStatus", FORM_FIXED, "Available"},
     {"FilteringMessagesBeforePublishing", FORM_FIXED, "false"},
     {"IsAnonymousAccessible", FORM_FIXED, "false"},
     {"MessageCount", FORM_MESSAGE_COUNT},
+    {"MessageRetentionInDays", FORM_RETENTION_DAYS},
+    {"PartitionIds", FORM_PARTITION_IDS},
     {"SizeInBytes", FORM_BYTES},
     {"SubscriptionCount", FORM_SUBSCRIPTION_COUNT},
     {"UpdatedAt", FORM_TIME, .offset = AT(updated_ms)},
@@ -143,21 +65,74 @@ static const struct special *special_named(const char *name)
 static enum rc read_kind(const struct xml_element *description, struct entity_op *entity,
                          struct err *err)
 {
-    bool is_subscription = entity->name.subscription.ptr != NULL;
-    for (enum entity_kind kind = 0; kind <= ENTITY_SUBSCRIPTION; kind++) {
-        if (slice_is(description->name, layouts[kind].name) &&
-            is_subscription == (kind == ENTITY_SUBSCRIPTION)) {
+    const char *expected = "QueueDescription, TopicDescription or EventHubDescription";
+    for (enum entity_kind kind = 0; kind < ENTITY_KINDS; kind++) {
+        if (!entity_name_suits(entity->name, kind)) {
+            continue;
+        }
+        if (slice_is(description->name, layout_of(kind)->name)) {
             entity->kind = kind;
             return RC_OK;
         }
+        if (entity_kind_has_parent(kind)) {
+            expected = layout_of(kind)->name;
+        }
     }
-    if (slice_is(description->name, "EventHubDescription")) {
-        return err_unsupported(err, "Event Hubs");
-    }
-    return err_set(err, RC_INVALID, "this path takes a %s, not a %.*s",
-                   is_subscription ? "SubscriptionDescription"
-                                   : "QueueDescription or TopicDescription",
+    return err_set(err, RC_INVALID, "this path takes a %s, not a %.*s", expected,
                    SLICE_ARG(description->name));
+}
+
+static bool has_value(const struct xml_element *description, const char *name)
+{
+    const struct xml_element *element = xml_child(description, name);
+    return element && slice_trim(element->text, XML_WHITE_SPACE).len > 0;
+}
+
+/* Rounded up. */
+static uint64_t retention_days(const struct entity_settings *settings)
+{
+    return (min_u64(settings->retention_ms, MAX_RETENTION_DAYS * DAY_MS) + DAY_MS - 1) / DAY_MS;
+}
+
+/* Call once RetentionTime has been read. A client that changes one of the two, and sends the other
+ * back as it was, is told so. */
+static enum rc read_retention_days(const struct xml_element *description,
+                                   struct entity_settings *settings, struct err *err)
+{
+    struct slice word;
+    uint64_t days = 0;
+    TRY(element_word(xml_child(description, "MessageRetentionInDays"), &word, err));
+    if (word.len == 0) {
+        return RC_OK;
+    }
+    if (!slice_to_u64(word, &days) || days == 0) {
+        return err_set(err, RC_INVALID,
+                       "MessageRetentionInDays must be a whole number above zero, and is '%.*s'",
+                       SLICE_ARG(word));
+    }
+    if (!has_value(description, "RetentionTime")) {
+        settings->retention_ms = days < MAX_RETENTION_DAYS ? days * DAY_MS : NEVER;
+    } else if (days != retention_days(settings)) {
+        return err_set(err, RC_INVALID,
+                       "MessageRetentionInDays and RetentionTime disagree; give only one of them");
+    }
+    return RC_OK;
+}
+
+static void note_kept_settings(const struct xml_element *description, struct arena *arena,
+                               struct entity_op *entity)
+{
+    const struct layout *layout = layout_of(entity->kind);
+    const struct setting **kept = arena_alloc(arena, layout->kept_count * sizeof(void *));
+    for (size_t i = 0; i < layout->kept_count; i++) {
+        const char *name = layout->kept[i];
+        bool given_in_days =
+            strcmp(name, "RetentionTime") == 0 && has_value(description, "MessageRetentionInDays");
+        if (!has_value(description, name) && !given_in_days) {
+            kept[entity->kept_count++] = setting_named(entity->kind, slice_from(name));
+        }
+    }
+    entity->kept = kept;
 }
 
 static enum rc read_default_rule(const struct xml_element *element, struct arena *arena,
@@ -200,7 +175,7 @@ enum rc entity_xml_read(const struct xml_element *description, struct arena *are
                         struct entity_op *entity, struct err *err)
 {
     TRY(read_kind(description, entity, err));
-    const struct layout *layout = &layouts[entity->kind];
+    const struct layout *layout = layout_of(entity->kind);
     const struct xml_element **found = arena_alloc(arena, layout->count * sizeof(void *));
     TRY(element_fields(description, layout->elements, layout->count, found, err));
     entity->settings = entity_settings_default(entity->kind);
@@ -209,7 +184,8 @@ enum rc entity_xml_read(const struct xml_element *description, struct arena *are
             TRY(read_element(found[i], arena, entity, err));
         }
     }
-    return RC_OK;
+    note_kept_settings(description, arena, entity);
+    return read_retention_days(description, &entity->settings, err);
 }
 
 /* The JavaScript SDK needs the prefix to be declared by the element's only attribute. */
@@ -224,6 +200,16 @@ static void write_count_details(struct buffer *out, const struct message_counts 
     element_write_number(out, "d2p1:TransferMessageCount", 0);
     element_write_number(out, "d2p1:TransferDeadLetterMessageCount", counts->transfer_dead_letters);
     buffer_text(out, "</CountDetails>");
+}
+
+static void write_partition_ids(struct buffer *out, uint64_t count)
+{
+    buffer_text(out, "<PartitionIds "
+                     "xmlns:d2p1=\"http://schemas.microsoft.com/2003/10/Serialization/Arrays\">");
+    for (uint64_t id = 0; id < count; id++) {
+        element_write_number(out, "d2p1:string", id);
+    }
+    buffer_text(out, "</PartitionIds>");
 }
 
 static uint64_t total_of(const struct message_counts *counts)
@@ -245,6 +231,9 @@ static void write_special(struct buffer *out, const struct special *special,
         break;
     case FORM_DEFAULT_RULE:
         break;
+    case FORM_RETENTION_DAYS:
+        element_write_number(out, special->name, retention_days(&entity->settings));
+        break;
     case FORM_TIME:
         element_write_date(out, special->name, *(const uint64_t *)member);
         break;
@@ -260,12 +249,18 @@ static void write_special(struct buffer *out, const struct special *special,
     case FORM_SUBSCRIPTION_COUNT:
         element_write_number(out, special->name, entity->subscription_count);
         break;
+    case FORM_DEAD_LETTER_COUNT:
+        element_write_number(out, special->name, entity->counts.dead_letters);
+        break;
+    case FORM_PARTITION_IDS:
+        write_partition_ids(out, entity->settings.partition_count);
+        break;
     }
 }
 
 void entity_xml_write(struct buffer *out, const struct entity_description *entity)
 {
-    const struct layout *layout = &layouts[entity->kind];
+    const struct layout *layout = layout_of(entity->kind);
     struct buffer text = {0};
     element_open_description(out, layout->name);
     for (size_t i = 0; i < layout->count; i++) {

@@ -13,7 +13,7 @@ static void write_entry_url(const struct atom_call *call, const struct entry_hea
 {
     struct buffer *out = &call->exchange->body;
     buffer_printf(out, "%s/", call->origin.ptr);
-    resource_write_path(out, head->entity, head->rule);
+    resource_write_path(out, head->entity, head->part);
 }
 
 static void write_title(struct buffer *out, struct slice title)

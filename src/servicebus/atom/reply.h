@@ -6,7 +6,7 @@
 
 struct entry_head {
     struct entity_name entity;
-    struct slice rule; /* Absent unless it is about one of that subscription's rules. */
+    struct slice part; /* Absent unless it is about one of that entity's rules or partitions. */
     struct slice title;
     uint64_t created_ms;
     uint64_t updated_ms;

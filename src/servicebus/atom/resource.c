@@ -13,7 +13,22 @@ static const struct {
     {"$namespaceinfo", {RESOURCE_NAMESPACE}},
     {"$Resources/queues", {RESOURCE_ENTITIES, ENTITY_QUEUE}},
     {"$Resources/topics", {RESOURCE_ENTITIES, ENTITY_TOPIC}},
+    {"$Resources/EventHubs", {RESOURCE_ENTITIES, ENTITY_HUB}},
 };
+
+/* The paths below an entity have the form /{children}/{name}/{parts}/{name}. */
+struct branch {
+    const char *children;
+    enum entity_kind child_kind;
+    const char *parts;
+    enum resource_kind all_parts;
+    enum resource_kind one_part;
+};
+
+static const struct branch topic_branch = {"Subscriptions", ENTITY_SUBSCRIPTION, "Rules",
+                                           RESOURCE_RULES, RESOURCE_RULE};
+static const struct branch hub_branch = {"ConsumerGroups", ENTITY_CONSUMER_GROUP, "Partitions",
+                                         RESOURCE_PARTITIONS, RESOURCE_PARTITION};
 
 enum rc refuse_http_messaging(struct err *err)
 {
@@ -50,15 +65,21 @@ static enum rc parse_namespace_resource(struct slice path, struct resource *out,
             return RC_OK;
         }
     }
-    if (slice_is_nocase(path, "$Resources/EventHubs")) {
-        return err_unsupported(err, "Event Hubs");
-    }
     return refuse_path(path, err);
 }
 
-/* Takes what follows "/Subscriptions/". */
-static bool parse_subscription(struct slice rest, struct resource *out)
+/* Takes what follows the name of a topic or hub and its slash. */
+static bool parse_below(struct slice rest, const struct branch *branch, struct resource *out)
 {
+    if (!slice_is_nocase(slice_cut(&rest, '/'), branch->children)) {
+        return false;
+    }
+    if (rest.len == 0) {
+        out->kind = RESOURCE_ENTITIES;
+        out->listed = branch->child_kind;
+        return true;
+    }
+    out->entity.is_consumer_group = branch->child_kind == ENTITY_CONSUMER_GROUP;
     out->entity.subscription = slice_cut(&rest, '/');
     if (out->entity.subscription.len == 0) {
         return false;
@@ -66,11 +87,11 @@ static bool parse_subscription(struct slice rest, struct resource *out)
     if (rest.len == 0) {
         return true;
     }
-    if (!slice_is_nocase(slice_cut(&rest, '/'), "Rules")) {
+    if (!slice_is_nocase(slice_cut(&rest, '/'), branch->parts)) {
         return false;
     }
-    out->kind = rest.len == 0 ? RESOURCE_RULES : RESOURCE_RULE;
-    out->rule = rest.len == 0 ? SLICE_NONE : rest;
+    out->kind = rest.len == 0 ? branch->all_parts : branch->one_part;
+    out->part = rest.len == 0 ? SLICE_NONE : rest;
     return true;
 }
 
@@ -87,33 +108,27 @@ enum rc atom_resource_parse(struct slice path, struct resource *out, struct err 
     if (rest.len == 0) {
         return RC_OK;
     }
-    if (slice_is_nocase(rest, "/Subscriptions")) {
-        out->kind = RESOURCE_ENTITIES;
-        out->listed = ENTITY_SUBSCRIPTION;
+    rest = slice_after(rest, strlen("/"));
+    if (parse_below(rest, &topic_branch, out) || parse_below(rest, &hub_branch, out)) {
         return RC_OK;
     }
-    if (slice_strip_prefix(&rest, "/Subscriptions/") && parse_subscription(rest, out)) {
-        return RC_OK;
-    }
-    struct entity_path link_address;
-    TRY(path_parse(path, &link_address, err)); /* It knows the paths of Event Hubs. */
     return refuse_path(path, err);
 }
 
 /* The JavaScript SDK takes names from the URL without decoding them, and needs this spelling of the
  * words between. Of what a name may hold, only a space has to be escaped. */
-void resource_write_path(struct buffer *out, struct entity_name entity, struct slice rule)
+void resource_write_path(struct buffer *out, struct entity_name entity, struct slice part)
 {
+    const struct branch *branch = entity.is_consumer_group ? &hub_branch : &topic_branch;
     buffer_append(out, entity.name);
     if (entity.subscription.ptr) {
-        buffer_text(out, "/Subscriptions/");
-        buffer_append(out, entity.subscription);
+        buffer_printf(out, "/%s/%.*s", branch->children, SLICE_ARG(entity.subscription));
     }
-    if (!rule.ptr) {
+    if (!part.ptr) {
         return;
     }
-    buffer_text(out, "/Rules/");
-    for (size_t i = 0; i < rule.len; i++) {
-        buffer_append(out, rule.ptr[i] == ' ' ? SLICE("%20") : slice_of(&rule.ptr[i], 1));
+    buffer_printf(out, "/%s/", branch->parts);
+    for (size_t i = 0; i < part.len; i++) {
+        buffer_append(out, part.ptr[i] == ' ' ? SLICE("%20") : slice_of(&part.ptr[i], 1));
     }
 }

@@ -16,7 +16,7 @@ static void write_entry(const struct atom_call *call, const struct rule_definiti
 {
     struct entry_head head = {
         .entity = call->resource.entity,
-        .rule = rule->name,
+        .part = rule->name,
         .title = rule->name,
         .created_ms = rule->created_ms,
         .updated_ms = rule->created_ms,
@@ -38,7 +38,7 @@ static void on_administered(struct shard_op *op)
 
 static enum rc read_rule(const struct atom_call *call, struct rule_definition *out, struct err *err)
 {
-    struct slice name = call->resource.rule;
+    struct slice name = call->resource.part;
     if (!slice_is(call->description->name, "RuleDescription")) {
         return err_set(err, RC_INVALID, "expected a RuleDescription");
     }
@@ -58,7 +58,7 @@ enum rc atom_administer_rule(struct atom_call *call, struct err *err)
     job->call = call;
     rule->action = call->action;
     rule->subscription = call->resource.entity;
-    rule->rule.name = call->resource.rule;
+    rule->rule.name = call->resource.part;
     if (call->description) {
         TRY(read_rule(call, &rule->rule, err));
     }

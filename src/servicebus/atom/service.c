@@ -62,8 +62,6 @@ static enum rc read_action(struct atom_call *call, struct err *err)
     case HTTP_DELETE:
         call->action = ADMINISTER_DELETE;
         return RC_OK;
-    case HTTP_POST:
-        return refuse_http_messaging(err);
     default:
         return err_unsupported(err, "the method %s", llhttp_method_name(method));
     }
@@ -85,6 +83,9 @@ static enum rc route(struct atom_call *call, struct slice path, struct err *err)
     if (kind == RESOURCE_NAMESPACE) {
         return atom_describe_namespace(call, err);
     }
+    if (kind == RESOURCE_PARTITIONS || kind == RESOURCE_PARTITION) {
+        return atom_describe_partitions(call, err);
+    }
     return kind == RESOURCE_RULES ? atom_list_rules(call, err) : atom_list_entities(call, err);
 }
 
@@ -93,6 +94,9 @@ static enum rc dispatch(struct atom_call *call, struct err *err)
     struct slice path;
     TRY(read_location(call, &path, err));
     TRY(authorize(call, path, err));
+    if (call->exchange->request->method == HTTP_POST) {
+        return refuse_http_messaging(err);
+    }
     TRY(atom_resource_parse(path, &call->resource, err));
     TRY(read_action(call, err));
     return route(call, path, err);

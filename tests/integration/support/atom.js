@@ -33,7 +33,7 @@ export function elements(members) {
   return written.join("");
 }
 
-/** A request's body. `kind` is Queue, Topic, Subscription or Rule. */
+/** A request's body. `kind` is a word such as Queue, Rule or EventHub. */
 export function entry(kind, xml = "") {
   const start = `<${kind}Description xmlns="${SERVICE_BUS}" xmlns:i="${INSTANCE}">`;
   const content = `<content type="application/xml">${start}${xml}</${kind}Description></content>`;
