@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 enum {
-    HELP_COLUMN = 24,
     FIRST_OPTION_CODE = 256
 };
 

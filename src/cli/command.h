@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 enum {
+    HELP_COLUMN = 26,
     MAX_OPTIONS = 16,
     MAX_REPEATS = 64
 };
@@ -44,6 +45,7 @@ extern const struct command import_command;
 extern const struct command export_command;
 extern const struct command keys_command;
 extern const struct command namespaces_command;
+extern const struct command hub_command;
 extern const struct command bench_command;
 
 /* argv[0] is the command's name. */

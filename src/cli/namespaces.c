@@ -1,7 +1,6 @@
 /* namespaces.c: `holdfast namespaces`. */
 #include "cli/remote.h"
 #include "cli/rows.h"
-#include "cli/table.h"
 
 static const struct command_option options[] = {
     DATA_OPTION,
@@ -17,22 +16,6 @@ static void print_more_help(void)
          "auto-inflate has added. Without units there is no throttling.");
 }
 
-static enum rc print_namespaces(const struct json *namespaces, bool as_json, struct err *err)
-{
-    struct output output;
-    TRY(output_open(&output, "-", err));
-    enum rc rc = RC_OK;
-    if (as_json) {
-        struct row_writer writer = {.output = &output};
-        rc = rows_finish(&writer, rows_write(&writer, namespaces, err), err);
-    } else {
-        struct table table = {.output = &output};
-        rc = table_write(&table, namespaces, err);
-        table_free(&table);
-    }
-    return output_close(&output, rc, err);
-}
-
 static enum rc run(const struct arguments *arguments, struct err *err)
 {
     struct remote remote;
@@ -42,7 +25,7 @@ static enum rc run(const struct arguments *arguments, struct err *err)
         rc = operations_fetch_namespaces(&remote.operations, &remote.arena, &namespaces, err);
     }
     if (rc == RC_OK) {
-        rc = print_namespaces(&namespaces, argument(arguments, "json") != NULL, err);
+        rc = rows_print(&namespaces, argument(arguments, "json") != NULL, err);
     }
     arena_free(&remote.arena);
     return rc;

@@ -23,6 +23,18 @@ enum rc remote_find(const struct arguments *arguments, struct remote *out, struc
                                         err);
 }
 
+enum rc remote_open_namespace(const struct remote *remote, struct remote_namespace *out,
+                              struct err *err)
+{
+    struct slice connection_string =
+        json_get_string(&remote->environment, "SERVICEBUS_CONNECTION_STRING");
+    TRY(remote_namespace_open(out, connection_string, remote->authority_file, err));
+    /* A namespace's own host name need not resolve here. Its tokens still carry it. */
+    out->administration = remote->operations.endpoint;
+    out->administration.port = out->endpoint.port;
+    return RC_OK;
+}
+
 enum rc remote_with_container(const struct arguments *arguments,
                               enum rc (*use)(const struct arguments *arguments,
                                              struct container_client *container, struct err *err),

@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "client/container.h"
+#include "client/namespace.h"
 #include "client/operations.h"
 
 #define DATA_OPTION                                                                        \
@@ -21,6 +22,11 @@ struct remote {
 /* Fetches the server's endpoints and keys, for the --namespace and --rule of a command that has
  * those. Free the arena whatever the result. */
 enum rc remote_find(const struct arguments *arguments, struct remote *out, struct err *err);
+
+/* Readies the administration of the namespace that remote_find was for. Call
+ * remote_namespace_close whatever the result. */
+enum rc remote_open_namespace(const struct remote *remote, struct remote_namespace *out,
+                              struct err *err);
 
 /* Finds the server, and on it the container that the first operand names as DB/CONTAINER. Then
  * calls `use`, and returns its result. */

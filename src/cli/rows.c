@@ -1,6 +1,8 @@
 /* rows.c: one row on each line, in either format. */
 #include "cli/rows.h"
 
+#include "cli/table.h"
+
 #include "base/terminal.h"
 
 #include <unistd.h>
@@ -51,4 +53,20 @@ enum rc rows_finish(struct row_writer *writer, enum rc outcome, struct err *err)
     buffer_free(&writer->unwritten);
     buffer_free(&writer->row);
     return outcome;
+}
+
+enum rc rows_print(const struct json *rows, bool as_json, struct err *err)
+{
+    struct output output;
+    TRY(output_open(&output, "-", err));
+    enum rc rc = RC_OK;
+    if (as_json) {
+        struct row_writer writer = {.output = &output};
+        rc = rows_finish(&writer, rows_write(&writer, rows, err), err);
+    } else {
+        struct table table = {.output = &output};
+        rc = table_write(&table, rows, err);
+        table_free(&table);
+    }
+    return output_close(&output, rc, err);
 }

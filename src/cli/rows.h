@@ -21,3 +21,6 @@ enum rc rows_write(void *context, const struct json *rows, struct err *err);
 /* Completes the text if the outcome so far is RC_OK, and frees the writer's memory. Returns that
  * outcome, or its own failure. */
 enum rc rows_finish(struct row_writer *writer, enum rc outcome, struct err *err);
+
+/* Prints a whole array to standard output, as JSON or else as a table. */
+enum rc rows_print(const struct json *rows, bool as_json, struct err *err);

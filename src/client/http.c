@@ -1,5 +1,6 @@
 #include "client/http.h"
 
+#include "xml/xml.h"
 #include "json/json.h"
 
 static const size_t MAX_RESPONSE_SIZE = 64 * MIB;
@@ -77,14 +78,16 @@ enum rc http_client_wait(struct http_client *client, struct err *err)
     return RC_OK;
 }
 
-/* The sentence in a JSON error from the documents or the operations port, or else the whole body.
- */
+/* The sentence in one of the server's JSON or XML errors, or else the whole body. */
 static struct slice explanation(struct slice body, struct arena *arena)
 {
     struct json error;
     struct err ignored;
     if (json_parse(body, arena, &error, &ignored) != RC_OK) {
-        return body;
+        struct xml_element *root = NULL;
+        bool is_xml = xml_parse(body, arena, &root, &ignored) == RC_OK;
+        const struct xml_element *detail = is_xml ? xml_child(root, "Detail") : NULL;
+        return detail ? detail->text : body;
     }
     struct slice sentence = json_get_string(&error, "message");
     if (!sentence.ptr) {

@@ -6,7 +6,8 @@
 
 enum {
     AMQP_PORT = 5672,
-    AMQP_TLS_PORT = 5671
+    AMQP_TLS_PORT = 5671,
+    PAGE_SIZE = 1000,
 };
 
 static struct slice setting(struct slice connection_string, const char *name)
@@ -39,6 +40,7 @@ enum rc remote_namespace_open(struct remote_namespace *space, struct slice conne
             space->endpoint.port = AMQP_PORT;
         }
     }
+    space->administration = space->endpoint;
     space->key_name = mem_string(key_name);
     space->key = signing_key_new(key);
     return RC_OK;
@@ -83,34 +85,56 @@ void remote_namespace_write_token(struct buffer *out, const struct remote_namesp
     buffer_free(&signed_text);
 }
 
-static enum rc administer(const struct remote_namespace *space, const char *method,
-                          struct slice name, struct slice body, struct err *err)
+struct request {
+    const char *method;
+    struct slice path;
+    struct slice query; /* Each parameter begins with "&". */
+    bool replaces;
+    struct slice body;
+};
+
+static void write_request(struct http_client *client, const struct remote_namespace *space,
+                          const struct request *request)
+{
+    struct buffer text = {0};
+    buffer_byte(&text, '/');
+    percent_encode(&text, request->path);
+    buffer_text(&text, "?api-version=2021-05");
+    buffer_append(&text, request->query);
+    http_request_start(client, request->method, buffer_slice(&text));
+    text.len = 0;
+    remote_namespace_write_token(&text, space, request->path);
+    http_request_header(client, "Authorization", buffer_slice(&text));
+    http_request_header(client, "Content-Type", SLICE("application/atom+xml;type=entry"));
+    if (request->replaces) {
+        http_request_header(client, "If-Match", SLICE("*"));
+    }
+    http_request_end(client, request->body);
+    buffer_free(&text);
+}
+
+/* The reply is parsed into the arena, unless that is NULL. */
+static enum rc administer(const struct remote_namespace *space, const struct request *request,
+                          struct arena *arena, struct xml_element **reply, struct err *err)
 {
     struct http_client client;
-    enum rc rc = http_client_connect(&client, &space->endpoint, err);
+    enum rc rc = http_client_connect(&client, &space->administration, err);
     if (rc == RC_OK) {
-        struct buffer text = {0};
-        buffer_byte(&text, '/');
-        percent_encode(&text, name);
-        buffer_text(&text, "?api-version=2021-05");
-        http_request_start(&client, method, buffer_slice(&text));
-        text.len = 0;
-        remote_namespace_write_token(&text, space, name);
-        http_request_header(&client, "Authorization", buffer_slice(&text));
-        http_request_header(&client, "Content-Type", SLICE("application/atom+xml;type=entry"));
-        http_request_end(&client, body);
-        buffer_free(&text);
+        write_request(&client, space, request);
         rc = http_client_wait(&client, err);
     }
     if (rc == RC_OK) {
         rc = http_client_check_status(&client, err);
     }
+    if (rc == RC_OK && arena) {
+        rc = xml_parse(client.parser.message.body, arena, reply, err);
+    }
     http_client_close(&client);
     return rc;
 }
 
-enum rc remote_namespace_create(const struct remote_namespace *space, const char *kind,
-                                struct slice path, const char *settings, struct err *err)
+static enum rc put(const struct remote_namespace *space, struct request request, const char *kind,
+                   const char *settings, struct err *err)
 {
     char *entry =
         mem_printf("<entry xmlns=\"http://www.w3.org/2005/Atom\"><content type=\"application/xml\">"
@@ -118,13 +142,72 @@ enum rc remote_namespace_create(const struct remote_namespace *space, const char
                    "xmlns=\"http://schemas.microsoft.com/netservices/2010/10/servicebus/connect\">"
                    "%s</%sDescription></content></entry>",
                    kind, settings, kind);
-    enum rc rc = administer(space, "PUT", path, slice_from(entry), err);
+    request.body = slice_from(entry);
+    enum rc rc = administer(space, &request, NULL, NULL, err);
     free(entry);
     return rc;
+}
+
+enum rc remote_namespace_create(const struct remote_namespace *space, const char *kind,
+                                struct slice path, const char *settings, struct err *err)
+{
+    return put(space, (struct request){"PUT", path}, kind, settings, err);
+}
+
+enum rc remote_namespace_update(const struct remote_namespace *space, const char *kind,
+                                struct slice path, const char *settings, struct err *err)
+{
+    return put(space, (struct request){"PUT", path, .replaces = true}, kind, settings, err);
 }
 
 enum rc remote_namespace_delete(const struct remote_namespace *space, struct slice path,
                                 struct err *err)
 {
-    return administer(space, "DELETE", path, SLICE_NONE, err);
+    return administer(space, &(struct request){"DELETE", path}, NULL, NULL, err);
+}
+
+/* False for an element that is not an entry with a description. */
+static bool read_entry(const struct xml_element *element, struct remote_entry *out)
+{
+    const struct xml_element *title = xml_child(element, "title");
+    const struct xml_element *content = xml_child(element, "content");
+    if (!title || !content || !content->first_child) {
+        return false;
+    }
+    *out = (struct remote_entry){.name = title->text, .description = content->first_child};
+    return true;
+}
+
+enum rc remote_namespace_describe(const struct remote_namespace *space, struct slice path,
+                                  struct arena *arena, struct remote_entry *out, struct err *err)
+{
+    struct xml_element *reply = NULL;
+    TRY(administer(space, &(struct request){"GET", path}, arena, &reply, err));
+    if (!read_entry(reply, out)) {
+        return err_set(err, RC_NOT_FOUND, "there is no '%.*s'", SLICE_ARG(path));
+    }
+    return RC_OK;
+}
+
+enum rc remote_namespace_list(const struct remote_namespace *space, struct slice path,
+                              struct arena *arena, struct list *out, struct err *err)
+{
+    *out = (struct list){0};
+    for (bool more = true; more;) {
+        char *query = mem_printf("&$skip=%zu&$top=%d", out->count, PAGE_SIZE);
+        struct xml_element *feed = NULL;
+        enum rc rc =
+            administer(space, &(struct request){"GET", path, slice_from(query)}, arena, &feed, err);
+        free(query);
+        TRY(rc);
+        more = false;
+        for (const struct xml_element *child = feed->first_child; child; child = child->next) {
+            struct remote_entry *entry = ARENA_NEW(arena, struct remote_entry);
+            if (read_entry(child, entry)) {
+                list_append(out, &entry->in_list);
+            }
+            more |= slice_is(xml_attribute(child, "rel"), "next");
+        }
+    }
+    return RC_OK;
 }

@@ -42,15 +42,19 @@ export class Child {
   stderr = "";
   running = true;
 
-  /** `env` adds to this process's environment. `orphanSignal` is sent if this process dies. */
-  constructor(command, args, { env, cwd, user, orphanSignal = "KILL" } = {}) {
+  /**
+   * `env` adds to this process's environment, and `input` is all that the child can read.
+   * `orphanSignal` is sent if this process dies.
+   */
+  constructor(command, args, { env, cwd, user, input, orphanSignal = "KILL" } = {}) {
     const identity = user ? [`--reuid=${user}`, `--regid=${user}`, "--clear-groups"] : [];
     const setpriv = [...identity, `--pdeathsig=${orphanSignal}`];
     this.process = spawn("setpriv", [...setpriv, command, ...args], {
       cwd,
       env: { ...process.env, ...env },
-      stdio: ["ignore", "pipe", "pipe"],
+      stdio: [input ? "pipe" : "ignore", "pipe", "pipe"],
     });
+    this.process.stdin?.end(input);
     for (const stream of ["stdout", "stderr"]) {
       this.process[stream].setEncoding("utf8").on("data", (text) => (this[stream] += text));
     }
