@@ -13,6 +13,10 @@ static const uint64_t ROUND_MS = 3 * SECOND_MS;
  * Once that is over half, the live ones are moved, so each byte is moved about once at most. */
 static const uint64_t MIN_WASTE_TO_MOVE = 64 * MIB;
 
+/* The other families are merged in tiers, where compacting a span rewrites everything. */
+static const enum family TENDED[] = {FAMILY_LOG, FAMILY_BODIES};
+static const struct key_span EVERYTHING = {{NULL, 0}, {NULL, 0}};
+
 enum {
     REWRITE_LAST_LEVEL_ONCE = 3
 };
@@ -61,11 +65,25 @@ static void move_live_values_if_worthwhile(struct janitor *janitor)
     uint64_t total = log_property(janitor, "rocksdb.live-blob-file-size");
     if (waste >= MIN_WASTE_TO_MOVE && waste > total / 2) {
         set_moving(janitor, "true");
-        compact(janitor, FAMILY_LOG, (struct key_span){SLICE_NONE, SLICE_NONE}, true);
+        compact(janitor, FAMILY_LOG, EVERYTHING, true);
         set_moving(janitor, "false");
     }
 }
 
+/* The write-ahead log has a copy of what was cleared, and is kept until every family is flushed. If
+ * this fails, the log's own limit applies. */
+static void release_write_ahead_log(struct janitor *janitor)
+{
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        char *failure = NULL;
+        rocksdb_flush_cf(janitor->db, options, janitor->families[family], &failure);
+        rocksdb_free(failure);
+    }
+    rocksdb_flushoptions_destroy(options);
+}
+
+/* One more round follows the last that had spans. */
 static void do_round(struct alarm *alarm)
 {
     struct janitor *janitor = CONTAINER_OF(alarm, struct janitor, alarm);
@@ -73,15 +91,39 @@ static void do_round(struct alarm *alarm)
     struct buffer spans = janitor->spans;
     janitor->spans = (struct buffer){0};
     pthread_mutex_unlock(&janitor->mutex);
-
+    if (spans.len == 0) {
+        release_write_ahead_log(janitor);
+        return;
+    }
     for (struct reader reader = {buffer_slice(&spans)}; reader.rest.len > 0;) {
         enum family family = (enum family)take_varint(&reader);
-        struct key_span span = {.first = take_sized(&reader)};
-        span.end = take_sized(&reader);
+        struct key_span span = {.first = take_optional(&reader)};
+        span.end = take_optional(&reader);
         compact(janitor, family, span, false);
     }
     buffer_free(&spans);
     move_live_values_if_worthwhile(janitor);
+    pool_set_alarm(janitor->pool, &janitor->alarm, ROUND_MS);
+}
+
+static void note_span(struct janitor *janitor, enum family family, struct key_span span)
+{
+    pthread_mutex_lock(&janitor->mutex);
+    put_varint(&janitor->spans, family);
+    put_optional(&janitor->spans, span.first);
+    put_optional(&janitor->spans, span.end);
+    pthread_mutex_unlock(&janitor->mutex);
+    pool_set_alarm(janitor->pool, &janitor->alarm, ROUND_MS);
+}
+
+/* Left by a process that ended before its next round. */
+static bool has_cleared_spans(const struct janitor *janitor, enum family family)
+{
+    char *tables = rocksdb_property_value_cf(janitor->db, janitor->families[family],
+                                             "rocksdb.aggregated-table-properties");
+    bool found = tables && !strstr(tables, "# range deletions=0;");
+    rocksdb_free(tables);
+    return found;
 }
 
 struct janitor *janitor_new(rocksdb_t *db, rocksdb_column_family_handle_t **families)
@@ -92,6 +134,11 @@ struct janitor *janitor_new(rocksdb_t *db, rocksdb_column_family_handle_t **fami
     janitor->pool = pool_new_unhurried("janitor", 1);
     janitor->alarm.ring = do_round;
     pthread_mutex_init(&janitor->mutex, NULL);
+    for (size_t i = 0; i < COUNT_OF(TENDED); i++) {
+        if (has_cleared_spans(janitor, TENDED[i])) {
+            note_span(janitor, TENDED[i], EVERYTHING);
+        }
+    }
     return janitor;
 }
 
@@ -108,17 +155,9 @@ void janitor_free(struct janitor *janitor)
 
 void janitor_note(struct janitor *janitor, const struct batch *batch)
 {
-    /* The other families are merged in tiers, where compacting a span rewrites everything. */
-    static const enum family tended[] = {FAMILY_LOG, FAMILY_BODIES};
-    for (size_t i = 0; i < COUNT_OF(tended); i++) {
-        LIST_EACH (node, &batch->cleared[tended[i]]) {
-            struct key_span span = CONTAINER_OF(node, struct batch_cleared_span, node)->span;
-            pthread_mutex_lock(&janitor->mutex);
-            put_varint(&janitor->spans, tended[i]);
-            put_sized(&janitor->spans, span.first);
-            put_sized(&janitor->spans, span.end);
-            pthread_mutex_unlock(&janitor->mutex);
-            pool_set_alarm(janitor->pool, &janitor->alarm, ROUND_MS);
+    for (size_t i = 0; i < COUNT_OF(TENDED); i++) {
+        LIST_EACH (node, &batch->cleared[TENDED[i]]) {
+            note_span(janitor, TENDED[i], CONTAINER_OF(node, struct batch_cleared_span, node)->span);
         }
     }
 }

@@ -16,7 +16,7 @@ const DIRECTORY = fileURLToPath(new URL("python", import.meta.url));
 
 // What a test gets beside QUEUE, if it names the variable.
 const EXTRAS = {
-  ADMINISTERED_HUB: (server) => createHub(server),
+  HUB: (server) => createHub(server),
   OTHER_QUEUE: (server) => createQueue(server),
   SESSION_QUEUE: (server) => createQueue(server, { requiresSession: true }),
   TOPIC: async (server) => (await createSubscription(server)).topic,

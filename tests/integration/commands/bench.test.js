@@ -33,6 +33,17 @@ describeWithServer("holdfast bench", (server) => {
     assert.equal((await admin.listQueues().next()).done, true);
     assert.equal((await admin.listTopics().next()).done, true);
   });
+
+  it("runs every workload on events", async () => {
+    const names = ["append", "event", "replay", "behind"];
+    const options = ["--seconds", "1", "--window", "100", "--backlog", "700", "--json"];
+    const { stdout, stderr } = await server.command("bench", ...names, ...options);
+    assert.equal(stderr, "");
+    const busy = JSON.parse(stdout).filter(({ count }) => count > 0);
+    const counts = Object.fromEntries(busy.map(({ workload, count }) => [workload, count]));
+    assert.deepEqual(Object.keys(counts), names);
+    assert.deepEqual([counts.append % 100, counts.replay], [0, 700]);
+  });
 });
 
 it("holdfast bench fails on a query that gives too few rows", async (t) => {

@@ -42,7 +42,7 @@ def connect(key_name=os.environ["KEY_NAME"], key=os.environ["KEY"]):
 def test_a_hub_is_no_queue():
     client = connect()
     with raises(ResourceNotFoundError):
-        client.get_queue(os.environ["ADMINISTERED_HUB"])
+        client.get_queue(os.environ["HUB"])
 
 
 def test_queues():
