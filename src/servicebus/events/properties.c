@@ -91,12 +91,14 @@ static void on_hub_found(struct call *call)
     }
 }
 
-/* The request carries a token of its own, which counts as if it had been put. */
-static enum rc check_rights(struct peer *peer, struct slice name, struct slice token,
+/* The request may carry a token, which counts as if it had been put. Python's SDK has put its own,
+ * and sends something else in that place. */
+static enum rc check_rights(struct peer *peer, struct slice name, struct amqp_value token,
                             struct err *err)
 {
     char *path = mem_printf("%.*s/$management", SLICE_ARG(name));
-    enum rc rc = token.len > 0 ? peer_put_token(peer, token, slice_from(path), err) : RC_OK;
+    bool has_token = token.type == AMQP_STRING || token.type == AMQP_BINARY;
+    enum rc rc = has_token ? peer_put_token(peer, token.bytes, slice_from(path), err) : RC_OK;
     if (rc == RC_OK) {
         rc = claims_check(&peer->claims, slice_from(path), ALL_RIGHTS, clock_wall_ms(), err);
     }
@@ -116,7 +118,7 @@ static enum rc start(struct call *call, const struct amqp_value *properties)
         return err_unsupported(err, "the management operation '%.*s' on '%.*s'",
                                SLICE_ARG(operation), SLICE_ARG(type));
     }
-    TRY(check_rights(call->link->peer, name, amqp_lookup(properties, "security_token").bytes, err));
+    TRY(check_rights(call->link->peer, name, amqp_lookup(properties, "security_token"), err));
     /* A producer that parks events gives the path of the dead letters as its hub's name. */
     buffer_append(&call->bytes, path_owner(name));
     if (is_for_partition) {
