@@ -113,7 +113,7 @@ static void write_request(struct http_client *client, const struct remote_namesp
     buffer_free(&text);
 }
 
-/* The reply is parsed into the arena, unless that is NULL. */
+/* The reply is parsed into the arena, unless `reply` is NULL. */
 static enum rc administer(const struct remote_namespace *space, const struct request *request,
                           struct arena *arena, struct xml_element **reply, struct err *err)
 {
@@ -126,7 +126,7 @@ static enum rc administer(const struct remote_namespace *space, const struct req
     if (rc == RC_OK) {
         rc = http_client_check_status(&client, err);
     }
-    if (rc == RC_OK && arena) {
+    if (rc == RC_OK && reply) {
         rc = xml_parse(client.parser.message.body, arena, reply, err);
     }
     http_client_close(&client);

@@ -34,7 +34,8 @@ describeWithServer("holdfast hub", (server) => {
 
   async function create(...options) {
     const name = uniqueName("hub");
-    assert.equal(await hubCommand(server, "create", name, ...options), `Created the hub '${name}'.\n`);
+    const printed = await hubCommand(server, "create", name, ...options);
+    assert.equal(printed, `Created the hub '${name}'.\n`);
     return name;
   }
 
@@ -93,7 +94,8 @@ describeWithServer("holdfast hub", (server) => {
 
   it("adds and removes consumer groups", async () => {
     const name = await create();
-    assert.deepEqual(namesOf((await json("add-group", name, "g")).consumerGroups), ["$Default", "g"]);
+    const added = await json("add-group", name, "g");
+    assert.deepEqual(namesOf(added.consumerGroups), ["$Default", "g"]);
     await assertFails(["add-group", name, "G"], /already exists/);
     await assertFails(["remove-group", name, "g"], /with its dead letters; give --yes/);
     await assertFails(["remove-group", name, "$Default", "--yes"], /cannot be deleted/);

@@ -113,14 +113,14 @@ describeWithServer("the administration of hubs", (server) => {
   it("refuses what a hub cannot be or have", async () => {
     const hub = await createHub(server);
     const queue = await createQueue(server);
-    const put = (...rest) => putDescription(server, ...rest);
+    const attempt = (...rest) => putDescription(server, ...rest);
     const putBody = (path, kind) => atomRequest(server, "PUT", path, { body: entry(kind) });
     const defaultGroup = `${hub}/ConsumerGroups/$default`;
-    await assertRefused(put(hub, { PartitionCount: 8 }, UPDATE), 400, /PartitionCount cannot be/);
-    await assertRefused(put(queue), 409, /already exists/);
-    await assertRefused(put(queue, {}, UPDATE), 400, /is a queue, and cannot become a hub/);
-    await assertRefused(put(`${queue}/ConsumerGroups/g`), 400, /only hubs have consumer groups/);
-    await assertRefused(put(defaultGroup), 409, /already exists/);
+    await assertRefused(attempt(hub, { PartitionCount: 8 }, UPDATE), 400, /PartitionCount cannot/);
+    await assertRefused(attempt(queue), 409, /already exists/);
+    await assertRefused(attempt(queue, {}, UPDATE), 400, /is a queue, and cannot become a hub/);
+    await assertRefused(attempt(`${queue}/ConsumerGroups/g`), 400, /only hubs have/);
+    await assertRefused(attempt(defaultGroup), 409, /already exists/);
     await assertRefused(atomRequest(server, "DELETE", defaultGroup), 400, /cannot be deleted/);
     await assertRefused(putBody("a/b", "EventHub"), 400, /a hub's name has/);
     await assertRefused(putBody(`${hub}/Subscriptions/s`, "Subscription"), 400, /only topics/);
@@ -140,7 +140,7 @@ describeWithServer("the administration of hubs", (server) => {
     const hub = await createHub(server, { PartitionCount: 3 });
     const partitions = `${hub}/consumergroups/$Default/partitions`;
     await fillFirstPartition(server, hub, 5);
-    const seen = await withProducer(server, hub, (producer) => producer.getPartitionProperties("0"));
+    const seen = await withProducer(server, hub, (client) => client.getPartitionProperties("0"));
     const first = await describePath(server, `${partitions}/0`);
     assertIncludes(first, { BeginSequenceNumber: "0", EndSequenceNumber: "4" });
     assert.equal(first.LastEnqueuedOffset, String(seen.lastEnqueuedOffset));
