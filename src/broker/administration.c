@@ -275,14 +275,14 @@ static enum rc list_entities(struct shard_op *op, struct turn *turn)
     struct list_op *list = CONTAINER_OF(op, struct list_op, op);
     const struct map *entities = &((struct broker *)turn->tenant)->entities_by_number;
     struct entity *topic = NULL;
-    if (entity_kind_has_parent(list->kind)) {
+    if (entity_kind_has_parent(list->kind) && list->topic.ptr) {
         TRY(find_parent(turn->tenant, list->kind, list->topic, &topic, &op->err));
     }
     struct named *all = mem_zeroed(map_count(entities), sizeof *all);
     size_t count = 0;
     for (struct map_node *node = map_first(entities); node; node = map_next(node)) {
         struct entity *entity = CONTAINER_OF(node, struct entity, by_number);
-        if (entity->kind == list->kind && entity->topic == topic) {
+        if (entity->kind == list->kind && (!topic || entity->topic == topic)) {
             all[count++] = (struct named){buffer_slice(&entity->folded_path), entity};
         }
     }

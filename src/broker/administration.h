@@ -69,7 +69,8 @@ struct page {
 struct list_op {
     struct shard_op op;
     enum entity_kind kind;
-    struct slice topic; /* Whose subscriptions, or the hub whose consumer groups, to list. */
+    /* Whose subscriptions, or the hub whose consumer groups, to list. Absent for those of all. */
+    struct slice topic;
     struct page page;
 
     struct arena arena;

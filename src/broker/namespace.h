@@ -33,3 +33,11 @@ struct namespaces {
     struct namespace *items;
     size_t count;
 };
+
+struct slice host_of_authority(struct slice authority); /* Such as "host:5671". */
+
+/* NULL if the host name is no namespace's own. */
+struct namespace *namespace_of_host(const struct namespaces *namespaces, struct slice host);
+
+/* The same as an index, which is their count for none. */
+size_t namespace_index_of_host(const struct namespaces *namespaces, struct slice host);

@@ -1,5 +1,7 @@
 #include "servicebus/path.h"
 
+#include "broker/namespace.h"
+
 /* Removes the scheme and the authority, and returns the latter. */
 static struct slice cut_authority(struct slice *url)
 {
@@ -16,12 +18,6 @@ struct slice path_of_address(struct slice address)
     struct slice path = slice_cut(&address, '?');
     cut_authority(&path);
     return slice_trim(path, "/");
-}
-
-struct slice host_of_authority(struct slice authority)
-{
-    bool is_ipv6 = slice_strip_prefix(&authority, "[");
-    return authority.ptr ? slice_cut(&authority, is_ipv6 ? ']' : ':') : SLICE_NONE;
 }
 
 struct slice host_of_address(struct slice address)

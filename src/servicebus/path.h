@@ -12,7 +12,6 @@ struct slice path_of_address(struct slice address);
 
 /* The host of such an address, without its port. Absent if it has no scheme. */
 struct slice host_of_address(struct slice address);
-struct slice host_of_authority(struct slice authority); /* Such as "host:5671". */
 
 /* A scope covers itself and whatever is below it. The empty scope covers everything. */
 bool path_covers(struct slice scope, struct slice path);

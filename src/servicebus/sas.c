@@ -92,34 +92,9 @@ static bool search_namespace(struct search *search, struct namespace *space)
     return search->grant->rights != 0;
 }
 
-static bool is_named_by(const struct namespace *space, struct slice host)
-{
-    bool named = false;
-    for (size_t i = 0; i < space->host_count; i++) {
-        named |= slice_equal_nocase(host, space->hosts[i]);
-    }
-    return named || host_starts_with_label(host, space->name);
-}
-
-/* Their count if the host names none. */
-static size_t index_of_host(const struct namespaces *namespaces, struct slice host)
-{
-    size_t index = 0;
-    while (index < namespaces->count && !is_named_by(&namespaces->items[index], host)) {
-        index++;
-    }
-    return index;
-}
-
-struct namespace *namespace_of_host(const struct namespaces *namespaces, struct slice host)
-{
-    size_t index = index_of_host(namespaces, host);
-    return index < namespaces->count ? &namespaces->items[index] : NULL;
-}
-
 static bool find_rule(struct search *search, const struct namespaces *namespaces)
 {
-    size_t named = index_of_host(namespaces, host_of_authority(search->host));
+    size_t named = namespace_index_of_host(namespaces, host_of_authority(search->host));
     search->grant->rights = 0;
     if (named < namespaces->count) {
         return search_namespace(search, &namespaces->items[named]);

@@ -23,9 +23,6 @@ enum rc sas_verify(const struct namespaces *namespaces, struct slice token, stru
 bool sas_verify_key(const struct namespaces *namespaces, struct slice host, struct slice name,
                     struct slice key, struct grant *out);
 
-/* NULL if the host name is no namespace's own. */
-struct namespace *namespace_of_host(const struct namespaces *namespaces, struct slice host);
-
 /* The rights that it gives over a path. */
 unsigned grant_rights(const struct grant *grant, struct slice path);
 
