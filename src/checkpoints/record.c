@@ -128,3 +128,10 @@ struct slice blob_body_key(struct arena *arena, struct slice container, struct s
 {
     return key_within(arena, KEY_BLOB_BODY, container, version);
 }
+
+struct slice blob_name_in_key(struct slice key)
+{
+    struct slice name = slice_after(key, KEY_PREFIX_SIZE);
+    slice_cut(&name, '/');
+    return name;
+}

@@ -48,4 +48,7 @@ struct slice blob_container_key(struct arena *arena, struct slice container);
 struct slice blob_record_key(struct arena *arena, struct slice container, struct slice name);
 struct slice blob_body_key(struct arena *arena, struct slice container, struct slice version);
 
+/* Points into a record's key. */
+struct slice blob_name_in_key(struct slice key);
+
 #define CHECKPOINTS_RANGE ((struct range_id){.shard = SHARD_CHECKPOINTS})

@@ -78,6 +78,20 @@ static void add_parameter(struct buffer *path, const char *name, const char *val
     }
 }
 
+enum rc operations_fetch_lag(const struct operations_access *access, struct lag_filter filter,
+                             struct arena *arena, struct json *out, struct err *err)
+{
+    struct buffer path = {0};
+    buffer_text(&path, "/api/lag");
+    add_parameter(&path, "namespace", filter.space);
+    add_parameter(&path, "hub", filter.hub);
+    add_parameter(&path, "group", filter.group);
+    struct api_call call = {"GET", buffer_slice(&path), SLICE_NONE, NULL};
+    enum rc rc = fetch(access, &call, arena, out, err);
+    buffer_free(&path);
+    return rc;
+}
+
 enum rc operations_fetch_environment(const struct operations_access *access, const char *space,
                                      const char *rule, struct arena *arena, struct json *out,
                                      struct err *err)

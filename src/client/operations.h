@@ -14,6 +14,17 @@ struct operations_access {
 enum rc operations_fetch_namespaces(const struct operations_access *access, struct arena *arena,
                                     struct json *out, struct err *err);
 
+/* NULL stands for all. */
+struct lag_filter {
+    const char *space;
+    const char *hub;
+    const char *group;
+};
+
+/* An array in the arena, with an object for each consumer group and partition. */
+enum rc operations_fetch_lag(const struct operations_access *access, struct lag_filter filter,
+                             struct arena *arena, struct json *out, struct err *err);
+
 /* Each result below is an object of strings, in the arena. */
 
 /* The server's endpoints and keys, such as COSMOS_ENDPOINT. Its connection strings are for that

@@ -1,5 +1,6 @@
 #include "operations/service.h"
 
+#include "base/encoding.h"
 #include "base/signature.h"
 #include "json/json.h"
 
@@ -7,6 +8,7 @@ static const size_t MAX_REQUEST_SIZE = 64 * KIB;
 
 static void refuse(struct http_exchange *exchange, unsigned status, const struct err *cause)
 {
+    exchange->body.len = 0;
     buffer_text(&exchange->body, "{\"error\":");
     json_write_string(&exchange->body, slice_from(cause->text));
     buffer_byte(&exchange->body, '}');
@@ -52,6 +54,28 @@ static void reply(struct http_exchange *exchange, const struct err *outcome)
     http_reply_end(exchange, "application/json");
 }
 
+/* Decoded, in the arena. Absent if there is none. */
+static enum rc read_parameter(struct http_exchange *exchange, const char *name, struct slice *out,
+                              struct err *err)
+{
+    struct slice text = http_query_parameter(exchange->request, name);
+    struct buffer decoded = {0};
+    bool valid = percent_decode(&decoded, text);
+    *out = text.ptr ? arena_copy(&exchange->arena, buffer_slice(&decoded)) : SLICE_NONE;
+    buffer_free(&decoded);
+    return valid ? RC_OK : err_set(err, RC_INVALID, "'%s' has a malformed %% escape", name);
+}
+
+static enum rc write_lag(struct http_exchange *exchange, struct err *err)
+{
+    const struct operations_backend *backend = &service_of(exchange)->backend;
+    struct lag_choice choice;
+    TRY(read_parameter(exchange, "namespace", &choice.space, err));
+    TRY(read_parameter(exchange, "hub", &choice.hub, err));
+    TRY(read_parameter(exchange, "group", &choice.group, err));
+    return backend->write_lag(backend->context, choice, &exchange->body, err);
+}
+
 static enum rc write_answer(struct http_exchange *exchange, struct err *err)
 {
     const struct operations_backend *backend = &service_of(exchange)->backend;
@@ -62,6 +86,9 @@ static enum rc write_answer(struct http_exchange *exchange, struct err *err)
         struct messaging_choice choice = {http_query_parameter(request, "namespace"),
                                           http_query_parameter(request, "rule")};
         return backend->write_environment(backend->context, choice, &exchange->body, err);
+    }
+    if (reads(request, "/api/lag")) {
+        return write_lag(exchange, err);
     }
     if (reads(request, "/api/namespaces")) {
         backend->write_namespaces(backend->context, &exchange->body);

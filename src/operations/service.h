@@ -9,6 +9,13 @@ struct messaging_choice {
     struct slice rule;
 };
 
+/* Whose lag is wanted. Each is absent unless the request names it. */
+struct lag_choice {
+    struct slice space;
+    struct slice hub;
+    struct slice group;
+};
+
 /* What the API does. These may block, run on `workers`, and append JSON to `out`. */
 struct operations_backend {
     struct executor *workers;
@@ -16,6 +23,8 @@ struct operations_backend {
     enum rc (*write_environment)(void *context, struct messaging_choice choice, struct buffer *out,
                                  struct err *err);
     void (*write_namespaces)(void *context, struct buffer *out);
+    enum rc (*write_lag)(void *context, struct lag_choice choice, struct buffer *out,
+                         struct err *err);
     void (*write_keys)(void *context, struct buffer *out);
     enum rc (*rotate_key)(void *context, struct slice name, struct err *err);
 };

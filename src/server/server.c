@@ -9,6 +9,7 @@
 #include "server/endpoints.h"
 #include "server/isolation.h"
 #include "server/keys.h"
+#include "server/lag_report.h"
 #include "server/namespaces.h"
 #include "server/provision.h"
 #include "servicebus/service.h"
@@ -18,6 +19,7 @@
 
 enum {
     PORT_COUNT = 7,
+    OPERATOR_THREADS = 4,
     /* A cluster spreads a container over its shards, and one machine need not. */
     EMBEDDED_RANGES = 1,
     CLUSTER_RANGES = 16,
@@ -40,6 +42,7 @@ struct server {
     struct servicebus_service servicebus;
     struct blob_service blobs;
     struct operations_service operations;
+    struct pool *operators; /* Their own threads, as they wait for the region's. */
     struct port ports[PORT_COUNT];
     struct network *network;
 };
@@ -68,6 +71,12 @@ static enum rc write_environment(void *context, struct messaging_choice choice, 
 static void write_namespaces(void *context, struct buffer *out)
 {
     namespaces_write_list(out, &((struct server *)context)->region.namespaces);
+}
+
+static enum rc write_lag(void *context, struct lag_choice choice, struct buffer *out,
+                         struct err *err)
+{
+    return lag_report_write(out, &((struct server *)context)->region, choice, err);
 }
 
 static void write_keys(void *context, struct buffer *out)
@@ -231,11 +240,13 @@ static enum rc start(struct server *server, struct err *err)
     blob_service_init(&server->blobs, server->region.checkpoints,
                       pool_executor(server->region.host.searchers),
                       slice_from(server->endpoints.blob_account), server->keys.blobs);
+    server->operators = pool_new("operator", OPERATOR_THREADS);
     struct operations_backend backend = {
-        .workers = pool_executor(server->region.host.readers),
+        .workers = pool_executor(server->operators),
         .context = server,
         .write_environment = write_environment,
         .write_namespaces = write_namespaces,
+        .write_lag = write_lag,
         .write_keys = write_keys,
         .rotate_key = rotate_key,
     };
@@ -268,6 +279,7 @@ void server_stop(struct server *server)
     if (server->network) {
         network_stop(server->network);
     }
+    pool_free(server->operators);
     region_close(&server->region);
     network_free(server->network);
     SSL_CTX_free(server->tls);
