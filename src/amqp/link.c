@@ -107,7 +107,8 @@ static void answer_attach(struct amqp_link *link, const struct amqp_acceptance *
     struct frame frame = open_frame(link, AMQP_ATTACH);
     put_attach_start(frame.out, link, fields[ATTACH_NAME].bytes);
     uint64_t asked = amqp_number_or(&fields[ATTACH_SENDER_SETTLES], AMQP_SENDS_MIXED);
-    amqp_put_ubyte(frame.out, acceptance && acceptance->sends_settled ? AMQP_SENDS_SETTLED : (uint8_t)asked);
+    amqp_put_ubyte(frame.out,
+                   acceptance && acceptance->sends_settled ? AMQP_SENDS_SETTLED : (uint8_t)asked);
     amqp_put_ubyte(frame.out,
                    (uint8_t)amqp_number_or(&fields[ATTACH_RECEIVER_SETTLES], AMQP_SETTLES_FIRST));
     const struct amqp_value none = {0};

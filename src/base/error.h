@@ -21,7 +21,7 @@ enum rc {
     RC_SESSION_LOST,
     RC_SESSION_HELD, /* By another receiver. */
     RC_OUT_OF_RANGE,
-    RC_STOLEN, /* A reader with a higher owner level has the partition. */
+    RC_STOLEN,          /* A reader with a higher owner level has the partition. */
     RC_PRODUCER_STOLEN, /* A producer with a higher epoch has. */
     RC_OUT_OF_ORDER,
     RC_TIMEOUT,

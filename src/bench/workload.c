@@ -24,7 +24,8 @@ const struct workload workloads[] = {
     {"append", "events sent to a hub of 4 partitions, in batches of 100", bench_append},
     {"event", "the same, one by one", bench_event},
     {"replay", "a backlog of events, read from its start", bench_replay},
-    {"behind", "the same as append, while a reader replays a backlog again and again", bench_behind},
+    {"behind", "the same as append, while a reader replays a backlog again and again",
+     bench_behind},
     {0},
 };
 

@@ -65,7 +65,8 @@ char *entity_name_path(struct entity_name name)
     if (!name.subscription.ptr) {
         return mem_string(name.name);
     }
-    return mem_printf("%.*s/%s/%.*s", SLICE_ARG(name.name), name.is_consumer_group ? "ConsumerGroups" : "Subscriptions",
+    return mem_printf("%.*s/%s/%.*s", SLICE_ARG(name.name),
+                      name.is_consumer_group ? "ConsumerGroups" : "Subscriptions",
                       SLICE_ARG(name.subscription));
 }
 
@@ -80,7 +81,8 @@ struct entity *entity_add(struct broker *broker, uint64_t number,
     if (entity_kind_has_parent(definition->kind) &&
         entity_numbered(broker, definition->topic, &entity->topic, &exists) == RC_OK) {
         list_append(&entity->topic->subscriptions, &entity->in_topic);
-        name = (struct entity_name){entity->topic->name, definition->name, definition->kind == ENTITY_CONSUMER_GROUP};
+        name = (struct entity_name){entity->topic->name, definition->name,
+                                    definition->kind == ENTITY_CONSUMER_GROUP};
     }
     entity->path = entity_name_path(name);
     buffer_lowercase(&entity->folded_path, slice_from(entity->path));

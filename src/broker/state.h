@@ -140,7 +140,7 @@ struct broker {
     struct range_id range;
     struct access_table access;
     struct streams *streams; /* NULL until it is given some. */
-    bool hubs_changed; /* Since they were published. */
+    bool hubs_changed;       /* Since they were published. */
 
     uint64_t loaded_ms;
     uint64_t last_entity_number;

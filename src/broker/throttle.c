@@ -81,14 +81,15 @@ uint64_t throttle_delay_ms(struct throttle *throttle, enum direction direction, 
     return ahead_ms - BURST_MS;
 }
 
-enum rc throttle_admit(struct throttle *throttle, struct traffic traffic, uint64_t now_ms, struct err *err)
+enum rc throttle_admit(struct throttle *throttle, struct traffic traffic, uint64_t now_ms,
+                       struct err *err)
 {
     if (ms_ahead(throttle, DIRECTION_IN, now_ms) > REFUSAL_MS) {
         atomic_fetch_add(&throttle->refusals, 1);
         return err_set(err, RC_UNAVAILABLE,
                        "the namespace is throttled: senders have gone beyond its %" PRIu64
                        " %s units. Wait a few seconds and try again",
- atomic_load(&throttle->units), unit_kinds[throttle->kind].name);
+                       atomic_load(&throttle->units), unit_kinds[throttle->kind].name);
     }
     throttle_charge(throttle, DIRECTION_IN, traffic, now_ms);
     return RC_OK;

@@ -26,7 +26,8 @@ static const struct command_option options[] = {
 
 static void print_workloads(void)
 {
-    puts("\nWorkloads (default: all). They make their own databases and entities, and delete them:");
+    puts(
+        "\nWorkloads (default: all). They make their own databases and entities, and delete them:");
     for (const struct workload *workload = workloads; workload->name; workload++) {
         printf("  %-10s%s\n", workload->name, workload->summary);
     }

@@ -187,7 +187,8 @@ void amqp_close_list(struct buffer *out, size_t mark)
 }
 
 size_t amqp_open_section_without(struct buffer *out, enum amqp_descriptor section,
-                               const struct amqp_value *sent, const char *const *keys, size_t count)
+                                 const struct amqp_value *sent, const char *const *keys,
+                                 size_t count)
 {
     amqp_put_descriptor(out, section);
     size_t mark = amqp_open_map(out);

@@ -34,7 +34,8 @@ size_t amqp_open_composite(struct buffer *out, enum amqp_descriptor descriptor);
 
 /* Opens a map section with the entries of `sent`, except those under keys that the caller sets. */
 size_t amqp_open_section_without(struct buffer *out, enum amqp_descriptor section,
-                                 const struct amqp_value *sent, const char *const *keys, size_t count);
+                                 const struct amqp_value *sent, const char *const *keys,
+                                 size_t count);
 
 void amqp_close_map(struct buffer *out, size_t mark);
 void amqp_close_list(struct buffer *out, size_t mark);

@@ -89,6 +89,6 @@ enum rc call_end_messages(struct call *call)
     if (call->transaction) {
         TRY(transaction_count_messages(call->transaction, call->send.count, &call->op.err));
     }
-    return throttle_admit(peer_throttle(peer), (struct traffic){call->bytes.len, 1}, connection_now_ms(peer->connection),
-                          &call->op.err);
+    return throttle_admit(peer_throttle(peer), (struct traffic){call->bytes.len, 1},
+                          connection_now_ms(peer->connection), &call->op.err);
 }

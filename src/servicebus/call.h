@@ -1,5 +1,6 @@
-/* call.h: an op that a link hands to the broker or the streams, with what the op points to. Private to this
- * folder. The client waits for its outcome, so it counts toward the connection's work in flight. */
+/* call.h: an op that a link hands to the broker or the streams, with what the op points to. Private
+ * to this folder. The client waits for its outcome, so it counts toward the connection's work in
+ * flight. */
 #pragma once
 
 #include "broker/administration.h"

@@ -143,7 +143,8 @@ static void put_lock_token(struct buffer *out, const struct amqp_value *sent,
                            const struct lock_token *token)
 {
     static const char *const ours[] = {LOCK_TOKEN};
-    size_t mark = amqp_open_section_without(out, AMQP_DELIVERY_ANNOTATIONS, sent, ours, COUNT_OF(ours));
+    size_t mark =
+        amqp_open_section_without(out, AMQP_DELIVERY_ANNOTATIONS, sent, ours, COUNT_OF(ours));
     amqp_put_symbol(out, SLICE(LOCK_TOKEN));
     amqp_put_uuid(out, token->bytes);
     amqp_close_map(out, mark);
@@ -158,7 +159,8 @@ static void put_annotations(struct buffer *out, const struct amqp_value *sent,
         LOCKED_UNTIL,    DEAD_LETTER_SOURCE,      MESSAGE_STATE,
     };
     const struct entry *entry = &delivery->entry;
-    size_t mark = amqp_open_section_without(out, AMQP_MESSAGE_ANNOTATIONS, sent, ours, COUNT_OF(ours));
+    size_t mark =
+        amqp_open_section_without(out, AMQP_MESSAGE_ANNOTATIONS, sent, ours, COUNT_OF(ours));
     amqp_put_symbol(out, SLICE(SEQUENCE_NUMBER));
     amqp_put_long(out, (int64_t)entry->sequence);
     amqp_put_symbol(out, SLICE(ENQUEUE_SEQUENCE_NUMBER));

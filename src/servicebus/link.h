@@ -25,15 +25,15 @@ struct link_type {
     void (*free)(struct link *link);
 };
 
-extern const struct link_type producer_type;    /* The client sends to a queue, topic or hub. */
-extern const struct link_type parker_type; /* It sends to a consumer group's dead letters. */
-extern const struct link_type consumer_type;    /* It receives messages. */
-extern const struct link_type reader_type;    /* It reads a hub's partition. */
-extern const struct link_type request_type;     /* It sends to an entity's $management. */
-extern const struct link_type reply_type;       /* It receives the answers. */
-extern const struct link_type open_request_type;       /* It sends to $cbs or the bare $management. */
-extern const struct link_type open_reply_type; /* It receives the answers. */
-extern const struct link_type coordinator_type; /* It begins and ends transactions. */
+extern const struct link_type producer_type;     /* The client sends to a queue, topic or hub. */
+extern const struct link_type parker_type;       /* It sends to a consumer group's dead letters. */
+extern const struct link_type consumer_type;     /* It receives messages. */
+extern const struct link_type reader_type;       /* It reads a hub's partition. */
+extern const struct link_type request_type;      /* It sends to an entity's $management. */
+extern const struct link_type reply_type;        /* It receives the answers. */
+extern const struct link_type open_request_type; /* It sends to $cbs or the bare $management. */
+extern const struct link_type open_reply_type;   /* It receives the answers. */
+extern const struct link_type coordinator_type;  /* It begins and ends transactions. */
 
 /* It lasts until it is detached and nothing holds it. */
 struct link {

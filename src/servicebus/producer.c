@@ -18,7 +18,8 @@ static uint32_t full_credit(const struct producer *producer, const struct thrott
     if (producer->last_transfer.bytes == 0) {
         return FIRST_THROTTLED_CREDIT;
     }
-    uint64_t transfers = throttle_times_per_second(throttle, DIRECTION_IN, producer->last_transfer) /
+    uint64_t transfers =
+        throttle_times_per_second(throttle, DIRECTION_IN, producer->last_transfer) /
         THROTTLED_GRANTS_PER_SECOND;
     return (uint32_t)min_u64(max_u64(transfers, 1), MAX_THROTTLED_CREDIT);
 }
@@ -27,7 +28,8 @@ static uint32_t full_credit(const struct producer *producer, const struct thrott
 static void renew_credit(struct link *link)
 {
     struct producer *producer = producer_of(link);
-    struct throttle *throttle = link->kind == ENTITY_HUB ? peer_hub_throttle(link->peer) : peer_throttle(link->peer);
+    struct throttle *throttle =
+        link->kind == ENTITY_HUB ? peer_hub_throttle(link->peer) : peer_throttle(link->peer);
     uint32_t credit = full_credit(producer, throttle);
     if (!link->amqp || link->wake.place != 0 ||
         amqp_link_credit(link->amqp) + producer->in_flight > credit / 2) {

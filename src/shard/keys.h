@@ -54,8 +54,8 @@ enum key_kind {
 
     /* In range 0 of a shard for events, and in a hub's partition, whose log is its events. */
     KEY_LAST_PARTITION = 'H', /* data */
-    KEY_PARTITION = 'P', /* data: + range */
-    KEY_PRODUCER = 'p', /* data: + producer id */
+    KEY_PARTITION = 'P',      /* data: + range */
+    KEY_PRODUCER = 'p',       /* data: + producer id */
 
     /* In a namespace. */
     KEY_NAMESPACE = 'N',    /* data */

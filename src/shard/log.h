@@ -1,6 +1,7 @@
 /* log.h: the numbered record of a range's changes, for followers to read.
  * Every change has a position, counting from 1. One entry holds all the changes of one commit, with
- * the commit's time, unless its owner limits their size. What a change means is up to the range. The oldest entries are trimmed. */
+ * the commit's time, unless its owner limits their size. What a change means is up to the range.
+ * The oldest entries are trimmed. */
 #pragma once
 
 #include "shard/keys.h"
@@ -27,7 +28,7 @@ struct log {
     uint64_t needed_after; /* Its owner lowers this to keep later changes from being trimmed. */
 
     size_t max_entry_bytes; /* If its owner sets this, an entry ends once it is that large. */
-    uint64_t trim_due_ms; /* When log_trim_idle next has something to do. */
+    uint64_t trim_due_ms;   /* When log_trim_idle next has something to do. */
 
     struct buffer entry; /* This turn's; empty if nothing has changed. */
 };

@@ -157,7 +157,8 @@ void janitor_note(struct janitor *janitor, const struct batch *batch)
 {
     for (size_t i = 0; i < COUNT_OF(TENDED); i++) {
         LIST_EACH (node, &batch->cleared[TENDED[i]]) {
-            note_span(janitor, TENDED[i], CONTAINER_OF(node, struct batch_cleared_span, node)->span);
+            note_span(janitor, TENDED[i],
+                      CONTAINER_OF(node, struct batch_cleared_span, node)->span);
         }
     }
 }

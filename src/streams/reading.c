@@ -93,7 +93,8 @@ static enum rc check_room(const struct partition *partition, const struct member
         if (member->group != joining->group) {
             continue;
         }
-        if (member->is_owner && (!joining->is_owner || joining->owner_level < member->owner_level)) {
+        if (member->is_owner &&
+            (!joining->is_owner || joining->owner_level < member->owner_level)) {
             return stolen_by(member, err);
         }
         readers++;

@@ -134,7 +134,7 @@ struct fetch_op {
     uint64_t not_before_ms; /* So are those enqueued before this. */
     size_t max_bytes;       /* It stops a little after this many. */
 
-    struct buffer events; /* For event_take. The submitter frees it. */
+    struct buffer events;    /* For event_take. The submitter frees it. */
     struct streams *streams; /* The streams' own. */
 };
 

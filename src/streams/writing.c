@@ -100,7 +100,8 @@ static bool is_repeat(const struct producer_record *known, const struct producer
     if (batch->first == known->first && batch->last == known->last) {
         return batch->digest == known->digest;
     }
-    return ((known->first - 1 - batch->last) & PRODUCER_SEQUENCE_MASK) <= PRODUCER_SEQUENCE_MASK / 2;
+    return ((known->first - 1 - batch->last) & PRODUCER_SEQUENCE_MASK) <=
+           PRODUCER_SEQUENCE_MASK / 2;
 }
 
 static enum rc check_in(const struct append_op *append, const struct partition *partition,

@@ -30,8 +30,9 @@ static void a_burst_is_free_and_then_delayed_and_then_refused(void **state UNUSE
                          seconds_ahead * SECOND_MS);
     }
     assert_int_equal(throttle_delay_ms(&throttle, DIRECTION_OUT, START_MS), 0);
-    assert_fails(throttle_admit(&throttle, transfer_of(UNIT_SECOND), START_MS + SECOND_MS - 1, &test_err),
-                 RC_UNAVAILABLE, "its 2 messaging units");
+    assert_fails(
+        throttle_admit(&throttle, transfer_of(UNIT_SECOND), START_MS + SECOND_MS - 1, &test_err),
+        RC_UNAVAILABLE, "its 2 messaging units");
     assert_int_equal(throttle.delays, 3);
     assert_int_equal(throttle.refusals, 1);
     /* The refused send cost nothing. */
