@@ -28,6 +28,10 @@ struct embedded {
     rocksdb_column_family_handle_t *families[FAMILY_COUNT];
     struct janitor *janitor;
     rocksdb_writeoptions_t *synced;
+    /* Each key's search starts where the last one's ended. RocksDB keeps one such place for keys
+     * and cleared spans, which are in different lists, so a batch with both would corrupt the
+     * memtable. */
+    rocksdb_writeoptions_t *synced_with_hints;
     rocksdb_readoptions_t *latest;
     rocksdb_readoptions_t *memory_only;
 
@@ -80,11 +84,11 @@ static uint64_t advance_epoch(struct embedded *self, uint32_t shard, uint64_t st
 }
 
 /* Takes ownership of the changes. */
-static enum rc write_synced(struct embedded *self, rocksdb_writebatch_t *changes,
+static enum rc write_synced(struct embedded *self, rocksdb_writebatch_t *changes, bool clears,
                             const char *action, struct err *err)
 {
     char *failure = NULL;
-    rocksdb_write(self->db, self->synced, changes, &failure);
+    rocksdb_write(self->db, clears ? self->synced : self->synced_with_hints, changes, &failure);
     rocksdb_writebatch_destroy(changes);
     if (failure) {
         atomic_store(&self->has_failed, true);
@@ -98,7 +102,8 @@ static enum rc claim(struct store *store, struct store_lease *lease, struct err 
     /* A failed write is hidden from readers, yet may be in the log and return at the next start.
      * RocksDB takes no more writes until it has left that log behind, so an empty one tells. */
     if (atomic_load(&self->has_failed)) {
-        TRY(write_synced(self, rocksdb_writebatch_create(), "recover from a failed write", err));
+        TRY(write_synced(self, rocksdb_writebatch_create(), false, "recover from a failed write",
+                         err));
     }
     lease->epoch = advance_epoch(self, lease->shard, 1);
     return RC_OK;
@@ -160,14 +165,16 @@ static enum rc commit(struct store *store, const struct store_lease *lease,
     struct embedded *self = embedded_of(store);
     TRY(check_lease(self, lease, err));
     rocksdb_writebatch_t *changes = rocksdb_writebatch_create();
+    bool clears = false;
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         add_family(changes, self->families[family], batch, family);
+        clears |= batch->cleared[family].count > 0;
     }
     bool writes_index = batch->cleared[FAMILY_INDEX].count > 0 || batch_first(batch, FAMILY_INDEX);
     if (writes_index) {
         pthread_mutex_lock(&self->ingest_mutex);
     }
-    enum rc rc = write_synced(self, changes, "commit", err);
+    enum rc rc = write_synced(self, changes, clears, "commit", err);
     if (writes_index) {
         pthread_mutex_unlock(&self->ingest_mutex);
     }
@@ -387,6 +394,7 @@ static void close_store(struct store *store)
         rocksdb_options_destroy(self->family_options[family]);
     }
     rocksdb_writeoptions_destroy(self->synced);
+    rocksdb_writeoptions_destroy(self->synced_with_hints);
     rocksdb_readoptions_destroy(self->latest);
     rocksdb_readoptions_destroy(self->memory_only);
     map_clear(&self->epochs);
@@ -464,7 +472,9 @@ enum rc store_open_rocksdb(const char *directory, struct store **out, struct err
     tuned_family_options(self->family_options);
     self->synced = rocksdb_writeoptions_create();
     rocksdb_writeoptions_set_sync(self->synced, true);
-    rocksdb_writeoptions_set_memtable_insert_hint_per_batch(self->synced, true);
+    self->synced_with_hints = rocksdb_writeoptions_create();
+    rocksdb_writeoptions_set_sync(self->synced_with_hints, true);
+    rocksdb_writeoptions_set_memtable_insert_hint_per_batch(self->synced_with_hints, true);
     self->latest = rocksdb_readoptions_create();
     self->memory_only = rocksdb_readoptions_create();
     rocksdb_readoptions_set_read_tier(self->memory_only, READ_TIER_MEMORY_ONLY);

@@ -4,7 +4,9 @@
 #include "base/random.h"
 #include "support/site.h"
 
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/resource.h>
 
 static const struct key_span EVERYTHING = {SLICE_INIT(""), SLICE_INIT("\xff\xff\xff\xff")};
@@ -414,6 +416,55 @@ static void a_newer_format_is_refused_by_name(void **state)
     assert_fails(site_open(site, &site->store, &test_err), RC_UNSUPPORTED, "format version 99");
 }
 
+enum {
+    RIVALS = 6,
+    RIVAL_ROUNDS = 150
+};
+
+/* In each round it clears what it put in the last. It gives up at the first key that is wrong. */
+static void *put_and_clear(void *rounds_done)
+{
+    static atomic_uint next_shard;
+    uint32_t shard = atomic_fetch_add(&next_shard, 1) % RIVALS + 1;
+    struct store_lease own;
+    struct batch changes = {0};
+    struct arena found = {0};
+    bool is_right = store_claim(site->store, shard, &own, &test_err) == RC_OK;
+    for (size_t round = 1; round <= RIVAL_ROUNDS && is_right; round++) {
+        const char old[] = {(char)shard, (char)(round - 1)};
+        const char new[] = {(char)shard, (char)round};
+        struct slice keys[] = {slice_of(old, sizeof old), slice_of(new, sizeof new)};
+        struct slice values[COUNT_OF(keys)];
+        struct store_get request = {NULL, FAMILY_LOG, COUNT_OF(keys), keys, values, &found};
+        batch_reset(&changes);
+        batch_clear_span(&changes, FAMILY_LOG, (struct key_span){keys[0], keys[1]});
+        batch_put(&changes, FAMILY_LOG, keys[1], SLICE("kept"));
+        is_right = store_commit(site->store, &own, &changes, &test_err) == RC_OK &&
+                   store_get(site->store, &request, &test_err) == RC_OK && !values[0].ptr &&
+                   slice_is(values[1], "kept");
+        *(size_t *)rounds_done += is_right ? 1 : 0;
+    }
+    batch_free(&changes);
+    arena_free(&found);
+    return NULL;
+}
+
+static void shards_that_put_and_clear_at_the_same_moment_lose_nothing(void **state)
+{
+    site = *state;
+    pthread_t threads[RIVALS];
+    size_t rounds_done[RIVALS] = {0};
+    for (size_t i = 0; i < RIVALS; i++) {
+        assert_int_equal(pthread_create(&threads[i], NULL, put_and_clear, &rounds_done[i]), 0);
+    }
+    for (size_t i = 0; i < RIVALS; i++) {
+        pthread_join(threads[i], NULL);
+    }
+    for (size_t i = 0; i < RIVALS; i++) {
+        assert_int_equal(rounds_done[i], RIVAL_ROUNDS);
+    }
+}
+
 static void a_second_open_is_refused(void **state)
 {
     start(state);
@@ -542,6 +593,7 @@ int main(void)
         ON_BOTH_ENGINES(a_bad_run_stores_nothing),
         ON_BOTH_ENGINES(a_key_beyond_the_limits_fails_its_whole_batch),
         ON_BOTH_ENGINES(only_the_newest_lease_commits),
+        ON_BOTH_ENGINES(shards_that_put_and_clear_at_the_same_moment_lose_nothing),
         ON_BOTH_ENGINES(a_newer_format_is_refused_by_name),
         ON_BOTH_ENGINES(a_second_open_is_refused),
         ON_ROCKSDB(a_lost_database_is_not_started_afresh),
