@@ -3,13 +3,21 @@
 #include "base/clock.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
+
+/* On a busy core such a thread gets about a quarter of what another does. */
+enum {
+    BACKGROUND_NICENESS = 6
+};
 
 struct pool {
     struct executor executor;
     const char *name;
     size_t max_threads;
     bool unhurried;
+    bool yields;
 
     pthread_mutex_t mutex; /* Guards everything below. */
     pthread_cond_t wake;
@@ -67,6 +75,10 @@ static void *work(void *argument)
     pthread_setname_np(pthread_self(), pool->name);
     if (pool->unhurried) {
         pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+    }
+    if (pool->yields) {
+        setpriority(PRIO_PROCESS, (id_t)gettid(),
+                    getpriority(PRIO_PROCESS, 0) + BACKGROUND_NICENESS);
     }
     pthread_mutex_lock(&pool->mutex);
     while (!pool->stopping || pool->tasks.count > 0) {
@@ -134,6 +146,13 @@ struct pool *pool_new_unhurried(const char *name, size_t max_threads)
 {
     struct pool *pool = pool_new(name, max_threads);
     pool->unhurried = true;
+    return pool;
+}
+
+struct pool *pool_new_background(const char *name, size_t max_threads)
+{
+    struct pool *pool = pool_new_unhurried(name, max_threads);
+    pool->yields = true;
     return pool;
 }
 

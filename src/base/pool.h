@@ -18,6 +18,9 @@ struct pool *pool_new(const char *name, size_t max_threads);
 /* Its threads get their share of a core, but do not take it from another thread when they wake. */
 struct pool *pool_new_unhurried(const char *name, size_t max_threads);
 
+/* Its threads get a small share of a busy core, and all of an idle one. */
+struct pool *pool_new_background(const char *name, size_t max_threads);
+
 struct executor *pool_executor(struct pool *pool);
 
 /* Makes the alarm ring after at most delay_ms. One that is set to ring sooner stays as it is. */

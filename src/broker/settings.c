@@ -226,8 +226,11 @@ void access_rules_take(struct reader *reader, struct access_rules *out)
 
 /* The stored form is the status, these three lists, the access rules, and the hubs' numbers. */
 static const size_t stored_numbers[] = {
-    AT(time_to_live_ms),     AT(idle_ms), AT(max_megabytes),  AT(max_message_kilobytes),
-    AT(duplicate_window_ms), AT(lock_ms), AT(max_deliveries),
+    AT(time_to_live_ms),     AT(idle_ms),
+    AT(max_megabytes),       AT(max_message_kilobytes),
+    AT(duplicate_window_ms), AT(lock_ms),
+    AT(max_deliveries),      AT(partition_count),
+    AT(retention_ms),        AT(retention_megabytes),
 };
 static const size_t stored_flags[] = {
     AT(detects_duplicates),
@@ -240,10 +243,6 @@ static const size_t stored_flags[] = {
     AT(supports_ordering),
 };
 static const size_t stored_texts[] = {AT(metadata), AT(forward_to), AT(forward_dead_letters_to)};
-
-/* A record may end before these, and they then have their defaults. */
-static const size_t stored_hub_numbers[] = {AT(partition_count), AT(retention_ms),
-                                            AT(retention_megabytes)};
 
 static void *member_at(const struct entity_settings *settings, size_t offset)
 {
@@ -263,14 +262,11 @@ void entity_settings_put(struct buffer *out, const struct entity_settings *setti
         put_sized(out, *(struct slice *)member_at(settings, stored_texts[i]));
     }
     access_rules_put(out, &settings->access);
-    for (size_t i = 0; i < COUNT_OF(stored_hub_numbers); i++) {
-        put_varint(out, *(uint64_t *)member_at(settings, stored_hub_numbers[i]));
-    }
 }
 
 void entity_settings_take(struct reader *reader, struct entity_settings *out)
 {
-    *out = entity_settings_default(ENTITY_QUEUE);
+    *out = (struct entity_settings){0};
     out->status = (enum entity_status)take_below(reader, STATUS_COUNT);
     for (size_t i = 0; i < COUNT_OF(stored_numbers); i++) {
         *(uint64_t *)member_at(out, stored_numbers[i]) = take_varint(reader);
@@ -282,10 +278,4 @@ void entity_settings_take(struct reader *reader, struct entity_settings *out)
         *(struct slice *)member_at(out, stored_texts[i]) = take_sized(reader);
     }
     access_rules_take(reader, &out->access);
-    if (reader->rest.len == 0) {
-        return;
-    }
-    for (size_t i = 0; i < COUNT_OF(stored_hub_numbers); i++) {
-        *(uint64_t *)member_at(out, stored_hub_numbers[i]) = take_varint(reader);
-    }
 }

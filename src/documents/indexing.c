@@ -128,7 +128,8 @@ static enum rc rebuild_tail(struct range *range, struct index *index, struct tur
     struct replay replay = {.range = range, .index = index, .err = err};
     enum rc rc = RC_OK;
     if (index->stored_through < range->state.log.last_position) {
-        rc = log_read(turn->store, range->id, index->stored_through, replay_change, &replay, err);
+        struct log_scan scan = {range->id, index->stored_through, replay_change, &replay};
+        rc = log_read(turn->store, &scan, err);
     }
     arena_free(&replay.arena);
     if (rc != RC_OK || replay.rc != RC_OK) {

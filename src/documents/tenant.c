@@ -58,9 +58,8 @@ static enum rc load_last_written(struct range *range, struct turn *turn, struct 
 {
     struct newest_change newest = {.err = err};
     uint64_t position = range->state.log.last_position;
-    if (position > 0 && (log_read(turn->store, range->id, position - 1, note_newest_change, &newest,
-                                  err) != RC_OK ||
-                         newest.rc != RC_OK)) {
+    struct log_scan scan = {range->id, position - 1, note_newest_change, &newest};
+    if (position > 0 && (log_read(turn->store, &scan, err) != RC_OK || newest.rc != RC_OK)) {
         return turn_fail(turn, err);
     }
     range->state.last_written_ms = newest.written_ms;

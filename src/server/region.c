@@ -6,7 +6,8 @@
 enum {
     WRITER_THREADS = 8,
     READER_THREADS = 16,
-    SEARCHER_THREADS = 16
+    SEARCHER_THREADS = 16,
+    STRAGGLER_THREADS = 2
 };
 
 enum rc region_open(struct region *region, struct store *store, struct documents_config documents,
@@ -17,6 +18,7 @@ enum rc region_open(struct region *region, struct store *store, struct documents
         .host.writers = pool_new("writer", WRITER_THREADS),
         .host.readers = pool_new("reader", READER_THREADS),
         .host.searchers = pool_new_unhurried("searcher", SEARCHER_THREADS),
+        .host.stragglers = pool_new_background("straggler", STRAGGLER_THREADS),
         .host.wall_ms = wall_ms,
     };
     TRY(documents_open(&region->host, documents, &region->documents, err));
@@ -27,6 +29,7 @@ enum rc region_open(struct region *region, struct store *store, struct documents
 
 void region_close(struct region *region)
 {
+    pool_free(region->host.stragglers);
     pool_free(region->host.searchers);
     pool_free(region->host.readers);
     pool_free(region->host.writers);

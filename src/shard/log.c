@@ -248,15 +248,15 @@ static bool read_entry(void *context, struct slice key, struct slice value)
     return true;
 }
 
-enum rc log_read(struct store *store, struct range_id range, uint64_t after,
-                 bool (*visit)(void *context, const struct log_change *change), void *context,
-                 struct err *err)
+enum rc log_read(struct store *store, const struct log_scan *request, struct err *err)
 {
     struct arena arena = {0};
-    struct log_reading reading = {.after = after, .visit = visit, .context = context, .err = err};
+    struct log_reading reading = {request->after, request->visit, request->context, .err = err};
     struct store_scan scan = {
+        .snapshot = request->snapshot,
         .family = FAMILY_LOG,
-        .span = span_between(&arena, range, KEY_LOG_ENTRY, after, UINT64_MAX - 1),
+        .span = span_between(&arena, request->range, KEY_LOG_ENTRY, request->after, UINT64_MAX - 1),
+        .expected_bytes = request->expected_bytes,
         .visit = read_entry,
         .context = &reading,
     };

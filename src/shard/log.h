@@ -58,11 +58,18 @@ struct log_change {
     bool ends_entry;
 };
 
-/* Visits the changes after a position until `visit` returns false. RC_NOT_FOUND if some of them
- * have been trimmed. It blocks; any thread may call. */
-enum rc log_read(struct store *store, struct range_id range, uint64_t after,
-                 bool (*visit)(void *context, const struct log_change *change), void *context,
-                 struct err *err);
+struct log_scan {
+    struct range_id range;
+    uint64_t after;
+    /* Called for each later change, until it returns false. */
+    bool (*visit)(void *context, const struct log_change *change);
+    void *context;
+    struct store_snapshot *snapshot; /* NULL reads the latest. */
+    size_t expected_bytes;           /* A hint for fetching; 0 if unknown. */
+};
+
+/* RC_NOT_FOUND if some of the changes have been trimmed. It blocks; any thread may call. */
+enum rc log_read(struct store *store, const struct log_scan *request, struct err *err);
 
 /* The last position in (after, through] that was committed before the time; `after` if none was.
  * Trimmed ones count as earlier. It blocks; any thread may call. */

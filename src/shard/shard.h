@@ -11,8 +11,9 @@
 struct shard_host {
     struct store *store;
     struct pool *writers;
-    struct pool *readers;   /* For short reads. */
-    struct pool *searchers; /* For reads that may be long, so that the short ones never wait. */
+    struct pool *readers;    /* For short reads. */
+    struct pool *searchers;  /* For reads that may be long, so that the short ones never wait. */
+    struct pool *stragglers; /* For readers that are far behind, and so give way to writers. */
     uint64_t (*wall_ms)(void);
 };
 

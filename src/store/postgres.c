@@ -242,11 +242,12 @@ static enum rc get(struct store *store, const struct store_get *request, struct 
 /* Visits one page. `from` is the bound that moves: the span's first key or, going down, its end.
  * It is left empty when the scan is over. */
 static enum rc scan_page(struct cluster *self, const struct store_scan *request, size_t max_rows,
-                         struct buffer *from, struct err *err)
+                         size_t max_bytes, struct buffer *from, struct err *err)
 {
-    struct bigint room;
+    struct bigint room[2];
     struct slice parameters[] = {request->span.first, request->span.end,
-                                 bigint_parameter(&room, max_rows)};
+                                 bigint_parameter(&room[0], max_rows),
+                                 bigint_parameter(&room[1], max_bytes)};
     parameters[request->descending ? 1 : 0] = buffer_slice(from);
     size_t statements = request->descending ? STATEMENT_SCAN_DOWN : STATEMENT_SCAN;
     struct call call = {request->snapshot, statements + request->family, parameters,
@@ -263,7 +264,7 @@ static enum rc scan_page(struct cluster *self, const struct store_scan *request,
         wanted = request->visit(request->context, pg_field(result, row, 0), value);
     }
     from->len = 0;
-    if (wanted && ((size_t)rows == max_rows || bytes >= MAX_PAGE_BYTES)) {
+    if (wanted && ((size_t)rows == max_rows || bytes >= max_bytes)) {
         buffer_append(from, pg_field(result, rows - 1, 0));
         if (!request->descending) {
             buffer_byte(from, 0);
@@ -278,11 +279,14 @@ static enum rc scan(struct store *store, const struct store_scan *request, struc
     struct buffer from = {0};
     buffer_append(&from, request->descending ? request->span.end : request->span.first);
     size_t rows = request->expected_rows > 0 ? request->expected_rows : FIRST_PAGE_ROWS;
+    size_t bytes = request->expected_bytes > 0 ? request->expected_bytes : MAX_PAGE_BYTES;
     enum rc rc = RC_OK;
     do {
         rows = min_u64(rows, MAX_PAGE_ROWS);
-        rc = scan_page(cluster_of(store), request, rows, &from, err);
+        bytes = min_u64(bytes, MAX_PAGE_BYTES);
+        rc = scan_page(cluster_of(store), request, rows, bytes, &from, err);
         rows *= PAGE_GROWTH;
+        bytes *= PAGE_GROWTH;
     } while (rc == RC_OK && from.len > 0);
     buffer_free(&from);
     return rc;
@@ -317,8 +321,8 @@ static char *scan_statement(enum family family, const char *direction)
                       "  SELECT key, value, sum(octet_length(value))"
                       "    OVER (ORDER BY key %s ROWS UNBOUNDED PRECEDING) AS bytes"
                       "  FROM holdfast.%s WHERE key >= $1 AND key < $2 ORDER BY key %s LIMIT $3"
-                      ") AS page WHERE bytes - octet_length(value) < %zu ORDER BY key %s",
-                      direction, family_name(family), direction, MAX_PAGE_BYTES, direction);
+                      ") AS page WHERE bytes - octet_length(value) < $4::bigint ORDER BY key %s",
+                      direction, family_name(family), direction, direction);
 }
 
 /* Leaves out the rows after a number of bytes. OFFSET keeps each value to one lookup. */

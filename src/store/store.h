@@ -89,8 +89,10 @@ struct store_scan {
     bool descending;
     /* For ascending scans of the index: span.first is the stem of every key in the span. */
     bool one_stem;
-    bool read_once;       /* A hint that what it reads is not worth caching. */
-    size_t expected_rows; /* A hint for fetching; 0 if unknown. */
+    bool read_once; /* A hint that what it reads is not worth caching. */
+    /* Hints for fetching; 0 if unknown. */
+    size_t expected_rows;
+    size_t expected_bytes;
     /* Called for each key in turn, until it returns false. The slices last for the call. */
     bool (*visit)(void *context, struct slice key, struct slice value);
     void *context;

@@ -1,5 +1,9 @@
-/* fetch.c: reads events from the store, on a searcher, so that no reader holds up a writer. */
+/* fetch.c: reads events from the store, on other threads than the writers'. */
 #include "streams/state.h"
+
+enum {
+    FAR_BEHIND_EVENTS = 20000
+};
 
 struct event event_take(struct reader *reader)
 {
@@ -36,7 +40,9 @@ static enum rc read_events(struct fetch_op *fetch, struct store *store)
     }
     while (fetch->from < fetch->state.next && fetch->events.len == 0) {
         uint64_t from = fetch->from;
-        enum rc rc = log_read(store, fetch->state.range, from, add_event, fetch, &fetch->op.err);
+        struct log_scan scan = {fetch->state.range, from, add_event, fetch,
+                                .expected_bytes = max_u64(fetch->max_bytes, 1)};
+        enum rc rc = log_read(store, &scan, &fetch->op.err);
         if (rc != RC_OK && rc != RC_NOT_FOUND) {
             return rc;
         }
@@ -66,5 +72,8 @@ void streams_fetch(struct streams *streams, struct fetch_op *fetch)
 {
     fetch->streams = streams;
     fetch->events.len = 0;
-    executor_post(pool_executor(streams->host->searchers), &fetch->op.task, run_fetch);
+    bool is_far_behind =
+        max_u64(fetch->from, fetch->state.first) + FAR_BEHIND_EVENTS < fetch->state.next;
+    struct pool *pool = is_far_behind ? streams->host->stragglers : streams->host->searchers;
+    executor_post(pool_executor(pool), &fetch->op.task, run_fetch);
 }

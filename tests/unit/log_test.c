@@ -86,7 +86,7 @@ static bool expect_next(void *context UNUSED, const struct log_change *change)
 static enum rc read_after(uint64_t after, uint64_t stop_at)
 {
     reading = (struct reading){.last = after, .stop_at = stop_at};
-    return log_read(rig->faults.real, RANGE, after, expect_next, NULL, &test_err);
+    return log_read(rig->faults.real, &(struct log_scan){RANGE, after, expect_next}, &test_err);
 }
 
 static void reading_can_start_and_stop_at_any_position(void **state)

@@ -244,8 +244,9 @@ static bool add_logged(void *context, const struct log_change *logged)
 
 static enum rc read_all_versions(struct feeding *feeding, uint64_t after)
 {
-    struct store *store = feeding->reading->store;
-    enum rc rc = log_read(store, feeding->range->id, after, add_logged, feeding, feeding->err);
+    const struct reading *reading = feeding->reading;
+    struct log_scan scan = {feeding->range->id, after, add_logged, feeding, reading->snapshot};
+    enum rc rc = log_read(reading->store, &scan, feeding->err);
     if (rc == RC_NOT_FOUND) {
         return err_set(feeding->err, RC_INVALID,
                        "the continuation is older than the changes that are kept for the all "

@@ -33,6 +33,7 @@ struct rig *rig_new(const struct site *site)
                                     .writers = pool,
                                     .readers = pool,
                                     .searchers = pool,
+                                    .stragglers = pool,
                                     .wall_ms = tell_time};
     rig->executor.post = post;
     sem_init(&rig->held, 0, 0);
