@@ -162,7 +162,7 @@ static void old_events_go_even_if_no_more_are_sent(void **state)
 
 static void a_size_limit_keeps_at_least_that_much_and_little_more(void **state)
 {
-    const uint64_t limit = 1000 * EVENT_SIZE;
+    const uint64_t limit = (uint64_t)1000 * EVENT_SIZE;
     start(state, DAY_MS, limit);
     for (size_t batch = 0; batch < 300; batch++) {
         append(10);

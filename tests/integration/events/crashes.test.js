@@ -27,10 +27,15 @@ function startSending(server, hub) {
   const loops = PARTITIONS.map(async (partitionId) => {
     for (let next = 0; sending.running; next += BATCH_SIZE) {
       const numbers = Array.from({ length: BATCH_SIZE }, (_, i) => next + i);
-      await producer.sendBatch(numbers.map((body) => ({ body })), { partitionId }).then(
-        () => sending.acknowledged[partitionId].push(...numbers),
-        () => sending.failures++,
-      );
+      await producer
+        .sendBatch(
+          numbers.map((body) => ({ body })),
+          { partitionId },
+        )
+        .then(
+          () => sending.acknowledged[partitionId].push(...numbers),
+          () => sending.failures++,
+        );
       await sleep(PAUSE_MS);
     }
   });
@@ -91,7 +96,10 @@ describeOnEachEngine("consumers that share a hub", (server) => {
     for (const [id, events] of processed.entries()) {
       const numbers = [...events.values()];
       assert.deepEqual([...events.keys()], [...numbers.keys()]);
-      assert.deepEqual(numbers, [...new Set(numbers)].sort((a, b) => a - b));
+      assert.deepEqual(
+        numbers,
+        [...new Set(numbers)].sort((a, b) => a - b),
+      );
       assert.equal(numbers.length % BATCH_SIZE, 0);
       const lost = sending.acknowledged[id].filter((number) => !numbers.includes(number));
       assert.deepEqual(lost, []);
@@ -108,7 +116,10 @@ describeOnEachEngine("consumers that share a hub", (server) => {
     }
     const rows = await lag(hub);
     const expected = uncheckpointed.map((count, id) => count + id);
-    assert.deepEqual(rows.map(({ events }) => events), expected);
+    assert.deepEqual(
+      rows.map(({ events }) => events),
+      expected,
+    );
     assert.ok(rows.every(({ events, seconds }) => events > 0 === seconds > 0));
   });
 });

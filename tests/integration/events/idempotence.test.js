@@ -14,7 +14,11 @@ function idempotentProducer(server, hub, partitionOptions) {
   client._partitionOptions = { 0: partitionOptions };
   return {
     client,
-    send: (...texts) => client.sendBatch(texts.map((body) => ({ body })), { partitionId: "0" }),
+    send: (...texts) =>
+      client.sendBatch(
+        texts.map((body) => ({ body })),
+        { partitionId: "0" },
+      ),
     state: () => client.getPartitionPublishingProperties("0"),
   };
 }
@@ -24,11 +28,15 @@ describeOnEachEngine("idempotent producers", (server) => {
 
   it("serves the SDK's buffered producer", async () => {
     const hub = await createSmallHub();
-    const producer = new EventHubBufferedProducerClient(server.env.EVENTHUBS_CONNECTION_STRING, hub, {
-      enableIdempotentRetries: true,
-      maxWaitTimeInMs: 10,
-      onSendEventsErrorHandler: ({ error }) => assert.fail(error),
-    });
+    const producer = new EventHubBufferedProducerClient(
+      server.env.EVENTHUBS_CONNECTION_STRING,
+      hub,
+      {
+        enableIdempotentRetries: true,
+        maxWaitTimeInMs: 10,
+        onSendEventsErrorHandler: ({ error }) => assert.fail(error),
+      },
+    );
     for (const body of ["a", "b", "c"]) {
       await producer.enqueueEvents([{ body }, { body }]);
       await producer.flush();

@@ -26,11 +26,12 @@ import {
   serviceBusClient,
 } from "../support/servicebus.js";
 
-const deadLettersOf = (hub, group = "$Default") => `${hub}/ConsumerGroups/${group}/$DeadLetterQueue`;
+const deadLettersOf = (hub, group = "$Default") =>
+  `${hub}/ConsumerGroups/${group}/$DeadLetterQueue`;
 const ORIGIN = { PartitionId: "1", SequenceNumber: 0, DeadLetterReason: "Unreadable" };
 
 describeOnEachEngine("parking events", (server) => {
-  it("takes an event from either SDK, keeps it over a crash, and gives it like a queue", async () => {
+  it("takes an event from either SDK, and serves it as a queue after a crash", async () => {
     const { hub, producer } = await openHub(server);
     await createGroup(server, hub, "billing");
     await producer.sendBatch([{ body: "poison", properties: { own: 1 } }], { partitionId: "1" });
@@ -66,7 +67,10 @@ describeOnEachEngine("parking events", (server) => {
       [{ DeadLetterReason: "" }, /DeadLetterReason/],
     ];
     for (const [fault, cause] of faults) {
-      const events = [ORIGIN, { ...ORIGIN, ...fault }].map((properties) => ({ body: 1, properties }));
+      const events = [ORIGIN, { ...ORIGIN, ...fault }].map((properties) => ({
+        body: 1,
+        properties,
+      }));
       await assert.rejects(parker.sendBatch(events), cause);
     }
     assert.deepEqual(await bodiesIn(server, deadLettersOf(hub)), []);
@@ -85,7 +89,10 @@ describeOnEachEngine("parking events", (server) => {
 
   it("keeps a token to its own hub", async () => {
     const [own, other] = [await openHub(server), await openHub(server)];
-    const connectionString = connectionStringWithToken(server, sasToken(server, { scope: own.hub }));
+    const connectionString = connectionStringWithToken(
+      server,
+      sasToken(server, { scope: own.hub }),
+    );
     await producerClient(server, own.hub, { connectionString }).sendBatch(numbered(1));
     const stranger = producerClient(server, other.hub, { connectionString });
     const refused = { code: "UnauthorizedError" };

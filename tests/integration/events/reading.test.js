@@ -174,7 +174,10 @@ describeOnEachEngine("reading events", (server) => {
     await producer.sendBatch(numbered(1));
     await eventsOf(equal, 2);
     await eventsOf(bystander, 2);
-    assert.deepEqual([plain, low, high].map(({ events }) => events.length), [1, 1, 1]);
+    assert.deepEqual(
+      [plain, low, high].map(({ events }) => events.length),
+      [1, 1, 1],
+    );
     await equal.close();
     await attached(hub);
   });

@@ -5,13 +5,7 @@ import { EventHubBufferedProducerClient } from "@azure/event-hubs";
 import rhea from "rhea";
 import { amqpConnection, BATCH_FORMAT, nextEvent, openSender, sendBytes } from "../support/amqp.js";
 import { atomRequest } from "../support/atom.js";
-import {
-  openHub,
-  partitionCounts,
-  producerClient,
-  putHub,
-  read,
-} from "../support/events.js";
+import { openHub, partitionCounts, producerClient, putHub, read } from "../support/events.js";
 import { createHub } from "../support/hub-administration.js";
 import { describeOnEachEngine } from "../support/server.js";
 import { administrationClient, bodies, createQueue, numbered } from "../support/servicebus.js";
@@ -40,7 +34,11 @@ describeOnEachEngine("sending events", (server) => {
       assert.deepEqual(events[0][name], sent[name]);
     }
     const places = events.map(({ sequenceNumber, offset }) => [sequenceNumber, offset]);
-    assert.deepEqual(places, [[0, "0"], [1, "1"], [2, "2"]]);
+    assert.deepEqual(places, [
+      [0, "0"],
+      [1, "1"],
+      [2, "2"],
+    ]);
     assert.ok(events.every(({ enqueuedTimeUtc: time }) => time >= before && time <= Date.now()));
     assert.deepEqual(await partitionCounts(producer), [0, 0, 3, 0]);
   });
@@ -112,7 +110,12 @@ describeOnEachEngine("sending events", (server) => {
     const event = rhea.message.encode({ body: "a", message_annotations: stale });
     const envelope = { message_annotations: { "x-opt-partition-key": "123456789012" } };
     assert.equal(await sendBytes(sender, batchOf([event], envelope), BATCH_FORMAT), undefined);
-    const [{ partitionKey, sequenceNumber, offset, systemProperties }] = await read(server, hub, 1, 1);
+    const [{ partitionKey, sequenceNumber, offset, systemProperties }] = await read(
+      server,
+      hub,
+      1,
+      1,
+    );
     assert.deepEqual([partitionKey, sequenceNumber, offset], ["123456789012", 0, "0"]);
     assert.equal(systemProperties["x-own"], "kept");
   });
