@@ -51,7 +51,7 @@ static void load(struct shard *shard)
 {
     struct turn *turn = &shard->turn;
     struct err err;
-    if (store_claim(turn->store, shard->number, &turn->lease, &err) != RC_OK ||
+    if (store_claim(turn->store, shard->number, 0, &turn->lease, &err) != RC_OK ||
         (shard->type->load && shard->type->load(turn, &err) != RC_OK)) {
         turn_fail(turn, &err);
     }

@@ -22,6 +22,8 @@ struct store_engine {
     enum rc (*load_run)(struct store *, const struct store_lease *, struct checked_run *,
                         struct err *);
     enum rc (*snapshot_open)(struct store *, struct store_snapshot **, struct err *);
+    /* NULL where only what is durable shows. */
+    enum rc (*snapshot_settle)(struct store *, struct store_snapshot *, struct err *);
     void (*snapshot_close)(struct store *, struct store_snapshot *);
     enum rc (*get)(struct store *, const struct store_get *, struct err *);
     /* NULL where every read waits. */

@@ -1,10 +1,13 @@
 /* postgres.c: the cluster engine. A table per family; a commit is one statement. */
+#include "store/postgres.h"
+
 #include "base/binary.h"
 #include "store/engine.h"
 #include "store/postgres_schema.h"
 
+#include <inttypes.h>
+
 enum statement_number {
-    STATEMENT_CLAIM,
     STATEMENT_COMMIT,
     STATEMENT_GET,
     STATEMENT_GET_SOME = STATEMENT_GET + FAMILY_COUNT,
@@ -14,46 +17,34 @@ enum statement_number {
 };
 
 enum {
-    BIGINT_SIZE = 8,
     FIRST_PAGE_ROWS = 64,
     MAX_PAGE_ROWS = 4096,
     PAGE_GROWTH = 4,
     COMMIT_ARRAYS = FAMILY_COUNT * PG_ARRAYS_PER_FAMILY,
 };
 
-_Static_assert((int)STATEMENT_COUNT <= (int)PG_MAX_STATEMENTS, "too many statements");
 _Static_assert(PG_LEASE_PARAMETERS + COMMIT_ARRAYS <= PG_MAX_PARAMETERS, "too many parameters");
 
 static const size_t MAX_PAGE_BYTES = 4 * MIB;
 
-/* The lock's number spells "holdfast". The wait covers a predecessor that was killed a moment ago
- * and whose session PostgreSQL has yet to end. */
-static const char TAKE_LOCK[] = "SET lock_timeout = '2s';"
-                                "SELECT pg_advisory_lock(x'686f6c6466617374'::bigint);"
-                                "RESET lock_timeout";
-
 /* Waits for any commit that is still running, since that holds the shard's row. Being a durable
  * commit itself, it also proves that everything before it is durable. */
-static const char CLAIM[] = "INSERT INTO holdfast.shards AS s VALUES ($1, 1, 0)"
-                            "  ON CONFLICT (shard) DO UPDATE SET epoch = s.epoch + 1"
+static const char CLAIM[] = "INSERT INTO holdfast.shards AS s VALUES ($1, $2, 1, 0)"
+                            "  ON CONFLICT (shard) DO UPDATE SET term = $2, epoch = s.epoch + 1"
+                            "    WHERE s.term <= $2"
                             "  RETURNING epoch, commits";
+
+/* A durable commit that changes no row. */
+static const char SETTLE[] = "SELECT pg_logical_emit_message(true, 'holdfast', '')";
 
 struct cluster {
     struct store store;
     struct pg_pool pool;
     char *sql[STATEMENT_COUNT];
-
-    /* The session that holds the store's lock. Claims run on it, so only the holder can claim. */
-    pthread_mutex_t owner_mutex;
-    struct pg_link *owner;
 };
 
 struct store_snapshot {
     struct pg_link *link;
-};
-
-struct bigint {
-    char bytes[BIGINT_SIZE];
 };
 
 static struct cluster *cluster_of(struct store *store)
@@ -61,15 +52,9 @@ static struct cluster *cluster_of(struct store *store)
     return CONTAINER_OF(store, struct cluster, store);
 }
 
-static struct slice bigint_parameter(struct bigint *room, uint64_t value)
+struct pg_pool *postgres_pool(struct store *store)
 {
-    binary_store(room->bytes, value, BIGINT_SIZE);
-    return slice_of(room->bytes, BIGINT_SIZE);
-}
-
-static uint64_t bigint_field(const PGresult *result, int row, int column)
-{
-    return binary_load(pg_field(result, row, column).ptr, BIGINT_SIZE);
+    return &cluster_of(store)->pool;
 }
 
 struct call {
@@ -82,61 +67,29 @@ struct call {
 /* Runs on the snapshot's connection if there is one, and otherwise on any. */
 static enum rc run(struct cluster *self, struct call call, PGresult **result, struct err *err)
 {
-    struct pg_statement statement = {call.statement, self->sql[call.statement]};
+    const char *sql = self->sql[call.statement];
     if (call.snapshot) {
-        return pg_run(call.snapshot->link, statement, call.parameters, call.count, result, err);
+        return pg_run(call.snapshot->link, sql, call.parameters, call.count, result, err);
     }
-    struct pg_link *link = NULL;
-    TRY(pg_pool_take(&self->pool, &link, err));
-    enum rc rc = pg_run(link, statement, call.parameters, call.count, result, err);
-    pg_pool_give_back(&self->pool, link);
-    return rc;
-}
-
-/* Call with owner_mutex held, or before the store is shared. */
-static enum rc become_owner(struct cluster *self, struct err *err)
-{
-    if (self->owner && pg_link_is_ready(self->owner)) {
-        return RC_OK;
-    }
-    pg_link_close(self->owner);
-    self->owner = NULL;
-
-    struct pg_link *link = NULL;
-    TRY(pg_link_open(self->pool.url, &link, err));
-    enum rc rc = pg_execute(link, TAKE_LOCK, NULL, err);
-    if (rc != RC_OK && PQstatus(link->connection) == CONNECTION_OK) {
-        err_prefix(err, "the store is in use by another process");
-    }
-    if (rc != RC_OK || pg_schema_prepare(link, err) != RC_OK) {
-        pg_link_close(link);
-        return err->code;
-    }
-    self->owner = link;
-    return RC_OK;
-}
-
-static enum rc claim_as_owner(struct cluster *self, struct store_lease *lease, struct err *err)
-{
-    TRY(become_owner(self, err));
-    struct bigint room;
-    struct slice shard = bigint_parameter(&room, lease->shard);
-    PGresult *result = NULL;
-    TRY(pg_run(self->owner, (struct pg_statement){STATEMENT_CLAIM, CLAIM}, &shard, 1, &result,
-               err));
-    lease->epoch = bigint_field(result, 0, 0);
-    lease->commits = bigint_field(result, 0, 1);
-    PQclear(result);
-    return RC_OK;
+    return pg_pool_run(&self->pool, sql, call.parameters, call.count, result, err);
 }
 
 static enum rc claim(struct store *store, struct store_lease *lease, struct err *err)
 {
-    struct cluster *self = cluster_of(store);
-    pthread_mutex_lock(&self->owner_mutex);
-    enum rc rc = claim_as_owner(self, lease, err);
-    pthread_mutex_unlock(&self->owner_mutex);
-    return rc;
+    struct pg_bigint room[2];
+    struct slice parameters[] = {pg_bigint(&room[0], lease->shard),
+                                 pg_bigint(&room[1], lease->term)};
+    PGresult *result = NULL;
+    TRY(pg_pool_run(postgres_pool(store), CLAIM, parameters, COUNT_OF(parameters), &result, err));
+    bool is_claimed = PQntuples(result) > 0;
+    if (is_claimed) {
+        lease->epoch = pg_bigint_field(result, 0, 0);
+        lease->commits = pg_bigint_field(result, 0, 1);
+    }
+    PQclear(result);
+    return is_claimed
+               ? RC_OK
+               : err_set(err, RC_UNAVAILABLE, "shard %" PRIu32 " has another owner", lease->shard);
 }
 
 static void fill_arrays(struct buffer arrays[PG_ARRAYS_PER_FAMILY], const struct batch *batch,
@@ -163,11 +116,11 @@ static void fill_arrays(struct buffer arrays[PG_ARRAYS_PER_FAMILY], const struct
 static enum rc commit(struct store *store, const struct store_lease *lease,
                       const struct batch *batch, struct err *err)
 {
-    struct bigint room[PG_LEASE_PARAMETERS];
+    struct pg_bigint room[PG_LEASE_PARAMETERS];
     struct slice parameters[PG_LEASE_PARAMETERS + COMMIT_ARRAYS] = {
-        bigint_parameter(&room[0], lease->shard),
-        bigint_parameter(&room[1], lease->epoch),
-        bigint_parameter(&room[2], lease->commits),
+        pg_bigint(&room[0], lease->shard),
+        pg_bigint(&room[1], lease->epoch),
+        pg_bigint(&room[2], lease->commits),
     };
     struct buffer arrays[COMMIT_ARRAYS] = {0};
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
@@ -198,6 +151,19 @@ static enum rc snapshot_open(struct store *store, struct store_snapshot **out, s
     return RC_OK;
 }
 
+/* A commit on another server, after a failover, would prove nothing about this snapshot. */
+static enum rc snapshot_settle(struct store *store, struct store_snapshot *snapshot,
+                               struct err *err)
+{
+    struct pg_link *link = NULL;
+    TRY(pg_pool_take(postgres_pool(store), &link, err));
+    enum rc rc = strcmp(link->server, snapshot->link->server) == 0
+                     ? pg_run(link, SETTLE, NULL, 0, NULL, err)
+                     : err_set(err, RC_UNAVAILABLE, "PostgreSQL has failed over");
+    pg_pool_give_back(postgres_pool(store), link);
+    return rc;
+}
+
 static void snapshot_close(struct store *store, struct store_snapshot *snapshot)
 {
     struct err ignored; /* The pool discards a link on which this failed. */
@@ -213,12 +179,12 @@ static enum rc get(struct store *store, const struct store_get *request, struct 
     for (size_t i = 0; i < request->count; i++) {
         pg_array_add(&keys, request->keys[i]);
     }
-    struct bigint room;
+    struct pg_bigint room;
     struct slice parameters[2] = {buffer_slice(&keys)};
     struct call call = {request->snapshot, STATEMENT_GET + request->family, parameters, 1};
     bool is_limited = request->limit && request->count > 1;
     if (is_limited) {
-        parameters[1] = bigint_parameter(&room, request->limit->max_bytes);
+        parameters[1] = pg_bigint(&room, request->limit->max_bytes);
         call = (struct call){request->snapshot, STATEMENT_GET_SOME + request->family, parameters,
                              COUNT_OF(parameters)};
     }
@@ -232,7 +198,8 @@ static enum rc get(struct store *store, const struct store_get *request, struct 
     for (int row = 0; row < PQntuples(result); row++) {
         struct slice value = pg_field(result, row, 1);
         if (value.ptr) {
-            request->values[bigint_field(result, row, 0) - 1] = arena_copy(request->arena, value);
+            request->values[pg_bigint_field(result, row, 0) - 1] =
+                arena_copy(request->arena, value);
         }
     }
     PQclear(result);
@@ -244,10 +211,9 @@ static enum rc get(struct store *store, const struct store_get *request, struct 
 static enum rc scan_page(struct cluster *self, const struct store_scan *request, size_t max_rows,
                          size_t max_bytes, struct buffer *from, struct err *err)
 {
-    struct bigint room[2];
+    struct pg_bigint room[2];
     struct slice parameters[] = {request->span.first, request->span.end,
-                                 bigint_parameter(&room[0], max_rows),
-                                 bigint_parameter(&room[1], max_bytes)};
+                                 pg_bigint(&room[0], max_rows), pg_bigint(&room[1], max_bytes)};
     parameters[request->descending ? 1 : 0] = buffer_slice(from);
     size_t statements = request->descending ? STATEMENT_SCAN_DOWN : STATEMENT_SCAN;
     struct call call = {request->snapshot, statements + request->family, parameters,
@@ -296,8 +262,6 @@ static void close_store(struct store *store)
 {
     struct cluster *self = cluster_of(store);
     pg_pool_destroy(&self->pool);
-    pg_link_close(self->owner);
-    pthread_mutex_destroy(&self->owner_mutex);
     for (size_t i = 0; i < STATEMENT_COUNT; i++) {
         free(self->sql[i]);
     }
@@ -308,6 +272,7 @@ static const struct store_engine engine = {
     .claim = claim,
     .commit = commit,
     .snapshot_open = snapshot_open,
+    .snapshot_settle = snapshot_settle,
     .snapshot_close = snapshot_close,
     .get = get,
     .scan = scan,
@@ -355,14 +320,22 @@ static void write_statements(struct cluster *self)
     }
 }
 
+static enum rc prepare_schema(struct cluster *self, struct err *err)
+{
+    struct pg_link *link = NULL;
+    TRY(pg_pool_take(&self->pool, &link, err));
+    enum rc rc = pg_schema_prepare(link, err);
+    pg_link_close(link);
+    return rc;
+}
+
 enum rc store_open_postgres(const char *url, struct store **out, struct err *err)
 {
     struct cluster *self = NEW(struct cluster);
     self->store.engine = &engine;
     pg_pool_init(&self->pool, url);
-    pthread_mutex_init(&self->owner_mutex, NULL);
     write_statements(self);
-    if (become_owner(self, err) != RC_OK) {
+    if (prepare_schema(self, err) != RC_OK) {
         close_store(&self->store);
         return err->code;
     }

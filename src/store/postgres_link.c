@@ -23,6 +23,7 @@ static const char SESSION_SETUP[] =
     "SET default_transaction_isolation = 'read committed';"
     "SET idle_in_transaction_session_timeout = '60s';"
     "SET idle_session_timeout = 0;"
+    "SET statement_timeout = 0;"
     "SET tcp_user_timeout = '10s';"
     "SET tcp_keepalives_idle = '5s';"
     "SET tcp_keepalives_interval = '1s';"
@@ -30,7 +31,8 @@ static const char SESSION_SETUP[] =
     "SET enable_seqscan = off;"
     "SET enable_bitmapscan = off;"
     "SET jit = off;"
-    "SELECT string_agg(name, ' and ') FROM pg_settings"
+    "SELECT string_agg(name, ' and '), extract(epoch FROM pg_postmaster_start_time())"
+    "  FROM pg_settings"
     "  WHERE name IN ('fsync', 'full_page_writes') AND setting <> 'on'";
 
 static void note_warning(void *context, const PGresult *notice)
@@ -83,6 +85,7 @@ static enum rc set_up_session(struct pg_link *link, struct err *err)
     PGresult *result = NULL;
     TRY(pg_execute(link, SESSION_SETUP, &result, err));
     struct slice unsafe = pg_field(result, 0, 0);
+    snprintf(link->server, sizeof link->server, "%s", PQgetvalue(result, 0, 1));
     enum rc rc = RC_OK;
     if (unsafe.ptr) {
         rc = err_set(err, RC_UNAVAILABLE,
@@ -140,14 +143,31 @@ bool pg_link_is_ready(const struct pg_link *link)
     return PQtransactionStatus(link->connection) == PQTRANS_IDLE && poll(&socket, 1, 0) == 0;
 }
 
-enum rc pg_run(struct pg_link *link, struct pg_statement statement, const struct slice *parameters,
-               size_t count, PGresult **result, struct err *err)
+struct slice pg_bigint(struct pg_bigint *room, uint64_t value)
 {
+    binary_store(room->bytes, value, sizeof room->bytes);
+    return slice_of(room->bytes, sizeof room->bytes);
+}
+
+uint64_t pg_bigint_field(const PGresult *result, int row, int column)
+{
+    return binary_load(pg_field(result, row, column).ptr, sizeof(uint64_t));
+}
+
+enum rc pg_run(struct pg_link *link, const char *sql, const struct slice *parameters, size_t count,
+               PGresult **result, struct err *err)
+{
+    size_t number = 0;
+    while (link->prepared[number] && link->prepared[number] != sql) {
+        if (++number == PG_MAX_STATEMENTS) {
+            return err_set(err, RC_UNAVAILABLE, "a connection has too many prepared statements");
+        }
+    }
     char name[STATEMENT_NAME_SIZE];
-    snprintf(name, sizeof name, "s%zu", statement.number);
-    if (!link->prepared[statement.number]) {
-        TRY(judge(link, PQprepare(link->connection, name, statement.sql, 0, NULL), NULL, err));
-        link->prepared[statement.number] = true;
+    snprintf(name, sizeof name, "s%zu", number);
+    if (!link->prepared[number]) {
+        TRY(judge(link, PQprepare(link->connection, name, sql, 0, NULL), NULL, err));
+        link->prepared[number] = sql;
     }
     const char *values[PG_MAX_PARAMETERS];
     int lengths[PG_MAX_PARAMETERS];
@@ -222,6 +242,16 @@ void pg_pool_give_back(struct pg_pool *pool, struct pg_link *link)
     pthread_mutex_lock(&pool->mutex);
     list_append(&pool->idle, &link->node);
     pthread_mutex_unlock(&pool->mutex);
+}
+
+enum rc pg_pool_run(struct pg_pool *pool, const char *sql, const struct slice *parameters,
+                    size_t count, PGresult **result, struct err *err)
+{
+    struct pg_link *link = NULL;
+    TRY(pg_pool_take(pool, &link, err));
+    enum rc rc = pg_run(link, sql, parameters, count, result, err);
+    pg_pool_give_back(pool, link);
+    return rc;
 }
 
 void pg_pool_destroy(struct pg_pool *pool)

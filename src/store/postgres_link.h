@@ -9,15 +9,17 @@
 #include <pthread.h>
 
 enum {
-    PG_MAX_STATEMENTS = 20,
-    PG_MAX_PARAMETERS = 20
+    PG_MAX_STATEMENTS = 48,
+    PG_MAX_PARAMETERS = 20,
+    PG_SERVER_NAME_SIZE = 32
 };
 
 /* One connection, used by one thread at a time. */
 struct pg_link {
     struct list_node node;
     PGconn *connection;
-    bool prepared[PG_MAX_STATEMENTS];
+    const char *prepared[PG_MAX_STATEMENTS];
+    char server[PG_SERVER_NAME_SIZE]; /* Tells one run of one server from any other. */
     /* The server warned during the last statement. That is how it says that a commit did not wait
      * for its standby, so such a statement counts as failed. */
     bool warned;
@@ -35,14 +37,19 @@ bool pg_link_is_ready(const struct pg_link *link);
  * text, and the caller clears it. */
 enum rc pg_execute(struct pg_link *link, const char *sql, PGresult **result, struct err *err);
 
-struct pg_statement {
-    size_t number; /* Below PG_MAX_STATEMENTS, and the same wherever this SQL is used. */
-    const char *sql;
+/* Prepares the statement at its first use on this link, and knows it by its address from then on.
+ * Parameters and rows are binary. */
+enum rc pg_run(struct pg_link *link, const char *sql, const struct slice *parameters, size_t count,
+               PGresult **result, struct err *err);
+
+struct pg_bigint {
+    char bytes[sizeof(uint64_t)];
 };
 
-/* Prepares the statement at its first use on this link. Parameters and rows are binary. */
-enum rc pg_run(struct pg_link *link, struct pg_statement statement, const struct slice *parameters,
-               size_t count, PGresult **result, struct err *err);
+/* A parameter, which points into `room`. */
+struct slice pg_bigint(struct pg_bigint *room, uint64_t value);
+
+uint64_t pg_bigint_field(const PGresult *result, int row, int column);
 
 /* Absent for NULL. Points into the result. */
 struct slice pg_field(const PGresult *result, int row, int column);
@@ -61,4 +68,9 @@ struct pg_pool {
 void pg_pool_init(struct pg_pool *pool, const char *url);
 enum rc pg_pool_take(struct pg_pool *pool, struct pg_link **out, struct err *err);
 void pg_pool_give_back(struct pg_pool *pool, struct pg_link *link);
+
+/* pg_run on any of its links. */
+enum rc pg_pool_run(struct pg_pool *pool, const char *sql, const struct slice *parameters,
+                    size_t count, PGresult **result, struct err *err);
+
 void pg_pool_destroy(struct pg_pool *pool);

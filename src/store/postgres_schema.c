@@ -2,6 +2,17 @@
 
 #include "store/engine.h"
 
+/* The number spells "holdfast". */
+static const char LOCK_SCHEMA[] = "SELECT pg_advisory_lock(x'686f6c6466617374'::bigint)";
+
+static const char ROSTER_TABLES[] =
+    "CREATE TABLE holdfast.nodes (number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,"
+    "  identity text NOT NULL, address text NOT NULL,"
+    "  beat bigint NOT NULL DEFAULT 0, offers bytea NOT NULL DEFAULT '');"
+    "CREATE TABLE holdfast.leases (shard bigint PRIMARY KEY,"
+    "  node bigint REFERENCES holdfast.nodes ON DELETE SET NULL,"
+    "  term bigint NOT NULL, news bigint NOT NULL DEFAULT 0);";
+
 static int parameter_number(enum family family, enum pg_commit_array array)
 {
     return PG_LEASE_PARAMETERS + (int)family * PG_ARRAYS_PER_FAMILY + (int)array + 1;
@@ -84,8 +95,9 @@ static enum rc create_schema(struct pg_link *link, struct err *err)
                   "CREATE TABLE holdfast.format (version integer NOT NULL);"
                   "INSERT INTO holdfast.format VALUES (%d);"
                   "CREATE TABLE holdfast.shards (shard bigint PRIMARY KEY,"
-                  "  epoch bigint NOT NULL, commits bigint NOT NULL);",
+                  "  term bigint NOT NULL, epoch bigint NOT NULL, commits bigint NOT NULL);",
                   STORE_FORMAT);
+    buffer_text(&sql, ROSTER_TABLES);
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         write_family_table(&sql, family);
     }
@@ -99,6 +111,7 @@ static enum rc create_schema(struct pg_link *link, struct err *err)
 enum rc pg_schema_prepare(struct pg_link *link, struct err *err)
 {
     PGresult *result = NULL;
+    TRY(pg_execute(link, LOCK_SCHEMA, NULL, err));
     TRY(pg_execute(link, "SELECT to_regclass('holdfast.format')", &result, err));
     bool exists = pg_field(result, 0, 0).ptr != NULL;
     PQclear(result);

@@ -4,7 +4,7 @@
 #include "store/postgres_link.h"
 
 /* Creates the schema if there is none, and otherwise checks its format version.
- * The caller holds the store's lock. */
+ * It takes a lock that keeps other nodes waiting until the link is closed. */
 enum rc pg_schema_prepare(struct pg_link *link, struct err *err);
 
 /* holdfast.commit takes the lease, and then these arrays for each family in turn. */

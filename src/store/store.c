@@ -24,9 +24,10 @@ void store_close(struct store *store)
     }
 }
 
-enum rc store_claim(struct store *store, uint32_t shard, struct store_lease *lease, struct err *err)
+enum rc store_claim(struct store *store, uint32_t shard, uint64_t term, struct store_lease *lease,
+                    struct err *err)
 {
-    *lease = (struct store_lease){.shard = shard};
+    *lease = (struct store_lease){.shard = shard, .term = term};
     return store->engine->claim(store, lease, err);
 }
 
@@ -104,6 +105,12 @@ enum rc store_load_run(struct store *store, struct store_lease *lease, const str
 enum rc store_snapshot_open(struct store *store, struct store_snapshot **out, struct err *err)
 {
     return store->engine->snapshot_open(store, out, err);
+}
+
+enum rc store_snapshot_settle(struct store *store, struct store_snapshot *snapshot, struct err *err)
+{
+    const struct store_engine *engine = store->engine;
+    return engine->snapshot_settle ? engine->snapshot_settle(store, snapshot, err) : RC_OK;
 }
 
 void store_snapshot_close(struct store *store, struct store_snapshot *snapshot)

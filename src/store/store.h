@@ -17,8 +17,8 @@ enum {
 
 struct store;
 
-/* Each creates an empty store if there is none, and refuses one that is in use or of a newer
- * format. The caller owns *out. */
+/* Each creates an empty store if there is none, and refuses one of a newer format. Only one
+ * process can have an embedded store open. The caller owns *out. */
 enum rc store_open_rocksdb(const char *directory, struct store **out, struct err *err);
 enum rc store_open_postgres(const char *url, struct store **out, struct err *err);
 
@@ -27,12 +27,15 @@ void store_close(struct store *store); /* Accepts NULL. */
 /* The right to write one shard's keys. Only the newest lease of a shard can commit. */
 struct store_lease {
     uint32_t shard;
+    uint64_t term;
     uint64_t epoch;
     uint64_t commits;
 };
 
-/* On return, every earlier commit to the shard is either durable or never going to happen. */
-enum rc store_claim(struct store *store, uint32_t shard, struct store_lease *lease,
+/* On return, every earlier commit to the shard is either durable or never going to happen.
+ * The term is that of the node's lease in the roster, or 0 outside a cluster. A claim fails once
+ * there has been one in a later term. */
+enum rc store_claim(struct store *store, uint32_t shard, uint64_t term, struct store_lease *lease,
                     struct err *err);
 
 /* Atomic, and durable before it is visible or returns. After a failure the batch may or may not
@@ -57,6 +60,12 @@ enum rc store_load_run(struct store *store, struct store_lease *lease, const str
 struct store_snapshot;
 
 enum rc store_snapshot_open(struct store *store, struct store_snapshot **out, struct err *err);
+
+/* PostgreSQL shows a commit whose wait for the standby was cut short, and a failover may undo it.
+ * After this, all that the snapshot shows is durable. It costs a commit there. */
+enum rc store_snapshot_settle(struct store *store, struct store_snapshot *snapshot,
+                              struct err *err);
+
 void store_snapshot_close(struct store *store, struct store_snapshot *snapshot);
 
 /* For a caller that cannot know how large the values are. */

@@ -178,7 +178,7 @@ static void a_damaged_entry_is_reported(void **state)
     struct batch batch = {0};
     struct short_key key = key_numbered(RANGE, KEY_LOG_ENTRY, 1);
     batch_put(&batch, FAMILY_LOG, key_slice(&key), SLICE("\1\1\x7f cut short"));
-    assert_ok(store_claim(rig->faults.real, RANGE.shard, &lease, &test_err));
+    assert_ok(store_claim(rig->faults.real, RANGE.shard, 0, &lease, &test_err));
     assert_ok(store_commit(rig->faults.real, &lease, &batch, &test_err));
     batch_free(&batch);
     assert_fails(read_after(0, NEVER), RC_CORRUPT, "damaged");

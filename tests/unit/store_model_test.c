@@ -171,7 +171,7 @@ static void the_store_agrees_with_a_model(void **state)
     for (size_t step = 0; step < STEPS; step++) {
         if (step % 100 == 0) {
             site_reopen(trial.site);
-            assert_ok(store_claim(trial.site->store, 0, &trial.lease, &test_err));
+            assert_ok(store_claim(trial.site->store, 0, 0, &trial.lease, &test_err));
         }
         struct model before = trial.model;
         struct store_snapshot *snapshot = NULL;

@@ -22,7 +22,7 @@ static void start(void **state)
     site = *state;
     batch_reset(&batch);
     arena_free(&arena);
-    assert_ok(store_claim(site->store, 7, &lease, &test_err));
+    assert_ok(store_claim(site->store, 7, 0, &lease, &test_err));
 }
 
 static void put(const char *key, const char *value)
@@ -383,12 +383,12 @@ static void only_the_newest_lease_commits(void **state)
 {
     start(state);
     struct store_lease other_shard;
-    assert_ok(store_claim(site->store, UINT32_MAX - 1, &other_shard, &test_err));
+    assert_ok(store_claim(site->store, UINT32_MAX - 1, 0, &other_shard, &test_err));
     put("a", "1");
     assert_ok(commit());
 
     struct store_lease newer;
-    assert_ok(store_claim(site->store, lease.shard, &newer, &test_err));
+    assert_ok(store_claim(site->store, lease.shard, 0, &newer, &test_err));
     put("b", "stale");
     assert_fails(commit(), RC_UNAVAILABLE, "shard 7 has another writer");
     assert_fails(load("c=stale"), RC_UNAVAILABLE, "shard 7 has another writer");
@@ -416,6 +416,17 @@ static void a_newer_format_is_refused_by_name(void **state)
     assert_fails(site_open(site, &site->store, &test_err), RC_UNSUPPORTED, "format version 99");
 }
 
+static void a_claim_from_an_earlier_term_fences_nobody(void **state)
+{
+    start(state);
+    struct store_lease late;
+    assert_ok(store_claim(site->store, lease.shard, 2, &lease, &test_err));
+    assert_fails(store_claim(site->store, lease.shard, 1, &late, &test_err), RC_UNAVAILABLE,
+                 "shard 7 has another owner");
+    put("a", "1");
+    assert_ok(commit());
+}
+
 enum {
     RIVALS = 6,
     RIVAL_ROUNDS = 150
@@ -429,7 +440,7 @@ static void *put_and_clear(void *rounds_done)
     struct store_lease own;
     struct batch changes = {0};
     struct arena found = {0};
-    bool is_right = store_claim(site->store, shard, &own, &test_err) == RC_OK;
+    bool is_right = store_claim(site->store, shard, 0, &own, &test_err) == RC_OK;
     for (size_t round = 1; round <= RIVAL_ROUNDS && is_right; round++) {
         const char old[] = {(char)shard, (char)(round - 1)};
         const char new[] = {(char)shard, (char)round};
@@ -502,7 +513,8 @@ static void nothing_is_claimed_while_a_failed_write_is_in_doubt(void **state)
     enum rc rc = commit();
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
     assert_fails(rc, RC_UNAVAILABLE, "File too large");
-    assert_fails(store_claim(site->store, 7, &lease, &test_err), RC_UNAVAILABLE, "File too large");
+    assert_fails(store_claim(site->store, 7, 0, &lease, &test_err), RC_UNAVAILABLE,
+                 "File too large");
 
     site_reopen(site);
     start(state);
@@ -595,7 +607,8 @@ int main(void)
         ON_BOTH_ENGINES(only_the_newest_lease_commits),
         ON_BOTH_ENGINES(shards_that_put_and_clear_at_the_same_moment_lose_nothing),
         ON_BOTH_ENGINES(a_newer_format_is_refused_by_name),
-        ON_BOTH_ENGINES(a_second_open_is_refused),
+        ON_ROCKSDB(a_second_open_is_refused),
+        ON_POSTGRES(a_claim_from_an_earlier_term_fences_nobody),
         ON_ROCKSDB(a_lost_database_is_not_started_afresh),
         ON_ROCKSDB(nothing_is_claimed_while_a_failed_write_is_in_doubt),
         ON_POSTGRES(a_batch_that_fails_midway_stores_nothing),
