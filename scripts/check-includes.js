@@ -10,6 +10,7 @@ const LAYERS_LOWEST_FIRST = [
   ["broker"],
   ["checkpoints"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
+  ["cluster"],
   ["server", "bench"],
   ["cli"],
 ];

@@ -26,6 +26,11 @@ uint64_t clock_steady_ns(void)
     return read_ns(CLOCK_MONOTONIC);
 }
 
+uint64_t clock_uptime_ms(void)
+{
+    return read_ns(CLOCK_BOOTTIME) / MILLISECOND_NS;
+}
+
 uint64_t clock_steady_ms(void)
 {
     return clock_steady_ns() / MILLISECOND_NS;

@@ -1,6 +1,7 @@
 #include "base/pool.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 #include <pthread.h>
 #include <sys/resource.h>
@@ -35,11 +36,7 @@ static void wait_for_work(struct pool *pool)
     const struct heap_node *next = heap_lowest(&pool->alarms);
     pool->idle_threads++;
     if (next) {
-        struct timespec until = {
-            .tv_sec = (time_t)(next->key / SECOND_MS),
-            .tv_nsec = (long)(next->key % SECOND_MS * MILLISECOND_NS),
-        };
-        pthread_cond_clockwait(&pool->wake, &pool->mutex, CLOCK_MONOTONIC, &until);
+        condition_wait(&pool->wake, &pool->mutex, next->key);
     } else {
         pthread_cond_wait(&pool->wake, &pool->mutex);
     }

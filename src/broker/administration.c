@@ -1,5 +1,6 @@
 /* administration.c: creates, describes, updates, lists and deletes entities. */
 #include "broker/entity.h"
+#include "broker/forms.h"
 #include "broker/lane.h"
 #include "broker/paging.h"
 #include "broker/records.h"
@@ -266,8 +267,7 @@ static enum rc administer(struct shard_op *op, struct turn *turn)
 
 void broker_administer(struct broker *broker, struct entity_op *entity)
 {
-    entity->op.apply = administer;
-    shard_submit(broker->shard, &entity->op);
+    broker_submit(broker, &entity->op, FORM_ADMINISTER, administer);
 }
 
 static enum rc list_entities(struct shard_op *op, struct turn *turn)
@@ -297,6 +297,5 @@ static enum rc list_entities(struct shard_op *op, struct turn *turn)
 
 void broker_list(struct broker *broker, struct list_op *list)
 {
-    list->op.apply = list_entities;
-    shard_submit(broker->shard, &list->op);
+    broker_submit(broker, &list->op, FORM_LIST, list_entities);
 }

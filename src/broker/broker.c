@@ -3,6 +3,7 @@
 #include "broker/chores.h"
 #include "broker/dispatch.h"
 #include "broker/entity.h"
+#include "broker/forms.h"
 #include "broker/hubs.h"
 #include "broker/lane.h"
 #include "broker/rules.h"
@@ -95,6 +96,7 @@ static enum rc load(struct turn *turn, struct err *err)
     }
     TRY(log_load(&broker->log, turn, broker->range, LOG_RETENTION, err));
     TRY(load_records(turn, err));
+    broker->has_news = false;
     struct map_node *node = map_first(&broker->entities_by_number);
     for (; node; node = map_next(node)) {
         chores_plan(CONTAINER_OF(node, struct entity, by_number), turn);
@@ -145,6 +147,8 @@ static void seal(struct turn *turn)
         seal_entity(CONTAINER_OF(node, struct entity, touched_node), turn);
     }
     log_seal(&broker->log, turn);
+    turn->has_news = broker->has_news;
+    broker->has_news = false;
     buffer_reset(&broker->record, KEPT_RECORD_MEMORY);
     chores_set_alarm(turn);
 }
@@ -169,19 +173,34 @@ static void unload(struct turn *turn)
     buffer_free(&broker->record);
 }
 
+/* Only the keys and the hubs are kept. */
+static enum rc follow(struct turn *turn, struct err *err)
+{
+    enum rc rc = load(turn, err);
+    if (rc == RC_OK) {
+        committed(turn);
+    }
+    unload(turn);
+    return rc;
+}
+
 static const struct tenant_type tenant = {
     .load = load,
     .begin = chores_do_due,
     .seal = seal,
     .committed = committed,
     .unload = unload,
+    .follow = follow,
+    .forms = broker_forms,
+    .form_count = BROKER_FORMS,
 };
 
-enum rc broker_open(const struct shard_host *host, uint32_t shard, struct broker **out,
-                    struct err *err)
+enum rc broker_open(const struct shard_host *host, uint32_t shard, struct streams *streams,
+                    struct broker **out, struct err *err)
 {
     struct broker *broker = NEW(struct broker);
     broker->host = host;
+    broker->streams = streams;
     broker->range.shard = shard;
     access_init(&broker->access);
     if (shard_open(host, shard, &tenant, broker, &broker->shard, err) != RC_OK) {

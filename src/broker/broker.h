@@ -10,12 +10,10 @@
 struct broker;
 struct streams;
 
-/* Blocks. Borrows the host. */
-enum rc broker_open(const struct shard_host *host, uint32_t shard, struct broker **out,
-                    struct err *err);
-
-/* Blocks. From then on the streams are kept told of the namespace's hubs. Borrows them. */
-enum rc broker_use_streams(struct broker *broker, struct streams *streams, struct err *err);
+/* Blocks. Borrows the host and the streams, which it keeps told of its hubs unless they are NULL.
+ */
+enum rc broker_open(const struct shard_host *host, uint32_t shard, struct streams *streams,
+                    struct broker **out, struct err *err);
 
 /* Call once the host's pools have been freed. Accepts NULL. */
 void broker_close(struct broker *broker);

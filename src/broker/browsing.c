@@ -2,6 +2,7 @@
 #include "broker/bodies.h"
 #include "broker/entity.h"
 #include "broker/entries.h"
+#include "broker/forms.h"
 #include "broker/lane.h"
 
 static const size_t MAX_PEEK_BYTES = 4 * MIB; /* The first message is given whatever its size. */
@@ -75,8 +76,7 @@ static enum rc peek_messages(struct shard_op *op, struct turn *turn)
 
 void broker_peek(struct broker *broker, struct peek_op *peek)
 {
-    peek->op.apply = peek_messages;
-    shard_submit(broker->shard, &peek->op);
+    broker_submit(broker, &peek->op, FORM_PEEK, peek_messages);
 }
 
 /* Returns false once it has reached a message that is to stay. */
@@ -117,6 +117,5 @@ static enum rc purge_messages(struct shard_op *op, struct turn *turn)
 
 void broker_purge(struct broker *broker, struct purge_op *purge)
 {
-    purge->op.apply = purge_messages;
-    shard_submit(broker->shard, &purge->op);
+    broker_submit(broker, &purge->op, FORM_PURGE, purge_messages);
 }

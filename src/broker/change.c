@@ -2,6 +2,14 @@
  * are checked before any is made, in one turn and so in one batch. */
 #include "broker/change.h"
 
+const struct change_type *const change_types[CHANGE_FORMS] = {
+    [FORM_SEND] = &send_change,
+    [FORM_PARK] = &park_change,
+    [FORM_CANCEL] = &cancel_change,
+    [FORM_SETTLE] = &settle_change,
+    [FORM_USE_SESSION] = &use_session_change,
+};
+
 static enum rc apply_change(struct shard_op *op, struct turn *turn)
 {
     struct change *change = CONTAINER_OF(op, struct change, op);
@@ -16,11 +24,10 @@ static enum rc apply_change(struct shard_op *op, struct turn *turn)
     return RC_OK;
 }
 
-void change_submit(struct broker *broker, struct change *change, const struct change_type *type)
+void change_submit(struct broker *broker, struct change *change, enum broker_form form)
 {
-    change->type = type;
-    change->op.apply = apply_change;
-    shard_submit(broker->shard, &change->op);
+    change->type = change_types[form];
+    broker_submit(broker, &change->op, form, apply_change);
 }
 
 static enum rc apply_transaction(struct shard_op *op, struct turn *turn)
@@ -41,6 +48,5 @@ static enum rc apply_transaction(struct shard_op *op, struct turn *turn)
 
 void broker_commit(struct broker *broker, struct transaction_op *transaction)
 {
-    transaction->op.apply = apply_transaction;
-    shard_submit(broker->shard, &transaction->op);
+    broker_submit(broker, &transaction->op, FORM_COMMIT, apply_transaction);
 }

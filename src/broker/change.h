@@ -1,7 +1,7 @@
 /* change.h: how an op that can be part of a transaction is written. Private to this folder. */
 #pragma once
 
-#include "broker/state.h"
+#include "broker/forms.h"
 
 struct change_type {
     /* Writes nothing. */
@@ -12,4 +12,13 @@ struct change_type {
     void (*make)(struct change *change, struct turn *turn);
 };
 
-void change_submit(struct broker *broker, struct change *change, const struct change_type *type);
+extern const struct change_type send_change;
+extern const struct change_type park_change;
+extern const struct change_type cancel_change;
+extern const struct change_type settle_change;
+extern const struct change_type use_session_change;
+
+/* By their forms. */
+extern const struct change_type *const change_types[CHANGE_FORMS];
+
+void change_submit(struct broker *broker, struct change *change, enum broker_form form);

@@ -37,7 +37,9 @@ bool definition_decode(struct slice record, struct entity_definition *out)
 /* For the copies that are published after the commit. */
 static void note_change(struct entity *entity)
 {
-    entity->broker->hubs_changed |= owner_of(entity)->kind == ENTITY_HUB;
+    bool is_in_hub = owner_of(entity)->kind == ENTITY_HUB;
+    entity->broker->hubs_changed |= is_in_hub;
+    entity->broker->has_news |= is_in_hub || entity->settings.access.count > 0;
     if (entity->settings.access.count > 0) {
         access_note_change(&entity->broker->access, buffer_slice(&entity->folded_path));
     }

@@ -26,7 +26,7 @@ static struct hub_definition definition_of(const struct entity *hub, struct aren
 
 void hubs_publish(struct broker *broker, struct turn *turn)
 {
-    if (!broker->streams || !broker->hubs_changed) {
+    if (!broker->hubs_changed || !broker->streams) {
         return;
     }
     struct buffer hubs = {0};
@@ -38,29 +38,9 @@ void hubs_publish(struct broker *broker, struct turn *turn)
             buffer_append(&hubs, slice_of(&hub, sizeof hub));
         }
     }
-    streams_publish(broker->streams, broker->range.shard, (const void *)hubs.data,
-                    hubs.len / sizeof(struct hub_definition));
+    struct hub_list list = {broker->range.shard, broker->shard, broker->last_entity_number,
+                            (const void *)hubs.data, hubs.len / sizeof(struct hub_definition)};
+    streams_publish(broker->streams, &list);
     buffer_free(&hubs);
     broker->hubs_changed = false;
-}
-
-struct attach_op {
-    struct shard_op op;
-    struct streams *streams;
-};
-
-static enum rc attach_streams(struct shard_op *op, struct turn *turn)
-{
-    struct broker *broker = turn->tenant;
-    broker->streams = CONTAINER_OF(op, struct attach_op, op)->streams;
-    broker->hubs_changed = true;
-    return RC_OK;
-}
-
-enum rc broker_use_streams(struct broker *broker, struct streams *streams, struct err *err)
-{
-    struct attach_op attach = {.op.apply = attach_streams, .streams = streams};
-    enum rc rc = shard_call(broker->shard, &attach.op);
-    *err = attach.op.err;
-    return rc;
 }

@@ -80,8 +80,10 @@ enum rc namespace_directory_open(struct namespace_directory *directory,
 {
     static const struct tenant_type without_hooks = {0};
     *directory =
-        (struct namespace_directory){.host = host, .next_shard = SHARD_FIRST_FOR_NAMESPACES};
-    TRY(shard_open(host, DIRECTORY_RANGE.shard, &without_hooks, directory, &directory->shard, err));
+        (struct namespace_directory){.host = *host, .next_shard = SHARD_FIRST_FOR_NAMESPACES};
+    directory->host.router = NULL;
+    TRY(shard_open(&directory->host, DIRECTORY_RANGE.shard, &without_hooks, directory,
+                   &directory->shard, err));
     return call(directory, load, err);
 }
 
@@ -103,7 +105,7 @@ struct namespace_record *namespace_directory_enter(struct namespace_directory *d
     struct namespace_record *record = ARENA_NEW(&directory->arena, struct namespace_record);
     record->name = arena_copy(&directory->arena, name);
     record->shard = directory->records.count == 0 ? SHARD_DEFAULT_NAMESPACE : directory->next_shard;
-    record->created_ms = directory->host->wall_ms();
+    record->created_ms = directory->host.wall_ms();
     add(directory, record);
     return record;
 }

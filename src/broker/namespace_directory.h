@@ -1,5 +1,6 @@
 /* namespace_directory.h: what a region remembers of each namespace that it has ever served.
- * It has a shard of its own. These calls block, and one thread makes them. */
+ * It has a shard of its own, which is not leased: a node claims it while it starts, which nodes do
+ * one at a time. These calls block, and one thread makes them. */
 #pragma once
 
 #include "broker/settings.h"
@@ -20,7 +21,7 @@ struct namespace_directory {
     struct arena arena; /* Holds the records, and the keys that are put into them. */
 
     /* The rest is private. */
-    const struct shard_host *host;
+    struct shard_host host;
     struct shard *shard;
     uint32_t next_shard;
 };

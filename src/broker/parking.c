@@ -67,8 +67,9 @@ static void make_parking(struct change *change, struct turn *turn)
     }
 }
 
+const struct change_type park_change = {.check = check_parking, .make = make_parking};
+
 void broker_park(struct broker *broker, struct send_op *send)
 {
-    static const struct change_type type = {.check = check_parking, .make = make_parking};
-    change_submit(broker, &send->change, &type);
+    change_submit(broker, &send->change, FORM_PARK);
 }

@@ -4,6 +4,7 @@
 #include "broker/dispatch.h"
 #include "broker/entity.h"
 #include "broker/entries.h"
+#include "broker/forms.h"
 #include "broker/lane.h"
 #include "broker/session.h"
 
@@ -48,8 +49,7 @@ static enum rc open_entity(struct shard_op *op, struct turn *turn)
 
 void broker_open_entity(struct broker *broker, struct open_op *open)
 {
-    open->op.apply = open_entity;
-    shard_submit(broker->shard, &open->op);
+    broker_submit(broker, &open->op, FORM_OPEN, open_entity);
 }
 
 /* Waiting */
@@ -94,8 +94,7 @@ static enum rc stop_waiting(struct shard_op *op, struct turn *turn)
 
 void broker_stop_waiting(struct broker *broker, struct stop_waiting_op *stop)
 {
-    stop->op.apply = stop_waiting;
-    shard_submit(broker->shard, &stop->op);
+    broker_submit(broker, &stop->op, FORM_STOP_WAITING, stop_waiting);
 }
 
 /* Messages */
@@ -112,8 +111,7 @@ static enum rc start_receiving(struct shard_op *op, struct turn *turn)
 void broker_receive(struct broker *broker, struct receive_op *receive)
 {
     receive->deliveries.count = 0;
-    receive->waiting.op.apply = start_receiving;
-    shard_submit(broker->shard, &receive->waiting.op);
+    broker_submit(broker, &receive->waiting.op, FORM_RECEIVE, start_receiving);
 }
 
 static void lock_and_add(struct deliveries *deliveries, struct held_message *message,
@@ -191,8 +189,7 @@ static enum rc put_messages_back(struct shard_op *op, struct turn *turn)
 
 void broker_put_back(struct broker *broker, struct put_back_op *put_back)
 {
-    put_back->op.apply = put_messages_back;
-    shard_submit(broker->shard, &put_back->op);
+    broker_submit(broker, &put_back->op, FORM_PUT_BACK, put_messages_back);
 }
 
 /* A deferred message expires only when it is asked for. */
@@ -247,8 +244,7 @@ static enum rc receive_deferred(struct shard_op *op, struct turn *turn)
 
 void broker_receive_deferred(struct broker *broker, struct receive_deferred_op *receive)
 {
-    receive->op.apply = receive_deferred;
-    shard_submit(broker->shard, &receive->op);
+    broker_submit(broker, &receive->op, FORM_RECEIVE_DEFERRED, receive_deferred);
 }
 
 /* Sessions */
@@ -282,8 +278,7 @@ static enum rc start_accepting(struct shard_op *op, struct turn *turn)
 void broker_accept_session(struct broker *broker, struct accept_op *accept)
 {
     accept->session_lock = 0;
-    accept->waiting.op.apply = start_accepting;
-    shard_submit(broker->shard, &accept->waiting.op);
+    broker_submit(broker, &accept->waiting.op, FORM_ACCEPT_SESSION, start_accepting);
 }
 
 /* Dispatch. Each of these two offers what there is, and finishes the op if it is done waiting. */

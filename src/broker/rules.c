@@ -1,6 +1,7 @@
 #include "broker/rules.h"
 
 #include "broker/entity.h"
+#include "broker/forms.h"
 #include "broker/paging.h"
 #include "broker/records.h"
 
@@ -221,8 +222,7 @@ static enum rc administer_rule(struct shard_op *op, struct turn *turn)
 
 void broker_administer_rule(struct broker *broker, struct rule_op *rule)
 {
-    rule->op.apply = administer_rule;
-    shard_submit(broker->shard, &rule->op);
+    broker_submit(broker, &rule->op, FORM_ADMINISTER_RULE, administer_rule);
 }
 
 static enum rc list_rules(struct shard_op *op, struct turn *turn)
@@ -246,6 +246,5 @@ static enum rc list_rules(struct shard_op *op, struct turn *turn)
 
 void broker_list_rules(struct broker *broker, struct rule_list_op *list)
 {
-    list->op.apply = list_rules;
-    shard_submit(broker->shard, &list->op);
+    broker_submit(broker, &list->op, FORM_LIST_RULES, list_rules);
 }

@@ -145,11 +145,12 @@ static void foresee_send(struct shard_op *op, struct turn *turn)
     }
 }
 
+const struct change_type send_change = {check_send, reserve_sequences, make_send};
+
 void broker_send(struct broker *broker, struct send_op *send)
 {
-    static const struct change_type type = {check_send, reserve_sequences, make_send};
     send->change.op.foresee = foresee_send;
-    change_submit(broker, &send->change, &type);
+    change_submit(broker, &send->change, FORM_SEND);
 }
 
 static enum rc check_cancel(struct change *change, struct turn *turn, struct err *err)
@@ -188,8 +189,9 @@ static void make_cancel(struct change *change, struct turn *turn)
     }
 }
 
+const struct change_type cancel_change = {.check = check_cancel, .make = make_cancel};
+
 void broker_cancel_scheduled(struct broker *broker, struct cancel_op *cancel)
 {
-    static const struct change_type type = {.check = check_cancel, .make = make_cancel};
-    change_submit(broker, &cancel->change, &type);
+    change_submit(broker, &cancel->change, FORM_CANCEL);
 }

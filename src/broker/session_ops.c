@@ -88,10 +88,11 @@ static void make_use(struct change *change, struct turn *turn)
     }
 }
 
+const struct change_type use_session_change = {.check = check_use, .make = make_use};
+
 void broker_use_session(struct broker *broker, struct session_op *use)
 {
-    static const struct change_type type = {.check = check_use, .make = make_use};
-    change_submit(broker, &use->change, &type);
+    change_submit(broker, &use->change, FORM_USE_SESSION);
 }
 
 static size_t session_prefix_len(const struct session_list_op *list)
@@ -118,27 +119,34 @@ static bool add_if_wanted(void *context, struct slice key, struct slice record)
     return list->count < list->max_count;
 }
 
-/* On a searcher: there may be millions to step over. */
-static void list_sessions(struct task *task)
+static enum rc scan_sessions(void *context, struct store *store, struct store_snapshot *snapshot,
+                             struct err *err)
 {
-    struct session_list_op *list = CONTAINER_OF(task, struct session_list_op, op.task);
-    struct broker *broker = list->broker;
+    struct session_list_op *list = context;
     struct arena arena = {0};
-    struct short_key prefix = part_prefix(broker, list->entity, PART_SESSION);
+    struct short_key prefix = part_prefix(list->broker, list->entity, PART_SESSION);
     struct store_scan scan = {
+        .snapshot = snapshot,
         .family = FAMILY_DATA,
         .span = key_span_of(&arena, key_slice(&prefix)),
         .read_once = true,
         .visit = add_if_wanted,
         .context = list,
     };
-    struct err err;
     list->op.err.code = RC_OK;
-    if (store_scan(broker->host->store, &scan, &err) != RC_OK ||
-        shard_check_readable(broker->shard, &err) != RC_OK) {
+    enum rc rc = store_scan(store, &scan, err);
+    arena_free(&arena);
+    return rc;
+}
+
+/* On a searcher: there may be millions to step over. */
+static void list_sessions(struct task *task)
+{
+    struct session_list_op *list = CONTAINER_OF(task, struct session_list_op, op.task);
+    struct err err;
+    if (shard_read_snapshot(list->broker->shard, scan_sessions, list, &err) != RC_OK) {
         list->op.err = err;
     }
-    arena_free(&arena);
     shard_op_answer(&list->op);
 }
 

@@ -171,3 +171,8 @@ void setting_copy(const struct setting *setting, const struct entity_settings *f
     memcpy((char *)to + setting->offset, (const char *)from + setting->offset,
            sizes[setting->form]);
 }
+
+const char *setting_name(const struct setting *setting)
+{
+    return setting->name;
+}

@@ -9,6 +9,8 @@ struct setting;
 /* NULL if that kind of entity has none of the name, in any case. */
 const struct setting *setting_named(enum entity_kind kind, struct slice name);
 
+const char *setting_name(const struct setting *setting);
+
 /* Checks the form of the text, and leaves its range to entity_settings_check. Text that is empty
  * changes nothing. The settings may borrow the text. */
 enum rc setting_read(const struct setting *setting, struct slice text,

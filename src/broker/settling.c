@@ -144,8 +144,9 @@ static void make_settlement(struct change *change, struct turn *turn)
     }
 }
 
+const struct change_type settle_change = {.check = check_settlement, .make = make_settlement};
+
 void broker_settle(struct broker *broker, struct settle_op *settle)
 {
-    static const struct change_type type = {.check = check_settlement, .make = make_settlement};
-    change_submit(broker, &settle->change, &type);
+    change_submit(broker, &settle->change, FORM_SETTLE);
 }

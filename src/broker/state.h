@@ -139,8 +139,9 @@ struct broker {
     struct shard *shard;
     struct range_id range;
     struct access_table access;
-    struct streams *streams; /* NULL until it is given some. */
-    bool hubs_changed;       /* Since they were published. */
+    struct streams *streams;
+    bool has_news;     /* This turn has changed a hub or a key. */
+    bool hubs_changed; /* Since they were published. */
 
     uint64_t loaded_ms;
     uint64_t last_entity_number;

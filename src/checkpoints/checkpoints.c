@@ -1,9 +1,10 @@
 #include "checkpoints/checkpoints.h"
 
+#include "checkpoints/form.h"
+
 #include "base/calendar.h"
 
 struct checkpoints {
-    struct store *store;
     struct shard *shard;
 
     /* For turns only. */
@@ -234,27 +235,20 @@ void checkpoints_submit(struct checkpoints *checkpoints, struct blob_op *blob)
 {
     blob->op.apply = apply;
     blob->op.foresee = foresee;
+    blob->op.form = &blob_form;
     shard_submit(checkpoints->shard, &blob->op);
 }
 
-enum rc checkpoints_read(struct checkpoints *checkpoints,
-                         enum rc (*read)(void *context, struct store *store,
-                                         struct store_snapshot *snapshot, struct err *err),
-                         void *context, struct err *err)
+enum rc checkpoints_read(struct checkpoints *checkpoints, snapshot_reader read, void *context,
+                         struct err *err)
 {
-    struct store_snapshot *snapshot = NULL;
-    TRY(store_snapshot_open(checkpoints->store, &snapshot, err));
-    enum rc rc = read(context, checkpoints->store, snapshot, err);
-    store_snapshot_close(checkpoints->store, snapshot);
-    TRY(shard_check_readable(checkpoints->shard, err));
-    return rc;
+    return shard_read_snapshot(checkpoints->shard, read, context, err);
 }
 
 enum rc checkpoints_open(const struct shard_host *host, struct checkpoints **out, struct err *err)
 {
-    static const struct tenant_type type = {.load = load};
+    static const struct tenant_type type = {.load = load, .forms = &blob_form, .form_count = 1};
     struct checkpoints *checkpoints = NEW(struct checkpoints);
-    checkpoints->store = host->store;
     if (shard_open(host, SHARD_CHECKPOINTS, &type, checkpoints, &checkpoints->shard, err) !=
         RC_OK) {
         checkpoints_close(checkpoints);

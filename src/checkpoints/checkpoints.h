@@ -51,9 +51,7 @@ struct blob_op {
 void checkpoints_submit(struct checkpoints *checkpoints, struct blob_op *blob);
 
 /* Calls `read` with a snapshot of what is durable. It blocks. */
-enum rc checkpoints_read(struct checkpoints *checkpoints,
-                         enum rc (*read)(void *context, struct store *store,
-                                         struct store_snapshot *snapshot, struct err *err),
-                         void *context, struct err *err);
+enum rc checkpoints_read(struct checkpoints *checkpoints, snapshot_reader read, void *context,
+                         struct err *err);
 
 enum rc blob_container_not_found(struct slice container, struct err *err);

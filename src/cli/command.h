@@ -45,6 +45,7 @@ extern const struct command import_command;
 extern const struct command export_command;
 extern const struct command keys_command;
 extern const struct command namespaces_command;
+extern const struct command cluster_command;
 extern const struct command hub_command;
 extern const struct command lag_command;
 extern const struct command bench_command;

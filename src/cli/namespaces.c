@@ -18,17 +18,7 @@ static void print_more_help(void)
 
 static enum rc run(const struct arguments *arguments, struct err *err)
 {
-    struct remote remote;
-    struct json namespaces;
-    enum rc rc = remote_find(arguments, &remote, err);
-    if (rc == RC_OK) {
-        rc = operations_fetch_namespaces(&remote.operations, &remote.arena, &namespaces, err);
-    }
-    if (rc == RC_OK) {
-        rc = rows_print(&namespaces, argument(arguments, "json") != NULL, err);
-    }
-    arena_free(&remote.arena);
-    return rc;
+    return rows_fetch_and_print(arguments, "/api/namespaces", err);
 }
 
 const struct command namespaces_command = {

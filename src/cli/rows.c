@@ -1,6 +1,7 @@
 /* rows.c: one row on each line, in either format. */
 #include "cli/rows.h"
 
+#include "cli/remote.h"
 #include "cli/table.h"
 
 #include "base/terminal.h"
@@ -69,4 +70,19 @@ enum rc rows_print(const struct json *rows, bool as_json, struct err *err)
         table_free(&table);
     }
     return output_close(&output, rc, err);
+}
+
+enum rc rows_fetch_and_print(const struct arguments *arguments, const char *path, struct err *err)
+{
+    struct remote remote;
+    struct json rows;
+    enum rc rc = remote_find(arguments, &remote, err);
+    if (rc == RC_OK) {
+        rc = operations_fetch_list(&remote.operations, path, &remote.arena, &rows, err);
+    }
+    if (rc == RC_OK) {
+        rc = rows_print(&rows, argument(arguments, "json") != NULL, err);
+    }
+    arena_free(&remote.arena);
+    return rc;
 }

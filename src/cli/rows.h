@@ -2,6 +2,7 @@
  * complete before rows_finish: an array is still open, and the last line lacks its final brace. */
 #pragma once
 
+#include "cli/command.h"
 #include "cli/output.h"
 #include "json/json.h"
 
@@ -24,3 +25,6 @@ enum rc rows_finish(struct row_writer *writer, enum rc outcome, struct err *err)
 
 /* Prints a whole array to standard output, as JSON or else as a table. */
 enum rc rows_print(const struct json *rows, bool as_json, struct err *err);
+
+/* All of a command that prints one list from the operations API. */
+enum rc rows_fetch_and_print(const struct arguments *arguments, const char *path, struct err *err);

@@ -6,6 +6,7 @@
 #include "documents/identity.h"
 #include "server/endpoints.h"
 #include "server/server.h"
+#include "shard/shard.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -22,11 +23,36 @@ static const struct command_option options[] = {
     {"hostname", "NAME", "the name by which clients reach it, for its certificate and `env`"},
     {"port-offset", "N", "move every port by N"},
     {"ranges", "N", "key ranges in each new container (default 1; 16 on PostgreSQL)"},
+    {"gateway", NULL, "on PostgreSQL: own no shards, and only pass requests on"},
+    {"node-address", "HOST", "on PostgreSQL: the name by which other nodes reach this one"},
+    {"shards", "N",
+     "on PostgreSQL, at the first start: shards for items and for events (default 4)"},
     {"allow-plain", NULL, "accept connections without TLS from other machines"},
     {"emulator", NULL, "use Microsoft's public keys; without --data, keep nothing"},
     {"regions", "LIST", NULL},
     {0},
 };
+
+static enum rc read_cluster_options(const struct arguments *arguments, struct server_options *out,
+                                    struct err *err)
+{
+    static const char *const names[] = {"gateway", "node-address", "shards"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (!out->store_url && argument(arguments, names[i])) {
+            return err_set(err, RC_INVALID, "--%s is for a cluster, and needs --store", names[i]);
+        }
+    }
+    int64_t spread = 0;
+    TRY(argument_number(arguments, "shards", (struct number_limits){1, MAX_SPREAD}, &spread, err));
+    out->spread = (uint32_t)spread;
+    out->is_gateway = argument(arguments, "gateway") != NULL;
+    out->node_address = argument(arguments, "node-address");
+    struct slice address = slice_from(out->node_address);
+    if (address.ptr && (address.len == 0 || !slice_is_alphanumeric_or(address, ".-_:"))) {
+        return err_set(err, RC_INVALID, "--node-address must be a host name or an IP address");
+    }
+    return RC_OK;
+}
 
 static enum rc read_options(const struct arguments *arguments, struct server_options *out,
                             struct err *err)
@@ -63,7 +89,7 @@ static enum rc read_options(const struct arguments *arguments, struct server_opt
         !slice_strip_prefix(&url, "postgres://")) {
         return err_set(err, RC_INVALID, "--store must be a URL that starts with postgresql://");
     }
-    return RC_OK;
+    return read_cluster_options(arguments, out, err);
 }
 
 /* Threads inherit the mask, so these signals reach only the thread that waits for them. */
@@ -148,7 +174,7 @@ static enum rc run(const struct arguments *arguments, struct err *err)
 
 const struct command serve_command = {
     .name = "serve",
-    .summary = "Run one region: documents and queues.",
+    .summary = "Run one region, or one node of it: documents, queues and hubs.",
     .options = options,
     .run = run,
 };

@@ -40,8 +40,10 @@ enum rc endpoint_parse(struct slice url, const char *authority_file, struct endp
         return err_set(err, RC_INVALID, "'%.*s' is not a URL such as http://127.0.0.1:1234",
                        SLICE_ARG(url));
     }
-    *out = (struct endpoint){
-        .port = (uint16_t)port, .use_tls = scheme->use_tls, .authority_file = authority_file};
+    *out = (struct endpoint){.port = (uint16_t)port,
+                             .use_tls = scheme->use_tls,
+                             .authority_file = authority_file,
+                             .connect_seconds = CONNECT_TIMEOUT_SECONDS};
     memcpy(out->host, host.ptr, host.len);
     return RC_OK;
 }
@@ -56,11 +58,11 @@ void endpoint_write_authority(struct buffer *out, const struct endpoint *endpoin
 }
 
 /* Returns -1 with errno set on failure. */
-static int connect_to(const struct addrinfo *address)
+static int connect_to(const struct addrinfo *address, int timeout_seconds)
 {
     int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     int on = 1;
-    struct timeval timeout = {.tv_sec = CONNECT_TIMEOUT_SECONDS};
+    struct timeval timeout = {.tv_sec = timeout_seconds};
     if (fd >= 0 && (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
                     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) != 0 ||
                     connect(fd, address->ai_addr, address->ai_addrlen) != 0)) {
@@ -84,7 +86,7 @@ enum rc channel_connect(struct channel *channel, const struct endpoint *endpoint
         return err_set(err, RC_UNAVAILABLE, "look up %s: %s", endpoint->host, gai_strerror(status));
     }
     for (struct addrinfo *next = addresses; next && channel->fd < 0; next = next->ai_next) {
-        channel->fd = connect_to(next);
+        channel->fd = connect_to(next, endpoint->connect_seconds);
     }
     enum rc rc =
         channel->fd < 0 ? err_system(err, "connect to %s port %s", endpoint->host, port) : RC_OK;

@@ -17,6 +17,7 @@ struct endpoint {
     char host[ENDPOINT_HOST_SIZE];
     uint16_t port;
     bool use_tls;
+    int connect_seconds;        /* How long to try each of its addresses. */
     const char *authority_file; /* Borrowed. NULL trusts the system's authorities. */
 };
 

@@ -63,10 +63,10 @@ static enum rc fetch(const struct operations_access *access, const struct api_ca
     return rc;
 }
 
-enum rc operations_fetch_namespaces(const struct operations_access *access, struct arena *arena,
-                                    struct json *out, struct err *err)
+enum rc operations_fetch_list(const struct operations_access *access, const char *path,
+                              struct arena *arena, struct json *out, struct err *err)
 {
-    struct api_call call = {"GET", SLICE("/api/namespaces"), SLICE_NONE, NULL};
+    struct api_call call = {"GET", slice_from(path), SLICE_NONE, NULL};
     return fetch(access, &call, arena, out, err);
 }
 

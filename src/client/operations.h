@@ -11,8 +11,8 @@ struct operations_access {
 };
 
 /* An array in the arena, with an object for each namespace. */
-enum rc operations_fetch_namespaces(const struct operations_access *access, struct arena *arena,
-                                    struct json *out, struct err *err);
+enum rc operations_fetch_list(const struct operations_access *access, const char *path,
+                              struct arena *arena, struct json *out, struct err *err);
 
 /* NULL stands for all. */
 struct lag_filter {

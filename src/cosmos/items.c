@@ -69,10 +69,29 @@ static void on_written(struct shard_op *op)
     arena_free(&results);
 }
 
-static enum rc reply_with_found(struct call *call)
+static enum rc submit(struct call *call)
+{
+    struct item_call *item = call->state;
+    item->operations[0] = &item->operation;
+    item->write.container = call_container(call);
+    item->write.range = item->operation.address.range;
+    item->write.operations = item->operations;
+    item->write.count = 1;
+    item->write.op.reply_to = connection_executor(call->exchange->connection);
+    item->write.op.done = on_written;
+    item_write_submit(&item->write);
+    return RC_OK;
+}
+
+static enum rc finish_reading(struct call *call)
 {
     struct item_operation *operation = &((struct item_call *)call->state)->operation;
-    operation->state = OPERATION_DONE;
+    if (operation->err.code == RC_UNAVAILABLE) {
+        operation->err.code = RC_OK;
+        operation->precondition.if_match = SLICE_NONE; /* It means nothing to a point read. */
+        return submit(call);
+    }
+    operation->state = operation->err.code == RC_OK ? OPERATION_DONE : OPERATION_FAILED;
     operation->charge = charge_for_read(operation->version.body.len);
     return reply_with_outcome(call);
 }
@@ -80,8 +99,9 @@ static enum rc reply_with_found(struct call *call)
 static enum rc read_from_store(struct call *call)
 {
     struct item_operation *operation = &((struct item_call *)call->state)->operation;
-    return item_read(call->service->documents, operation->address, &call->exchange->arena,
-                     &operation->version, &call->err);
+    operation->err.code = item_read(call->service->documents, operation->address,
+                                    &call->exchange->arena, &operation->version, &operation->err);
+    return RC_OK;
 }
 
 static enum rc run(struct call *call)
@@ -93,23 +113,14 @@ static enum rc run(struct call *call)
     if (operation->state == OPERATION_FAILED) {
         return reply_with_outcome(call);
     }
-    if (operation->action == ITEM_READ) {
-        if (!item_read_cached(call->service->documents, operation->address, arena,
-                              &operation->version, &call->err)) {
-            return call_on_reader(call, read_from_store, reply_with_found);
-        }
-        TRY(call->err.code);
-        return reply_with_found(call);
+    if (operation->action != ITEM_READ) {
+        return submit(call);
     }
-    item->operations[0] = operation;
-    item->write.container = call_container(call);
-    item->write.range = operation->address.range;
-    item->write.operations = item->operations;
-    item->write.count = 1;
-    item->write.op.reply_to = connection_executor(call->exchange->connection);
-    item->write.op.done = on_written;
-    item_write_submit(&item->write);
-    return RC_OK;
+    if (item_read_cached(call->service->documents, operation->address, arena, &operation->version,
+                         &operation->err)) {
+        return finish_reading(call);
+    }
+    return call_on_reader(call, read_from_store, finish_reading);
 }
 
 static enum rc find_id_by_rid(struct call *call)

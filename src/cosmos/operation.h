@@ -5,12 +5,6 @@
 #include "cosmos/call.h"
 #include "documents/write.h"
 
-/* A request may nest this much deeper than an item. The most is around a value in a batch's patch:
- * [{"resourceBody": {"operations": [{"value": ...}]}}]. */
-enum {
-    OPERATION_ENVELOPE_LEVELS = 5
-};
-
 unsigned operation_status(const struct item_operation *operation);
 
 /* Whether its answer carries the item. */

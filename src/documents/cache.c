@@ -12,7 +12,7 @@ static const size_t MAX_RECORD_SIZE = 512 * KIB;
 struct entry {
     struct map_node by_key;
     struct list_node by_age;
-    uint64_t position;
+    struct cache_moment written;
     uint32_t key_len;
     uint32_t record_len;
     bool used; /* Since it was last passed over for eviction. */
@@ -94,13 +94,20 @@ static struct lookup look_up(struct item_cache *cache, struct slice key)
     return found;
 }
 
-struct slice item_cache_find(struct item_cache *cache, struct slice key, uint64_t visible_through,
-                             struct arena *arena)
+struct cache_moment item_cache_moment(struct range *range)
+{
+    uint64_t stamp = shard_stamp(range->home->shard);
+    return (struct cache_moment){stamp, atomic_load(&range->committed_position)};
+}
+
+struct slice item_cache_find(struct item_cache *cache, struct slice key,
+                             struct cache_moment visible_through, struct arena *arena)
 {
     struct lookup found = look_up(cache, key);
     struct entry *entry = found.entry;
     struct slice record = SLICE_NONE;
-    if (entry && entry->position <= visible_through) {
+    if (entry && entry->written.stamp == visible_through.stamp &&
+        entry->written.position <= visible_through.position) {
         entry->used = true;
         record = arena_copy(arena, slice_of(entry->bytes + entry->key_len, entry->record_len));
     }
@@ -109,19 +116,25 @@ struct slice item_cache_find(struct item_cache *cache, struct slice key, uint64_
 }
 
 void item_cache_add(struct item_cache *cache, struct item_address address, struct slice record,
-                    uint64_t read_after)
+                    struct cache_moment read_after)
 {
     struct reader reader = {.rest = record};
     uint64_t position = version_take(&reader).position;
-    if (reader.failed || record.len > MAX_RECORD_SIZE) {
+    if (reader.failed || read_after.stamp == 0 || record.len > MAX_RECORD_SIZE) {
         return;
     }
     struct slice key = address.key;
     struct lookup found = look_up(cache, key);
-    if (!found.entry && atomic_load(&address.range->last_writes[found.stripe]) <= read_after) {
+    if (found.entry && found.entry->written.stamp < read_after.stamp) {
+        remove_entry(found.segment, found.entry);
+        found.entry = NULL;
+    }
+    if (!found.entry &&
+        atomic_load(&address.range->last_writes[found.stripe]) <= read_after.position) {
         struct entry *entry = mem_alloc(sizeof *entry + key.len + record.len);
-        *entry = (struct entry){
-            .position = position, .key_len = (uint32_t)key.len, .record_len = (uint32_t)record.len};
+        *entry = (struct entry){.written = {read_after.stamp, position},
+                                .key_len = (uint32_t)key.len,
+                                .record_len = (uint32_t)record.len};
         memcpy(entry->bytes, key.ptr, key.len);
         memcpy(entry->bytes + key.len, record.ptr, record.len);
         map_add(&found.segment->entries, &entry->by_key, slice_of(entry->bytes, key.len));
@@ -140,4 +153,11 @@ void item_cache_forget(struct item_cache *cache, struct item_address address, ui
         remove_entry(found.segment, found.entry);
     }
     pthread_mutex_unlock(&found.segment->mutex);
+}
+
+bool item_may_be_changing(struct item_address address)
+{
+    size_t stripe = XXH3_64bits(address.key.ptr, address.key.len) % WRITE_STRIPES;
+    uint64_t written = atomic_load(&address.range->last_writes[stripe]);
+    return written > atomic_load(&address.range->committed_position);
 }

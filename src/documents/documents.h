@@ -22,7 +22,8 @@ const struct shard_host *documents_host(const struct documents *documents);
 uint32_t documents_origin(const struct documents *documents);
 
 /* Call before looking anything up. It fails from a failed commit of the catalog until that has
- * loaded again, since the commit may have happened, and revoked a permission, say. */
+ * loaded again, since the commit may have happened, and revoked a permission, say; and likewise
+ * while this node may have missed news of it. */
 enum rc documents_check_catalog(const struct documents *documents, struct err *err);
 
 /* These see what has been committed, and never wait for the store. The caller releases what it

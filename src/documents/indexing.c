@@ -6,10 +6,17 @@
  * bound the memory that it takes and the work of rebuilding it. */
 static const size_t MAX_TAIL_BYTES = 16 * MIB;
 static const uint64_t MAX_TAIL_AGE_MS = MINUTE_MS;
+static const uint64_t MAX_MIRRORED_TAIL_AGE_MS = 5 * SECOND_MS; /* Others rebuild it for queries. */
 static const uint64_t MAX_PINNED_LOG_BYTES = 64 * MIB;
 
 /* How much of a build, in items read and terms made, goes into one turn. Writes wait for it. */
 static const size_t BUILD_STEP_BYTES = MIB;
+
+static uint64_t flush_time_for(const struct range *range, const struct turn *turn)
+{
+    bool is_in_cluster = documents_host(range->home->documents)->router != NULL;
+    return turn->now_ms + (is_in_cluster ? MAX_MIRRORED_TAIL_AGE_MS : MAX_TAIL_AGE_MS);
+}
 
 static void store_state(struct range *range, const struct index *index, struct turn *turn)
 {
@@ -93,13 +100,14 @@ enum rc indexing_apply(struct range *range, struct turn *turn, const struct item
     if (!had_usual_paths) {
         store_state(range, stored_index(range), turn);
     }
-    state->flush_at_ms = min_u64(state->flush_at_ms, turn->now_ms + MAX_TAIL_AGE_MS);
+    state->flush_at_ms = min_u64(state->flush_at_ms, flush_time_for(range, turn));
     return RC_OK;
 }
 
 struct replay {
-    struct range *range;
+    const struct range *range;
     struct index *index;
+    struct index_scratch scratch;
     struct arena arena;
     enum rc rc;
     struct err *err;
@@ -116,26 +124,41 @@ static bool replay_change(void *context, const struct log_change *logged)
             parse_change(replay->range, &change, NULL, &replay->arena, &parsed, replay->err);
     }
     if (replay->rc == RC_OK) {
-        index_update(replay->index, &parsed.update, &replay->range->home->index_scratch);
+        index_update(replay->index, &parsed.update, &replay->scratch);
     }
     arena_reset(&replay->arena, MIB);
     return replay->rc == RC_OK;
 }
 
-static enum rc rebuild_tail(struct range *range, struct index *index, struct turn *turn,
-                            struct err *err)
+enum rc indexing_replay(const struct range *range, struct index *index, struct store *store,
+                        struct store_snapshot *snapshot, uint64_t after, struct err *err)
 {
     struct replay replay = {.range = range, .index = index, .err = err};
-    enum rc rc = RC_OK;
-    if (index->stored_through < range->state.log.last_position) {
-        struct log_scan scan = {range->id, index->stored_through, replay_change, &replay};
-        rc = log_read(turn->store, &scan, err);
-    }
+    struct log_scan scan = {range->id, after, replay_change, &replay, snapshot};
+    enum rc rc = log_read(store, &scan, err);
     arena_free(&replay.arena);
-    if (rc != RC_OK || replay.rc != RC_OK) {
-        err->code = err->code == RC_NOT_FOUND ? RC_CORRUPT : err->code;
-        return turn_fail(turn, err);
+    index_scratch_trim(&replay.scratch, 0);
+    if (rc == RC_NOT_FOUND) {
+        return err->code = RC_CORRUPT;
     }
+    return rc == RC_OK ? replay.rc : rc;
+}
+
+enum rc indexing_decode(const struct range *range, struct slice record, struct slice settings_text,
+                        bool *spare_slot_is_used, struct index **out, struct err *err)
+{
+    struct reader reader = {.rest = record};
+    struct index *index = NULL;
+    *spare_slot_is_used = record.ptr && take_varint(&reader) != 0;
+    if (!record.ptr) {
+        /* Its state is stored with the range's first write. */
+        return index_new(range->id, 0, settings_text, range_may_expire(range), out, err);
+    }
+    if (index_take(&reader, range->id, &index, err) != RC_OK || reader.failed) {
+        index_release(index);
+        return err_set(err, RC_CORRUPT, "the stored record of an index is damaged");
+    }
+    *out = index;
     return RC_OK;
 }
 
@@ -143,28 +166,22 @@ enum rc indexing_load(struct range *range, struct turn *turn, struct err *err)
 {
     struct range_state *state = &range->state;
     struct short_key key = key_of_kind(range->id, KEY_INDEX_STATE);
-    struct reader record = {0};
+    struct slice record;
     struct index *index = NULL;
-    TRY(turn_get(turn, FAMILY_DATA, key_slice(&key), &record.rest, err));
-    if (record.rest.ptr) {
-        state->spare_slot_is_used = take_varint(&record) != 0;
-        if (index_take(&record, range->id, &index, err) != RC_OK || record.failed) {
-            index_release(index);
-            return turn_corrupt(turn, "an index", err);
-        }
-    } else {
-        /* Its state is stored with the range's first write. */
-        state->spare_slot_is_used = false;
-        TRY(index_new(range->id, 0, state->settings.text, range_may_expire(range), &index, err));
+    TRY(turn_get(turn, FAMILY_DATA, key_slice(&key), &record, err));
+    enum rc rc = indexing_decode(range, record, state->settings.text, &state->spare_slot_is_used,
+                                 &index, err);
+    if (rc == RC_OK && index->stored_through < state->log.last_position) {
+        rc = indexing_replay(range, index, turn->store, NULL, index->stored_through, err);
     }
-    if (rebuild_tail(range, index, turn, err) != RC_OK) {
+    if (rc != RC_OK) {
         index_release(index);
-        return err->code;
+        return turn_fail(turn, err);
     }
     range_replace_index(range, index);
     state->log.needed_after = index->stored_through;
     state->flushed_log_bytes = state->log.written_bytes;
-    state->flush_at_ms = index->tail.bytes > 0 ? turn->now_ms + MAX_TAIL_AGE_MS : NEVER;
+    state->flush_at_ms = index->tail.bytes > 0 ? flush_time_for(range, turn) : NEVER;
     return RC_OK;
 }
 

@@ -29,6 +29,7 @@ static enum rc prepare_patch(const struct json *body, struct arena *arena,
                              struct item_operation *out)
 {
     static const char *const known[] = {"operations", "condition", NULL};
+    out->patch_source = body;
     struct slice unknown = json_find_other_member(body, known);
     if (unknown.ptr) {
         return err_set(&out->err, RC_INVALID,
@@ -68,4 +69,18 @@ void item_operation_prepare(const struct resource *container, const struct item_
     if (prepare(container, request, arena, out) != RC_OK) {
         out->state = OPERATION_FAILED;
     }
+}
+
+enum rc item_operation_restore(const struct resource *container, struct slice text,
+                               struct arena *arena, struct item_operation *operation)
+{
+    if (operation->action == ITEM_READ || operation->action == ITEM_DELETE) {
+        return RC_OK;
+    }
+    struct json *body = ARENA_NEW(arena, struct json);
+    TRY(json_parse_wrapped(text, OPERATION_ENVELOPE_LEVELS, arena, body, &operation->err));
+    if (operation->action == ITEM_PATCH) {
+        return prepare_patch(body, arena, operation);
+    }
+    return item_draft_make(container, body, arena, &operation->draft, &operation->err);
 }

@@ -39,6 +39,14 @@ struct horizon range_set_horizon(struct range_set *set, uint64_t now_ms)
     return horizon;
 }
 
+void range_set_pass(struct range_set *set, struct horizon stored)
+{
+    pthread_mutex_lock(&set->mutex);
+    set->horizon.due_through = max_u64(set->horizon.due_through, stored.due_through);
+    set->horizon.written_through = max_u64(set->horizon.written_through, stored.written_through);
+    pthread_mutex_unlock(&set->mutex);
+}
+
 void range_set_use_ttl(struct range_set *set, int32_t default_ttl, uint64_t now_ms)
 {
     pthread_mutex_lock(&set->mutex);

@@ -9,7 +9,7 @@
 /* A shard whose tenant is any number of ranges. */
 struct range_shard {
     struct shard *shard;
-    uint32_t origin;
+    struct documents *documents;
     struct item_cache *cache;
 
     /* For its turns only. */
@@ -17,6 +17,7 @@ struct range_shard {
     struct map known;    /* Ranges that have been opened, each with a reference to its set. */
     struct heap chores;  /* The same, by when they next need upkeep. */
     struct list changed; /* Those that this turn has touched. */
+    bool has_settled_in; /* It has been loaded since it came to this node. */
     size_t tail_bytes;
     struct buffer scratch;
     struct index_scratch index_scratch;
@@ -76,6 +77,8 @@ struct range {
     /* NULL until the range has been opened. Only the writer replaces it, under the set's mutex. */
     struct index *index;
 
+    struct mirror *mirror; /* NULL unless queries need one. See mirror.h. */
+
     struct range_state state;
 };
 
@@ -99,6 +102,9 @@ void range_set_release(struct range_set *set); /* Accepts NULL. */
 
 /* Moves the horizon up to this time, and returns it. Any thread may call. */
 struct horizon range_set_horizon(struct range_set *set, uint64_t now_ms);
+
+/* Moves the horizon up to one that another node has stored. */
+void range_set_pass(struct range_set *set, struct horizon stored);
 
 /* The old default applies up to this time, and the new one from it on. For the catalog. */
 void range_set_use_ttl(struct range_set *set, int32_t default_ttl, uint64_t now_ms);

@@ -2,18 +2,19 @@
 
 #include "documents/cache.h"
 
-enum rc range_check_readable(const struct range *range, struct err *err)
+enum rc range_check_exists(const struct range *range, struct err *err)
 {
     if (atomic_load(&range->set->dropped)) {
         return err_set(err, RC_NOT_FOUND, "the container has been deleted");
     }
-    return shard_check_readable(range->home->shard, err);
+    return RC_OK;
 }
 
-static enum rc interpret(const struct shard_host *host, const struct range *range,
+static enum rc interpret(const struct shard_host *host, const struct range *range, uint64_t stamp,
                          struct slice record, struct version *out, struct err *err)
 {
-    TRY(range_check_readable(range, err));
+    TRY(range_check_exists(range, err));
+    TRY(shard_check_stamp(range->home->shard, stamp, err));
     if (record.ptr) {
         TRY(item_decode(record, out, err));
     }
@@ -26,28 +27,33 @@ static enum rc interpret(const struct shard_host *host, const struct range *rang
 enum rc item_read(struct documents *documents, struct item_address address, struct arena *arena,
                   struct version *out, struct err *err)
 {
-    uint64_t committed = atomic_load(&address.range->committed_position);
+    const struct shard_host *host = documents_host(documents);
+    struct cache_moment moment = item_cache_moment(address.range);
     struct slice record;
     struct store_get get = {
         .family = FAMILY_DATA, .count = 1, .keys = &address.key, .values = &record, .arena = arena};
-    TRY(store_get(documents_host(documents)->store, &get, err));
-    item_cache_add(address.range->home->cache, address, record, committed);
-    return interpret(documents_host(documents), address.range, record, out, err);
+    TRY(store_get(host->store, &get, err));
+    if (host->router && item_may_be_changing(address)) {
+        return err_set(err, RC_UNAVAILABLE, "the item may have a change that is not yet durable");
+    }
+    item_cache_add(address.range->home->cache, address, record, moment);
+    return interpret(host, address.range, moment.stamp, record, out, err);
 }
 
 bool item_read_cached(struct documents *documents, struct item_address address, struct arena *arena,
                       struct version *out, struct err *err)
 {
+    const struct shard_host *host = documents_host(documents);
     struct item_cache *cache = address.range->home->cache;
-    struct slice record = item_cache_find(cache, address.key, UINT64_MAX, arena);
-    if (!record.ptr) {
-        uint64_t committed = atomic_load(&address.range->committed_position);
-        struct store *store = documents_host(documents)->store;
-        if (!store_get_cached(store, FAMILY_DATA, address.key, arena, &record)) {
+    struct cache_moment moment = item_cache_moment(address.range);
+    struct slice record =
+        item_cache_find(cache, address.key, (struct cache_moment){moment.stamp, UINT64_MAX}, arena);
+    if (!record.ptr && moment.stamp != 0) {
+        if (!store_get_cached(host->store, FAMILY_DATA, address.key, arena, &record)) {
             return false;
         }
-        item_cache_add(cache, address, record, committed);
+        item_cache_add(cache, address, record, moment);
     }
-    err->code = interpret(documents_host(documents), address.range, record, out, err);
+    err->code = interpret(host, address.range, moment.stamp, record, out, err);
     return true;
 }

@@ -1,4 +1,5 @@
-/* read.h: reads one item straight from the store, which shows only what is durable.
+/* read.h: reads one item straight from the store, on the node that writes it.
+ * RC_UNAVAILABLE means that only its shard can tell, through an ITEM_READ.
  * Any thread may call, while it holds a reference to the container. */
 #pragma once
 
@@ -13,5 +14,4 @@ enum rc item_read(struct documents *documents, struct item_address address, stru
 bool item_read_cached(struct documents *documents, struct item_address address, struct arena *arena,
                       struct version *out, struct err *err);
 
-/* Call after reading from the store: fails if what was read cannot be relied on. */
-enum rc range_check_readable(const struct range *range, struct err *err);
+enum rc range_check_exists(const struct range *range, struct err *err);

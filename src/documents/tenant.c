@@ -1,5 +1,7 @@
 /* tenant.c: the ranges of one shard. A range is loaded when it is first used, and from then on the
  * shard does its upkeep: storing its index, building a new one, and removing expired items. */
+#include "documents/forms.h"
+#include "documents/state.h"
 #include "documents/writer.h"
 
 static const struct log_retention LOG_RETENTION = {.max_age_ms = DAY_MS, .max_bytes = 1024 * MIB};
@@ -128,11 +130,18 @@ static void forget(struct range *range)
     indexing_abandon_build(range);
     log_free(&state->log);
     arena_free(&state->settings_arena);
+    *state = (struct range_state){0};
+    range_replace_index(range, NULL);
+    atomic_store(&range->committed_position, 0);
+    for (size_t i = 0; i < WRITE_STRIPES; i++) {
+        atomic_store(&range->last_writes[i], 0);
+    }
     range_set_release(range->set);
 }
 
-void range_clear(struct range_id id, struct turn *turn)
+static enum rc clear_range(struct shard_op *op, struct turn *turn)
 {
+    struct range_id id = CONTAINER_OF(op, struct clearing_op, op)->id;
     struct range_shard *home = turn->tenant;
     struct range *range = known_range(map_find(&home->known, KEY_OF(id.range)));
     if (range) {
@@ -143,6 +152,14 @@ void range_clear(struct range_id id, struct turn *turn)
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         batch_clear_span(&turn->batch, family, span);
     }
+    return RC_OK;
+}
+
+void range_submit_clearing(struct range_shard *home, struct clearing_op *clearing)
+{
+    clearing->op.apply = clear_range;
+    clearing->op.form = &range_forms[FORM_CLEAR_RANGE];
+    shard_submit(home->shard, &clearing->op);
 }
 
 void range_shard_forget_all(struct range_shard *home)
@@ -249,13 +266,18 @@ static void committed(struct turn *turn)
         schedule(range, turn->now_ms);
     }
     flush_longest_tails(home);
+    if (!home->has_settled_in) {
+        home->has_settled_in = true;
+        range_shard_announce_all(home);
+    }
     const struct heap_node *next = heap_lowest(&home->chores);
     turn_wake_at(turn, next ? next->key : NEVER);
     buffer_reset(&home->scratch, KEPT_SCRATCH_MEMORY);
     index_scratch_trim(&home->index_scratch, KEPT_SCRATCH_MEMORY);
 }
 
-/* Readers may go on using the indexes: they see no further into a tail than their snapshot goes. */
+/* After a failure readers may go on using the indexes: they see no further into a tail than their
+ * snapshot goes. */
 static void unload(struct turn *turn)
 {
     struct range_shard *home = turn->tenant;
@@ -264,6 +286,10 @@ static void unload(struct turn *turn)
     }
     buffer_free(&home->scratch);
     index_scratch_trim(&home->index_scratch, 0);
+    if (turn->is_leaving) {
+        range_shard_forget_all(home);
+        home->has_settled_in = false;
+    }
 }
 
 const struct tenant_type range_shard_tenant = {
@@ -272,4 +298,6 @@ const struct tenant_type range_shard_tenant = {
     .seal = seal,
     .committed = committed,
     .unload = unload,
+    .forms = range_forms,
+    .form_count = RANGE_FORMS,
 };

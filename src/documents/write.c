@@ -4,6 +4,7 @@
 #include "documents/write.h"
 
 #include "documents/cache.h"
+#include "documents/forms.h"
 #include "documents/writer.h"
 
 /* What the reads and patches of one request may bring into memory. */
@@ -109,7 +110,7 @@ static void store_version(struct staging *staging, struct item_operation *operat
         max_u64(state->last_written_ms, horizon_earliest_write_ms(staging->space.horizon));
     state->last_written_ms = max_u64(earliest_ms, staging->space.turn->now_ms);
     *next = (struct version){
-        .name = {staging->range->home->origin, position},
+        .name = {documents_origin(staging->range->home->documents), position},
         .position = position,
         .transaction_end = max_u64(staging->transaction_end, position),
         .written_ms = max_u64(state->last_written_ms, current ? current->written_ms : 0),
@@ -172,6 +173,11 @@ static enum rc stage(struct staging *staging, struct item_operation *operation)
     if (current && operation->action == ITEM_READ) {
         operation->version = *current;
         operation->version.body = arena_copy(staging->arena, current->body);
+        if (staging->space.batch == &staging->space.turn->batch) {
+            struct range *range = staging->range;
+            item_cache_add(range->home->cache, operation->address, stored.record,
+                           item_cache_moment(range));
+        }
         return RC_OK;
     }
     if (current && operation->action == ITEM_PATCH) {
@@ -375,5 +381,6 @@ void item_write_submit(struct item_write *write)
 {
     write->op.apply = apply;
     write->op.foresee = foresee;
+    write->op.form = &range_forms[FORM_WRITE_ITEMS];
     shard_submit(write->range->home->shard, &write->op);
 }

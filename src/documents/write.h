@@ -5,6 +5,12 @@
 #include "documents/item.h"
 #include "documents/patch.h"
 
+/* A request may nest this much deeper than an item. The most is around a value in a batch's patch:
+ * [{"resourceBody": {"operations": [{"value": ...}]}}]. */
+enum {
+    OPERATION_ENVELOPE_LEVELS = 5
+};
+
 enum item_action {
     ITEM_CREATE,
     ITEM_UPSERT,
@@ -35,6 +41,7 @@ struct item_operation {
     struct precondition precondition;
     struct item_address address;
     struct item_draft draft;
+    const struct json *patch_source;
     struct patch *patch;
     struct query *condition;
 
@@ -52,6 +59,11 @@ struct item_operation {
  * the arena, and borrows the request's parts. */
 void item_operation_prepare(const struct resource *container, const struct item_request *request,
                             struct arena *arena, struct item_operation *out);
+
+/* Prepares it again on another node, from its draft's body or its patch's source. It has its action
+ * and address already. */
+enum rc item_operation_restore(const struct resource *container, struct slice text,
+                               struct arena *arena, struct item_operation *operation);
 
 enum write_mode {
     WRITE_ALL_OR_NOTHING,

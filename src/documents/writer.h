@@ -2,6 +2,7 @@
 #pragma once
 
 #include "documents/change.h"
+#include "documents/documents.h"
 #include "documents/item.h"
 
 /* tenant.c: ranges come and go on their shard. */
@@ -15,16 +16,21 @@ enum rc range_open(struct range *range, const struct resource *container, struct
 /* Has the range's log and upkeep seen to at the end of the turn. */
 void range_touch(struct range *range);
 
-/* Deletes every key of a range that has been dropped, and forgets it. */
-void range_clear(struct range_id id, struct turn *turn);
-
-/* Call after shard_close. */
+/* In a turn, or after shard_close. */
 void range_shard_forget_all(struct range_shard *home);
 
 /* indexing.c: keeps a range's index in step with its items and its policy. Failures fail the turn.
  */
 enum rc indexing_load(struct range *range, struct turn *turn, struct err *err);
 void indexing_follow_settings(struct range *range, struct turn *turn);
+
+/* These two are for any thread. The first makes an index without its tail from a range's stored
+ * record, or from the settings if that is absent. The second adds the log's changes after a
+ * position. */
+enum rc indexing_decode(const struct range *range, struct slice record, struct slice settings_text,
+                        bool *spare_slot_is_used, struct index **out, struct err *err);
+enum rc indexing_replay(const struct range *range, struct index *index, struct store *store,
+                        struct store_snapshot *snapshot, uint64_t after, struct err *err);
 
 /* Takes the new body as a tree, or NULL to have it parsed. Sets the number of billable terms. */
 enum rc indexing_apply(struct range *range, struct turn *turn, const struct item_change *change,

@@ -74,9 +74,8 @@ bool address_is_wildcard(const char *address)
                                            : IN6_IS_ADDR_UNSPECIFIED(&parsed.v6.sin6_addr);
 }
 
-static enum rc listen_on(struct network *network, uint16_t port, struct err *err)
+enum rc network_listen(const char *text, uint16_t port, int *out, struct err *err)
 {
-    const char *text = network->shared.config.address;
     union socket_address address;
     if (!parse_address(text, port, &address)) {
         return err_set(err, RC_INVALID, "'%s' is not an IP address to listen on", text);
@@ -85,7 +84,7 @@ static enum rc listen_on(struct network *network, uint16_t port, struct err *err
     if (fd < 0) {
         return err_system(err, "create a socket");
     }
-    network->watched[network->watched_count++] = (struct pollfd){.fd = fd, .events = POLLIN};
+    *out = fd;
     int on = 1;
     socklen_t size = address.any.sa_family == AF_INET ? sizeof address.v4 : sizeof address.v6;
     if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
@@ -93,6 +92,16 @@ static enum rc listen_on(struct network *network, uint16_t port, struct err *err
         return err_system(err, "listen on %s port %u", text, port);
     }
     return RC_OK;
+}
+
+static enum rc listen_on(struct network *network, uint16_t port, struct err *err)
+{
+    int fd = -1;
+    enum rc rc = network_listen(network->shared.config.address, port, &fd, err);
+    if (fd >= 0) {
+        network->watched[network->watched_count++] = (struct pollfd){.fd = fd, .events = POLLIN};
+    }
+    return rc;
 }
 
 static void complain(struct network *network, const char *cause)

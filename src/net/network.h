@@ -41,5 +41,9 @@ void network_stop(struct network *network);
 /* Call once nothing can post to the loops any more. Accepts NULL. */
 void network_free(struct network *network);
 
+/* A socket that listens and does not block, for a port that is served elsewhere. If it sets *out,
+ * the caller closes that whatever the result. */
+enum rc network_listen(const char *text, uint16_t port, int *out, struct err *err);
+
 bool address_is_loopback(const char *address);
 bool address_is_wildcard(const char *address);

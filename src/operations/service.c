@@ -90,6 +90,9 @@ static enum rc write_answer(struct http_exchange *exchange, struct err *err)
     if (reads(request, "/api/lag")) {
         return write_lag(exchange, err);
     }
+    if (reads(request, "/api/cluster")) {
+        return backend->write_leases(backend->context, &exchange->body, err);
+    }
     if (reads(request, "/api/namespaces")) {
         backend->write_namespaces(backend->context, &exchange->body);
         return RC_OK;
@@ -117,11 +120,33 @@ static void work(struct task *task)
     executor_post(connection_executor(call->exchange->connection), task, come_back);
 }
 
+static void tell_health(struct http_exchange *exchange)
+{
+    const struct operations_backend *backend = &service_of(exchange)->backend;
+    struct buffer *out = &exchange->body;
+    struct err err;
+    buffer_text(out, "{\"warnings\":[");
+    bool is_healthy = backend->check_health(backend->context, out, &err) == RC_OK;
+    buffer_printf(out, "],\"status\":\"%s\"", is_healthy ? "healthy" : "unhealthy");
+    if (!is_healthy) {
+        json_write_name(out, "reason");
+        json_write_string(out, slice_from(err.text));
+    }
+    buffer_byte(out, '}');
+    http_reply_status(exchange, is_healthy ? HTTP_STATUS_OK : HTTP_STATUS_SERVICE_UNAVAILABLE);
+    http_reply_header(exchange, "Cache-Control", SLICE("no-store"));
+    http_reply_end(exchange, "application/json");
+}
+
 static void handle(struct http_exchange *exchange)
 {
     const struct http_message *request = exchange->request;
     struct api_call *call = ARENA_NEW(&exchange->arena, struct api_call);
     struct slice key = http_header(request, "authorization");
+    if (reads(request, "/health/stamp")) {
+        tell_health(exchange);
+        return;
+    }
     if (reads(request, "/health/live")) {
         buffer_text(&exchange->body, "{\"status\":\"live\"}");
     } else if (!slice_starts_with(request->path, SLICE("/api/"))) {

@@ -27,6 +27,11 @@ struct operations_backend {
                          struct err *err);
     void (*write_keys)(void *context, struct buffer *out);
     enum rc (*rotate_key)(void *context, struct slice name, struct err *err);
+    enum rc (*write_leases)(void *context, struct buffer *out, struct err *err);
+
+    /* This one runs on an event loop, and must not block. It fails if clients should go elsewhere.
+     * Each warning is a JSON string, after json_write_separator. */
+    enum rc (*check_health)(void *context, struct buffer *warnings, struct err *err);
 };
 
 struct operations_service {

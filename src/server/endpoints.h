@@ -3,7 +3,7 @@
 
 #include "server/home.h"
 
-/* As in Microsoft's emulators. */
+/* As in Microsoft's emulators, where they have one. */
 enum {
     PORT_DOCUMENTS = 8081,
     PORT_AMQP = 5672,
@@ -11,6 +11,7 @@ enum {
     PORT_ADMINISTRATION = 5300,
     PORT_BLOBS = 10000,
     PORT_OPERATIONS = 1234,
+    PORT_NODES = 1235, /* Only in a cluster. */
     PORT_PROBE = 8080, /* Only with --emulator. */
 };
 

@@ -97,6 +97,18 @@ enum rc home_replace_key(struct home *home, enum key_use use, struct err *err)
     return rc;
 }
 
+enum rc home_adopt_keys(struct home *home, const struct slice keys[KEY_USES], struct err *err)
+{
+    bool differs = false;
+    for (enum key_use use = 0; use < KEY_USES; use++) {
+        if (!slice_equal(home->keys[use], keys[use])) {
+            home->keys[use] = arena_copy(&home->arena, keys[use]);
+            differs = true;
+        }
+    }
+    return differs ? write_node_file(home, err) : RC_OK;
+}
+
 enum rc home_refuse_key(struct home *home, enum key_use use, struct err *err)
 {
     return err_set(err, RC_INVALID, "%s: %s must be a string in base64",
@@ -143,20 +155,35 @@ static enum rc load_keys(struct home *home, struct err *err)
 }
 
 /* The certificate is written last, so its presence means that the key is there too. */
+static enum rc write_authority(struct home *home, struct authority authority, struct err *err)
+{
+    TRY(file_replace(home_file(home, "ca-key.pem"), authority.private_key, err));
+    return file_replace(home_file(home, HOME_AUTHORITY_FILE), authority.certificate, err);
+}
+
 static enum rc create_authority(struct home *home, struct err *err)
 {
     struct buffer certificate = {0};
     struct buffer key = {0};
     enum rc rc = authority_create(&certificate, &key, err);
     if (rc == RC_OK) {
-        rc = file_replace(home_file(home, "ca-key.pem"), buffer_slice(&key), err);
-    }
-    if (rc == RC_OK) {
-        rc = file_replace(home_file(home, HOME_AUTHORITY_FILE), buffer_slice(&certificate), err);
+        rc = write_authority(
+            home, (struct authority){buffer_slice(&certificate), buffer_slice(&key)}, err);
     }
     buffer_free(&certificate);
     buffer_free(&key);
     return rc;
+}
+
+enum rc home_adopt_authority(struct home *home, struct authority authority, struct err *err)
+{
+    if (slice_equal(home->authority.certificate, authority.certificate) &&
+        slice_equal(home->authority.private_key, authority.private_key)) {
+        return RC_OK;
+    }
+    home->authority.certificate = arena_copy(&home->arena, authority.certificate);
+    home->authority.private_key = arena_copy(&home->arena, authority.private_key);
+    return write_authority(home, authority, err);
 }
 
 static enum rc load_authority(struct home *home, struct err *err)

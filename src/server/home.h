@@ -50,6 +50,10 @@ struct slice key_generate(enum key_use use, struct arena *arena);
 /* Makes a new key and stores it. After a failure the old one stands. */
 enum rc home_replace_key(struct home *home, enum key_use use, struct err *err);
 
+/* These copy a cluster's, and store them in place of its own. */
+enum rc home_adopt_keys(struct home *home, const struct slice keys[KEY_USES], struct err *err);
+enum rc home_adopt_authority(struct home *home, struct authority authority, struct err *err);
+
 /* The failure for a stored key that is not base64. */
 enum rc home_refuse_key(struct home *home, enum key_use use, struct err *err);
 

@@ -1,5 +1,6 @@
 #include "server/keys.h"
 
+#include "server/shared_keys.h"
 #include "json/json.h"
 
 /* Microsoft publishes these for its emulators, so they protect nothing. */
@@ -114,11 +115,29 @@ enum rc server_keys_rotate(struct server_keys *keys, struct slice name, struct e
         return err_set(err, RC_FORBIDDEN,
                        "with --emulator the primary key is Microsoft's public one");
     }
+    if (keys->shard) {
+        return shared_keys_rotate(keys, use, err);
+    }
     pthread_mutex_lock(&keys->mutex);
     enum rc rc = home_replace_key(keys->home, use, err);
     if (rc == RC_OK) {
         keyring_set(&keys->cosmos, which, keys->home->keys[use]);
     }
+    pthread_mutex_unlock(&keys->mutex);
+    return rc;
+}
+
+enum rc server_keys_replace(struct server_keys *keys, const struct slice texts[KEY_USES],
+                            struct err *err)
+{
+    pthread_mutex_lock(&keys->mutex);
+    for (enum account_key which = 0; which < ACCOUNT_KEYS; which++) {
+        enum key_use use = account_keys[which].use;
+        if (!is_public(keys, use) && !slice_equal(keys->home->keys[use], texts[use])) {
+            keyring_set(&keys->cosmos, which, texts[use]);
+        }
+    }
+    enum rc rc = home_adopt_keys(keys->home, texts, err);
     pthread_mutex_unlock(&keys->mutex);
     return rc;
 }

@@ -9,6 +9,7 @@ struct server_keys {
     bool emulator;
     struct keyring cosmos;
     struct signing_key *blobs;
+    struct shard *shard; /* In a cluster, where they are kept; otherwise NULL. */
     /* Guards the home's keys and arena once the server is serving. It is held across a sync. */
     pthread_mutex_t mutex;
 };
@@ -30,3 +31,7 @@ void server_keys_write_account_keys(struct server_keys *keys, struct buffer *out
 
 /* The new key is durable before the old one stops working. */
 enum rc server_keys_rotate(struct server_keys *keys, struct slice name, struct err *err);
+
+/* Takes up a cluster's keys, of which only the Cosmos DB ones change. */
+enum rc server_keys_replace(struct server_keys *keys, const struct slice texts[KEY_USES],
+                            struct err *err);

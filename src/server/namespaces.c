@@ -77,8 +77,7 @@ static enum rc open_namespace(struct region *region, const struct declared_names
         record->generated = generated;
     }
     space->streams = region->streams;
-    TRY(broker_open(&region->host, record->shard, &space->broker, err));
-    return broker_use_streams(space->broker, space->streams, err);
+    return broker_open(&region->host, record->shard, space->streams, &space->broker, err);
 }
 
 enum rc namespaces_open(struct region *region, const struct declarations *declarations,

@@ -15,12 +15,10 @@ static enum rc apply(struct region *region, struct application *application, str
     return apply_databases(application, region->documents, err);
 }
 
-enum rc provision(struct region *region, const struct declarations *declarations,
-                  struct slice root_key, struct err *err)
+enum rc provision(struct region *region, const struct declarations *declarations, struct err *err)
 {
     struct application rehearsal = {.declarations = declarations, .rehearsal = true};
     struct application done = {.declarations = declarations};
-    TRY(namespaces_open(region, declarations, root_key, err));
     TRY(apply(region, &rehearsal, err));
     TRY(namespace_directory_save(&region->directory, err));
     TRY(apply(region, &done, err));

@@ -4,7 +4,6 @@
 #include "server/region.h"
 #include "settings/declarations.h"
 
-/* Blocks. It rehearses first, so that a refusal changes nothing. Borrows the declarations and the
- * default namespace's root key for as long as the region is open. */
-enum rc provision(struct region *region, const struct declarations *declarations,
-                  struct slice root_key, struct err *err);
+/* Call once its namespaces are open. Blocks. It rehearses first, so that a refusal changes nothing.
+ */
+enum rc provision(struct region *region, const struct declarations *declarations, struct err *err);

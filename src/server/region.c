@@ -4,14 +4,14 @@
 
 /* These threads mostly wait for the store, so their number does not follow the cores. */
 enum {
-    WRITER_THREADS = 8,
+    WRITER_THREADS = 16,
     READER_THREADS = 16,
     SEARCHER_THREADS = 16,
     STRAGGLER_THREADS = 2
 };
 
-enum rc region_open(struct region *region, struct store *store, struct documents_config documents,
-                    uint64_t (*wall_ms)(void), struct err *err)
+enum rc region_open(struct region *region, struct store *store, struct region_config config,
+                    struct err *err)
 {
     *region = (struct region){
         .host.store = store,
@@ -19,9 +19,11 @@ enum rc region_open(struct region *region, struct store *store, struct documents
         .host.readers = pool_new("reader", READER_THREADS),
         .host.searchers = pool_new_unhurried("searcher", SEARCHER_THREADS),
         .host.stragglers = pool_new_background("straggler", STRAGGLER_THREADS),
-        .host.wall_ms = wall_ms,
+        .host.wall_ms = config.wall_ms,
+        .host.spread = config.spread,
+        .host.router = config.router,
     };
-    TRY(documents_open(&region->host, documents, &region->documents, err));
+    TRY(documents_open(&region->host, config.documents, &region->documents, err));
     TRY(streams_open(&region->host, &region->streams, err));
     TRY(checkpoints_open(&region->host, &region->checkpoints, err));
     return namespace_directory_open(&region->directory, &region->host, err);

@@ -15,9 +15,16 @@ struct region {
     struct namespaces namespaces; /* Filled by namespaces_open, and closed with the region. */
 };
 
+struct region_config {
+    struct documents_config documents;
+    uint64_t (*wall_ms)(void);
+    uint32_t spread;
+    struct shard_router *router; /* NULL outside a cluster. */
+};
+
 /* Takes ownership of the store. The region must not move. Call region_close whatever the result. */
-enum rc region_open(struct region *region, struct store *store, struct documents_config documents,
-                    uint64_t (*wall_ms)(void), struct err *err);
+enum rc region_open(struct region *region, struct store *store, struct region_config config,
+                    struct err *err);
 
 /* Call once every op has been answered and no more will come. A zeroed region is closed already. */
 void region_close(struct region *region);

@@ -10,6 +10,7 @@
 #include "server/isolation.h"
 #include "server/keys.h"
 #include "server/lag_report.h"
+#include "server/membership.h"
 #include "server/namespaces.h"
 #include "server/provision.h"
 #include "servicebus/service.h"
@@ -37,6 +38,7 @@ struct server {
     struct server_keys keys;
     SSL_CTX *tls;
 
+    struct membership membership;
     struct region region;
     struct cosmos_service cosmos;
     struct servicebus_service servicebus;
@@ -89,19 +91,43 @@ static enum rc rotate_key(void *context, struct slice name, struct err *err)
     return server_keys_rotate(&((struct server *)context)->keys, name, err);
 }
 
-static void describe_endpoints(struct server *server)
+static enum rc write_leases(void *context, struct buffer *out, struct err *err)
 {
-    const struct server_options *options = server->options;
-    struct endpoints *endpoints = &server->endpoints;
-    bool wildcard = address_is_wildcard(options->listen_address);
+    struct cluster *cluster = ((struct server *)context)->membership.cluster;
+    if (!cluster) {
+        return err_set(err, RC_INVALID,
+                       "this server is on the embedded engine, and not in a cluster");
+    }
+    cluster_write_leases(cluster, out);
+    return RC_OK;
+}
+
+static enum rc check_health(void *context, struct buffer *warnings, struct err *err)
+{
+    (void)warnings;
+    struct cluster *cluster = ((struct server *)context)->membership.cluster;
+    return cluster ? cluster_check_health(cluster, err) : RC_OK;
+}
+
+static void find_machine_name(struct server *server)
+{
     if (gethostname(server->machine_name, sizeof server->machine_name - 1) != 0 ||
         !slice_is_alphanumeric_or(slice_from(server->machine_name), ".-")) {
         strcpy(server->machine_name, "localhost");
     }
-    endpoints->host = wildcard ? server->machine_name : options->listen_address;
-    if (options->hostname) {
-        endpoints->host = options->hostname;
-    }
+}
+
+static const char *own_host(const struct server *server)
+{
+    const char *listen_address = server->options->listen_address;
+    return address_is_wildcard(listen_address) ? server->machine_name : listen_address;
+}
+
+static void describe_endpoints(struct server *server)
+{
+    const struct server_options *options = server->options;
+    struct endpoints *endpoints = &server->endpoints;
+    endpoints->host = options->hostname ? options->hostname : own_host(server);
     endpoints->messaging_host = endpoints->host;
     endpoints->port_offset = options->port_offset;
     endpoints->use_tls = !address_is_loopback(options->listen_address) && !options->emulator &&
@@ -186,17 +212,42 @@ static enum rc bind_ports(struct server *server, struct err *err)
     return RC_OK;
 }
 
+/* Before the keys are used, since a cluster's are in its store. */
+static enum rc open_store(struct server *server, struct err *err)
+{
+    const struct server_options *options = server->options;
+    struct store **store = &server->region.host.store;
+    if (!options->store_url) {
+        return store_open_rocksdb(home_file(&server->home, "store"), store, err);
+    }
+    TRY(store_open_postgres(options->store_url, store, err));
+    const char *host = options->node_address ? options->node_address : own_host(server);
+    return membership_open(&server->membership, options, host, *store, &server->home, err);
+}
+
 static enum rc open_region(struct server *server, struct err *err)
 {
-    const char *url = server->options->store_url;
-    struct store *store = NULL;
-    TRY(url ? store_open_postgres(url, &store, err)
-            : store_open_rocksdb(home_file(&server->home, "store"), &store, err));
-    struct documents_config documents = {url ? CLUSTER_RANGES : EMBEDDED_RANGES};
-    if (server->options->ranges > 0) {
-        documents.ranges_per_container = server->options->ranges;
+    struct region *region = &server->region;
+    struct cluster *cluster = server->membership.cluster;
+    struct region_config config = {{EMBEDDED_RANGES}, clock_wall_ms, DEFAULT_SPREAD};
+    if (cluster) {
+        config = (struct region_config){{CLUSTER_RANGES},
+                                        clock_wall_ms,
+                                        server->membership.constants.spread,
+                                        cluster_router(cluster)};
     }
-    return region_open(&server->region, store, documents, clock_wall_ms, err);
+    if (server->options->ranges > 0) {
+        config.documents.ranges_per_container = server->options->ranges;
+    }
+    TRY(region_open(region, region->host.store, config, err));
+    TRY(namespaces_open(region, &server->declarations, server->endpoints.keys[KEY_MESSAGING], err));
+    if (cluster) {
+        TRY(shared_keys_open(&region->host, &server->keys, err));
+        TRY(cluster_start(cluster, region->host.readers, err));
+    }
+    TRY(provision(region, &server->declarations, err));
+    membership_finish_starting(&server->membership);
+    return RC_OK;
 }
 
 /* Commands on this machine can always use plain loopback, unless that is not listened on. */
@@ -224,13 +275,14 @@ static enum rc start(struct server *server, struct err *err)
     TRY(declarations_read(options->settings_files, options->settings_file_count,
                           &server->declarations, err));
     TRY(home_open(options->data_directory, engine, &server->home, err));
+    find_machine_name(server);
+    TRY(open_store(server, err));
     TRY(server_keys_open(&server->keys, &server->home, options->emulator, err));
     describe_endpoints(server);
     TRY(check_isolation(server, err));
     TRY(issue_certificate(server, err));
     TRY(bind_ports(server, err));
     TRY(open_region(server, err));
-    TRY(provision(&server->region, &server->declarations, keys[KEY_MESSAGING], err));
 
     cosmos_service_init(&server->cosmos, server->region.documents, &server->keys.cosmos, "local");
     if (options->emulator) {
@@ -249,6 +301,8 @@ static enum rc start(struct server *server, struct err *err)
         .write_lag = write_lag,
         .write_keys = write_keys,
         .rotate_key = rotate_key,
+        .write_leases = write_leases,
+        .check_health = check_health,
     };
     operations_service_init(&server->operations, keys[KEY_OPERATOR], backend);
     /* The ports are bound, so a command that comes this instant only waits. */
@@ -276,11 +330,17 @@ void server_write_summary(struct buffer *out, const struct server *server)
 
 void server_stop(struct server *server)
 {
+    if (server->membership.cluster) {
+        cluster_retire(server->membership.cluster);
+    }
     if (server->network) {
         network_stop(server->network);
     }
     pool_free(server->operators);
+    cluster_stop(server->membership.cluster);
     region_close(&server->region);
+    shard_close(server->keys.shard);
+    membership_close(&server->membership);
     network_free(server->network);
     SSL_CTX_free(server->tls);
     server_keys_close(&server->keys);

@@ -1,5 +1,38 @@
 #include "shard/keys.h"
 
+enum shard_use shard_use_of(uint32_t shard)
+{
+    switch (shard) {
+    case SHARD_CATALOG:
+        return SHARD_FOR_CATALOG;
+    case SHARD_CHECKPOINTS:
+        return SHARD_FOR_CHECKPOINTS;
+    case SHARD_KEYS:
+        return SHARD_FOR_KEYS;
+    case SHARD_NAMESPACE_DIRECTORY:
+        return SHARD_FOR_DIRECTORY;
+    default:
+        if (shard == SHARD_DEFAULT_NAMESPACE || shard >= SHARD_FIRST_FOR_NAMESPACES) {
+            return SHARD_FOR_NAMESPACE;
+        }
+        return shard < SHARD_FIRST_FOR_EVENTS ? SHARD_FOR_ITEMS : SHARD_FOR_EVENTS;
+    }
+}
+
+const char *shard_use_name(enum shard_use use)
+{
+    static const char *const names[] = {
+        [SHARD_FOR_CATALOG] = "catalog",
+        [SHARD_FOR_NAMESPACE] = "namespace",
+        [SHARD_FOR_ITEMS] = "items",
+        [SHARD_FOR_EVENTS] = "events",
+        [SHARD_FOR_CHECKPOINTS] = "checkpoints",
+        [SHARD_FOR_KEYS] = "keys",
+        [SHARD_FOR_DIRECTORY] = "directory",
+    };
+    return names[use];
+}
+
 struct slice key_join(struct arena *arena, struct slice prefix, struct slice suffix)
 {
     char *key = arena_alloc(arena, prefix.len + suffix.len);

@@ -21,9 +21,25 @@ enum {
     SHARD_FIRST_FOR_ITEMS = 2,
     SHARD_FIRST_FOR_EVENTS = 100,
     SHARD_CHECKPOINTS = 200,
+    SHARD_KEYS = 201, /* Only in a cluster. */
     SHARD_NAMESPACE_DIRECTORY = 1000000,
     SHARD_FIRST_FOR_NAMESPACES = 1000001, /* The directory names the shard of each. */
 };
+
+enum shard_use {
+    SHARD_FOR_CATALOG,
+    SHARD_FOR_NAMESPACE,
+    SHARD_FOR_ITEMS,
+    SHARD_FOR_EVENTS,
+    SHARD_FOR_CHECKPOINTS,
+    SHARD_FOR_KEYS,
+    SHARD_FOR_DIRECTORY,
+};
+
+enum shard_use shard_use_of(uint32_t shard);
+
+/* Such as "items", for people. */
+const char *shard_use_name(enum shard_use use);
 
 /* These values are stored. */
 enum key_kind {
@@ -36,6 +52,9 @@ enum key_kind {
     KEY_ACCOUNT = 'A',       /* data */
     KEY_RESOURCE = 'R',      /* data: + number; a database, container, user or permission */
     KEY_DROPPED_RANGE = 'X', /* data: + shard + range; a range that has yet to be cleared */
+
+    /* In the shard for keys. */
+    KEY_SHARED_KEYS = 'K', /* data */
 
     /* In the directory of namespaces. */
     KEY_NAMESPACE_RECORD = 'n', /* data: + the namespace's shard */

@@ -200,16 +200,21 @@ void log_free(struct log *log)
     buffer_free(&log->entry);
 }
 
+uint64_t log_position_in(struct slice state)
+{
+    return take_varint(&(struct reader){state});
+}
+
 enum rc log_last_position(struct store *store, struct store_snapshot *snapshot,
                           struct range_id range, uint64_t *out, struct err *err)
 {
     struct arena arena = {0};
     struct short_key state_key = key_of_kind(range, KEY_LOG_STATE);
     struct slice key = key_slice(&state_key);
-    struct reader state = {0};
-    struct store_get get = {snapshot, FAMILY_DATA, 1, &key, &state.rest, &arena};
+    struct slice state = {0};
+    struct store_get get = {snapshot, FAMILY_DATA, 1, &key, &state, &arena};
     enum rc rc = store_get(store, &get, err);
-    *out = take_varint(&state);
+    *out = log_position_in(state);
     arena_free(&arena);
     return rc;
 }

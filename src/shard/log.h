@@ -47,6 +47,9 @@ void log_trim_idle(struct log *log, struct turn *turn);
 
 void log_free(struct log *log);
 
+/* The log's end, from the record under its KEY_LOG_STATE, which may be absent. */
+uint64_t log_position_in(struct slice state);
+
 /* The log's end as of a snapshot. It blocks; any thread may call. */
 enum rc log_last_position(struct store *store, struct store_snapshot *snapshot,
                           struct range_id range, uint64_t *out, struct err *err);

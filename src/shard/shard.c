@@ -2,9 +2,9 @@
 
 #include "base/inbox.h"
 #include "base/report.h"
+#include "shard/state.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 
 /* Ops beyond these wait for the next turn, which bounds a turn's memory and its statement. */
 static const size_t MAX_TURN_BYTES = 16 * MIB;
@@ -15,25 +15,6 @@ enum {
 
 static const size_t KEPT_TURN_MEMORY = MIB;
 static const uint64_t RELOAD_RETRY_MS = 250;
-
-struct shard {
-    const struct shard_host *host;
-    const struct tenant_type *type;
-    uint32_t number;
-    atomic_bool loaded;
-
-    pthread_mutex_t mutex; /* Guards these three. */
-    struct list waiting;
-    bool running; /* A turn is under way, or `task` is on its way to start one. */
-    bool woken;   /* The alarm has rung since the last turn began. */
-
-    struct task task;
-    struct alarm alarm;
-
-    /* For the running turn only. */
-    struct turn turn;
-    bool failing; /* The failure has been reported, and the recovery has not. */
-};
 
 static struct shard_op *op_of(struct list_node *node)
 {
@@ -47,11 +28,11 @@ static void call_hook(struct shard *shard, void (*hook)(struct turn *))
     }
 }
 
-static void load(struct shard *shard)
+static void load(struct shard *shard, uint64_t term)
 {
     struct turn *turn = &shard->turn;
     struct err err;
-    if (store_claim(turn->store, shard->number, 0, &turn->lease, &err) != RC_OK ||
+    if (store_claim(turn->store, shard->number, term, &turn->lease, &err) != RC_OK ||
         (shard->type->load && shard->type->load(turn, &err) != RC_OK)) {
         turn_fail(turn, &err);
     }
@@ -100,9 +81,22 @@ static void commit(struct shard *shard)
 {
     struct turn *turn = &shard->turn;
     struct err err;
-    if (turn->failure.code == RC_OK && turn->batch.bytes > 0 &&
-        store_commit(turn->store, &turn->lease, &turn->batch, &err) != RC_OK) {
+    if (turn->failure.code != RC_OK) {
+        return;
+    }
+    /* The store fences a commit. A turn that only read has nothing but the clock to go by. */
+    if (shard_check_lease(shard, &err) != RC_OK ||
+        (turn->batch.bytes > 0 &&
+         store_commit(turn->store, &turn->lease, &turn->batch, &err) != RC_OK)) {
         turn_fail(turn, &err);
+    }
+}
+
+static void unload(struct shard *shard)
+{
+    atomic_store(&shard->stamp, 0);
+    if (shard->type->unload) {
+        shard->type->unload(&shard->turn);
     }
 }
 
@@ -111,10 +105,6 @@ static void commit(struct shard *shard)
 static void fail_everything(struct shard *shard, struct list *unapplied)
 {
     struct turn *turn = &shard->turn;
-    atomic_store(&shard->loaded, false);
-    if (shard->type->unload) {
-        shard->type->unload(turn);
-    }
     list_splice(&turn->finished, unapplied);
     LIST_EACH (node, &turn->finished) {
         op_of(node)->err = turn->failure;
@@ -145,29 +135,18 @@ static void answer(struct list *finished)
     }
 }
 
-/* Leaves its outcome in turn.failure, and in `ops` those that must wait for the next turn. */
-static void take_turn(struct shard *shard, struct list *ops)
+static void open_turn(struct shard *shard)
 {
     struct turn *turn = &shard->turn;
     turn->now_ms = shard->host->wall_ms();
     turn->wake_at_ms = NEVER;
     turn->other_bytes = 0;
+    turn->has_news = false;
     turn->failure.code = RC_OK;
+}
 
-    if (!atomic_load(&shard->loaded)) {
-        load(shard);
-    }
-    call_hook(shard, shard->type->begin);
-    apply_ops(turn, ops);
-    call_hook(shard, shard->type->seal);
-    commit(shard);
-    if (turn->failure.code == RC_OK) {
-        atomic_store(&shard->loaded, true);
-        call_hook(shard, shard->type->committed);
-    } else {
-        fail_everything(shard, ops);
-    }
-
+static void close_turn(struct turn *turn)
+{
     /* Before the answers, which free the ops whose keys the map points to. */
     map_clear(&turn->fetched);
     batch_reset(&turn->batch);
@@ -175,17 +154,97 @@ static void take_turn(struct shard *shard, struct list *ops)
     answer(&turn->finished);
 }
 
-static void report_changes_of_health(struct shard *shard)
+/* The last owner may have died between a commit and its news, so a load is news too. */
+static void spread_news(struct shard *shard, bool has_loaded)
+{
+    struct turn *turn = &shard->turn;
+    if (!shard->route || !shard->type->follow || !(turn->has_news || has_loaded)) {
+        return;
+    }
+    uint64_t news = 0;
+    if (turn->failure.code == RC_OK &&
+        shard->route->raise_news(shard->route, &news, &turn->failure) == RC_OK) {
+        shard_note_news(shard, news);
+        shard->route->spread_news(shard->route, news, turn->has_news);
+    }
+}
+
+/* Leaves its outcome in turn.failure, and in `ops` those that must wait for the next turn. */
+static void take_turn(struct shard *shard, uint64_t term, struct list *ops)
+{
+    struct turn *turn = &shard->turn;
+    bool loads = shard_stamp(shard) == 0;
+    if (shard_check_lease(shard, &turn->failure) == RC_OK && loads) {
+        load(shard, term);
+    }
+    call_hook(shard, shard->type->begin);
+    apply_ops(turn, ops);
+    call_hook(shard, shard->type->seal);
+    commit(shard);
+    if (turn->failure.code == RC_OK) {
+        atomic_store(&shard->stamp, loads ? ++shard->last_stamp : shard->last_stamp);
+        call_hook(shard, shard->type->committed);
+        spread_news(shard, loads);
+    }
+    if (turn->failure.code != RC_OK) {
+        unload(shard);
+        fail_everything(shard, ops);
+    }
+}
+
+/* Parked ops have done nothing yet, so they go back with those that never had their turn. */
+static void stand_down(struct shard *shard, struct list *ops)
+{
+    struct turn *turn = &shard->turn;
+    struct list untouched = {0};
+    turn->is_leaving = true;
+    err_set(&turn->failure, RC_UNAVAILABLE, "shard %" PRIu32 " is moving", shard->number);
+    unload(shard);
+    turn->failure.code = RC_OK;
+    turn->is_leaving = false;
+    shard_note_news(shard, 0);
+    list_splice(&untouched, &turn->finished);
+    list_splice(&untouched, ops);
+    shard->route->stood_down(shard->route, &untouched);
+}
+
+static enum rc follow_in(void *context, struct store *store, struct store_snapshot *snapshot,
+                         struct err *err)
+{
+    (void)store;
+    struct shard *shard = context;
+    shard->turn.snapshot = snapshot;
+    enum rc rc = shard->type->follow(&shard->turn, err);
+    shard->turn.snapshot = NULL;
+    return rc;
+}
+
+static void follow(struct shard *shard, uint64_t news)
+{
+    struct turn *turn = &shard->turn;
+    struct err err;
+    if (shard_read_snapshot(shard, follow_in, shard, &err) == RC_OK) {
+        shard_note_news(shard, news);
+    } else {
+        turn_fail(turn, &err);
+    }
+    turn->wake_at_ms = NEVER; /* The next orders wake it if it is still behind. */
+}
+
+/* Call with the mutex held. */
+static void note_outcome(struct shard *shard)
 {
     const struct err *failure = &shard->turn.failure;
-    bool failing = failure->code != RC_OK;
-    if (failing && !shard->failing) {
+    bool was_failing = shard->last_failure.code != RC_OK;
+    if (failure->code != RC_OK && !was_failing) {
         report(SEVERITY_ERROR, "shard %" PRIu32 " stopped and will reload: %s", shard->number,
                failure->text);
-    } else if (!failing && shard->failing) {
+    } else if (failure->code == RC_OK && was_failing) {
         report(SEVERITY_INFO, "shard %" PRIu32 " has reloaded", shard->number);
     }
-    shard->failing = failing;
+    if (failure->code != RC_OK || was_failing) {
+        shard->last_failure = *failure;
+    }
 }
 
 static void set_alarm(struct shard *shard)
@@ -212,13 +271,25 @@ static void run_turn(struct task *task)
     pthread_mutex_lock(&shard->mutex);
     list_splice(&ops, &shard->waiting);
     shard->woken = false;
+    struct shard_orders orders = shard->orders;
+    bool stands_down = shard->must_stand_down;
+    bool is_behind = shard->type->follow && shard->known_news < orders.news;
+    shard->must_stand_down = false;
     pthread_mutex_unlock(&shard->mutex);
 
-    take_turn(shard, &ops);
-    report_changes_of_health(shard);
+    open_turn(shard);
+    if (stands_down) {
+        stand_down(shard, &ops);
+    } else if (orders.term > 0 || !shard->route) {
+        take_turn(shard, orders.term, &ops);
+    } else if (is_behind) {
+        follow(shard, orders.news);
+    }
+    close_turn(&shard->turn);
     set_alarm(shard);
 
     pthread_mutex_lock(&shard->mutex);
+    note_outcome(shard);
     list_splice(&ops, &shard->waiting);
     shard->waiting = ops;
     bool again = ops.count > 0 || shard->woken;
@@ -244,6 +315,15 @@ static void ring(struct alarm *alarm)
 }
 
 void shard_submit(struct shard *shard, struct shard_op *op)
+{
+    if (shard->route) {
+        shard->route->submit(shard->route, op);
+    } else {
+        shard_enqueue(shard, op);
+    }
+}
+
+void shard_enqueue(struct shard *shard, struct shard_op *op)
 {
     struct executor *submitter = op->reply_to;
     op->parked = false;
@@ -288,15 +368,6 @@ enum rc shard_call(struct shard *shard, struct shard_op *op)
     return op->err.code;
 }
 
-enum rc shard_check_readable(struct shard *shard, struct err *err)
-{
-    if (!atomic_load(&shard->loaded)) {
-        return err_set(err, RC_UNAVAILABLE, "shard %" PRIu32 " is reloading after a store failure",
-                       shard->number);
-    }
-    return RC_OK;
-}
-
 static void free_shard(struct shard *shard)
 {
     batch_free(&shard->turn.batch);
@@ -317,9 +388,17 @@ enum rc shard_open(const struct shard_host *host, uint32_t number, const struct 
     shard->turn.store = host->store;
     shard->turn.tenant = tenant;
     pthread_mutex_init(&shard->mutex, NULL);
-
+    if (host->router) {
+        shard->route = host->router->adopt(host->router, shard);
+        *out = shard;
+        return RC_OK;
+    }
+    shard->lease_until_ms = NEVER;
+    shard->copy_until_ms = NEVER;
     struct list no_ops = {0};
-    take_turn(shard, &no_ops);
+    open_turn(shard);
+    take_turn(shard, 0, &no_ops);
+    close_turn(&shard->turn);
     if (shard->turn.failure.code != RC_OK) {
         *err = shard->turn.failure;
         free_shard(shard);
@@ -335,8 +414,6 @@ void shard_close(struct shard *shard)
     if (!shard) {
         return;
     }
-    if (shard->type->unload) {
-        shard->type->unload(&shard->turn);
-    }
+    unload(shard);
     free_shard(shard);
 }

@@ -7,6 +7,11 @@
 #include "base/pool.h"
 #include "shard/turn.h"
 
+enum {
+    DEFAULT_SPREAD = 4,
+    MAX_SPREAD = 64
+};
+
 /* What all shards of a region share. It outlives them. */
 struct shard_host {
     struct store *store;
@@ -15,6 +20,8 @@ struct shard_host {
     struct pool *searchers;  /* For reads that may be long, so that the short ones never wait. */
     struct pool *stragglers; /* For readers that are far behind, and so give way to writers. */
     uint64_t (*wall_ms)(void);
+    uint32_t spread;             /* How many shards there are for items, and as many for events. */
+    struct shard_router *router; /* NULL outside a cluster. */
 };
 
 /* The domain state that lives on a shard. Hooks run in a turn, find their state in turn->tenant,
@@ -30,11 +37,19 @@ struct tenant_type {
     void (*committed)(struct turn *turn);
     /* Drops all memory of the store, even after a failed load, and finishes every parked op. */
     void (*unload)(struct turn *turn);
+
+    /* The rest is for clusters. */
+    /* On the other nodes, after news: brings what `committed` publishes up to date. It cannot
+     * write. */
+    enum rc (*follow)(struct turn *turn, struct err *err);
+    const struct op_form *forms;
+    size_t form_count;
 };
 
 struct shard;
 
-/* Claims the shard and loads the tenant before it returns. The caller owns *out and the tenant. */
+/* Claims the shard and loads the tenant before it returns; in a cluster, that waits for a lease.
+ * The caller owns *out and the tenant. */
 enum rc shard_open(const struct shard_host *host, uint32_t number, const struct tenant_type *type,
                    void *tenant, struct shard **out, struct err *err);
 
@@ -53,6 +68,22 @@ void shard_op_answer(struct shard_op *op);
 /* Submits, and waits for the answer. Not for event loops or writers. */
 enum rc shard_call(struct shard *shard, struct shard_op *op);
 
-/* Readers that go straight to the store call this after reading. It fails from a failed commit
- * until the next claim, while the store may show writes that could yet be lost. Any thread. */
-enum rc shard_check_readable(struct shard *shard, struct err *err);
+/* For readers outside the turns. Any thread may call. */
+
+/* Names the present load of the tenant on this node. It is 0 where there is none: from a failed
+ * commit until the next claim, and while another node has the shard. */
+uint64_t shard_stamp(struct shard *shard);
+
+/* Call after reading from the tenant's memory or straight from the store, with the stamp from
+ * before. It fails unless this node has been the shard's only writer all along. */
+enum rc shard_check_stamp(struct shard *shard, uint64_t stamp, struct err *err);
+
+/* Fails if what the tenant has published on this node may lack a change that has been answered. */
+enum rc shard_check_copy(struct shard *shard, struct err *err);
+
+typedef enum rc (*snapshot_reader)(void *context, struct store *store,
+                                   struct store_snapshot *snapshot, struct err *err);
+
+/* Calls `read` with a snapshot of what is durable, on any node. It blocks. */
+enum rc shard_read_snapshot(struct shard *shard, snapshot_reader read, void *context,
+                            struct err *err);

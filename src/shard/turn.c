@@ -24,12 +24,16 @@ enum rc turn_corrupt(struct turn *turn, const char *what, struct err *err)
 
 enum rc turn_get_committed(struct turn *turn, const struct store_get *get, struct err *err)
 {
-    return store_get(turn->store, get, err) == RC_OK ? RC_OK : turn_fail(turn, err);
+    struct store_get request = *get;
+    request.snapshot = turn->snapshot;
+    return store_get(turn->store, &request, err) == RC_OK ? RC_OK : turn_fail(turn, err);
 }
 
 enum rc turn_scan_committed(struct turn *turn, const struct store_scan *scan, struct err *err)
 {
-    return store_scan(turn->store, scan, err) == RC_OK ? RC_OK : turn_fail(turn, err);
+    struct store_scan request = *scan;
+    request.snapshot = turn->snapshot;
+    return store_scan(turn->store, &request, err) == RC_OK ? RC_OK : turn_fail(turn, err);
 }
 
 enum rc turn_get(struct turn *turn, enum family family, struct slice key, struct slice *value,

@@ -6,6 +6,7 @@
 #include "base/executor.h"
 #include "store/store.h"
 
+struct op_form;
 struct turn;
 
 /* A request to a shard. Embed it in a struct that has the arguments and the results. */
@@ -27,6 +28,13 @@ struct shard_op {
     /* Set by `apply` to keep the op waiting. The tenant passes it to turn_finish later. */
     bool parked;
 
+    /* One of its tenant's forms; NULL for an op that cannot go to another node. */
+    const struct op_form *form;
+    /* The cluster's own. For an op from another node: the term that it was sent to, and whether it
+     * is to go back untouched. */
+    uint64_t sent_to_term;
+    bool is_returned;
+
     struct err err;
 };
 
@@ -41,6 +49,15 @@ struct turn {
 
     /* Memory that the turn has taken outside its batch. With the batch, it limits the turn. */
     size_t other_bytes;
+
+    /* The tenant sets this when it changes what other nodes keep a copy of. */
+    bool has_news;
+
+    /* For `unload`: nothing has failed, and the shard is going to another node. */
+    bool is_leaving;
+
+    /* What a node that follows the shard reads. NULL in the owner's turns. */
+    struct store_snapshot *snapshot;
 
     /* The rest is the shard's. */
     struct store *store;

@@ -40,8 +40,9 @@ static const char REMOVE[] =
 
 static const char GIVE[] =
     "INSERT INTO holdfast.leases AS known"
-    "  SELECT shard, nullif(node, 0), term + 1 FROM json_to_recordset($2::text::json)"
+    "  SELECT shard, node, term + 1 FROM json_to_recordset($2::text::json)"
     "    AS given (shard bigint, node bigint, term bigint)"
+    "    WHERE node IN (SELECT number FROM holdfast.nodes)"
     "  ON CONFLICT (shard) DO UPDATE SET node = excluded.node, term = excluded.term"
     "    WHERE known.term + 1 = excluded.term AND coalesce(known.node, $1) = $1";
 

@@ -1,4 +1,5 @@
-/* fetch.c: reads events from the store, on other threads than the writers'. */
+/* fetch.c: reads events from the store, on other threads than the writers', and on any node.
+ * It goes no further than the owner has said is durable. */
 #include "streams/state.h"
 
 enum {
@@ -61,10 +62,7 @@ static enum rc read_events(struct fetch_op *fetch, struct store *store)
 static void run_fetch(struct task *task)
 {
     struct fetch_op *fetch = CONTAINER_OF(task, struct fetch_op, op.task);
-    struct streams *streams = fetch->streams;
-    struct shard *shard = streams->shards[fetch->state.range.shard - SHARD_FIRST_FOR_EVENTS].shard;
-    enum rc rc = read_events(fetch, streams->host->store);
-    fetch->op.err.code = rc == RC_OK ? shard_check_readable(shard, &fetch->op.err) : rc;
+    fetch->op.err.code = read_events(fetch, fetch->streams->host->store);
     shard_op_answer(&fetch->op);
 }
 

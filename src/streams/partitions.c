@@ -114,7 +114,7 @@ static void open_log(struct partition *partition, struct turn *turn, struct log_
 }
 
 static void define(struct turn *turn, struct partition_id id, const struct hub_definition *hub,
-                   uint64_t version)
+                   const struct publication *publication)
 {
     struct stream_shard *home = turn->tenant;
     struct partition *partition = partition_at(map_find(&home->partitions, KEY_OF(id)));
@@ -132,7 +132,8 @@ static void define(struct turn *turn, struct partition_id id, const struct hub_d
         heap_set(&home->trims, &partition->trim_due, 0);
     }
     partition->is_defined = true;
-    partition->seen_version = version;
+    partition->seen_version = publication->version;
+    partition->definer = publication->list.definer;
     partition->takes_sends = hub->takes_sends;
     partition->takes_readers = hub->takes_readers;
     readers_review(partition, turn, hub);
@@ -156,19 +157,20 @@ static void drop(struct partition *partition, struct turn *turn)
 static void apply_publication(struct turn *turn, const struct publication *publication)
 {
     struct stream_shard *home = turn->tenant;
-    for (size_t i = 0; i < publication->count; i++) {
-        const struct hub_definition *hub = &publication->hubs[i];
-        struct partition_id id = {hub->number, publication->space};
+    for (size_t i = 0; i < publication->list.count; i++) {
+        const struct hub_definition *hub = &publication->list.hubs[i];
+        struct partition_id id = {hub->number, publication->list.space};
         for (; id.index < hub->partition_count; id.index++) {
-            if (shard_index_of(id) == home->index) {
-                define(turn, id, hub, publication->version);
+            if (shard_index_of(home->streams, id) == home->index) {
+                define(turn, id, hub, publication);
             }
         }
     }
     for (struct map_node *node = map_first(&home->partitions), *next; node; node = next) {
         struct partition *partition = partition_at(node);
         next = map_next(node);
-        if (partition->id.space == publication->space &&
+        if (partition->id.space == publication->list.space &&
+            partition->id.hub <= publication->list.last_number &&
             partition->seen_version != publication->version) {
             drop(partition, turn);
         }
@@ -193,15 +195,32 @@ void partitions_catch_up(struct turn *turn)
     pthread_mutex_unlock(&streams->mutex);
 }
 
+static enum rc explain_absence(struct streams *streams, struct partition_id id, struct err *err)
+{
+    bool is_deleted = false;
+    pthread_mutex_lock(&streams->mutex);
+    LIST_EACH (node, &streams->publications) {
+        const struct hub_list *list = &CONTAINER_OF(node, struct publication, node)->list;
+        is_deleted |= list->space == id.space && id.hub <= list->last_number;
+    }
+    pthread_mutex_unlock(&streams->mutex);
+    if (is_deleted) {
+        return err_set(err, RC_NOT_FOUND, "the hub has been deleted");
+    }
+    return err_set(
+        err, RC_UNAVAILABLE,
+        "the partition's node does not know of the hub; all nodes need the same settings");
+}
+
 enum rc partition_find(struct turn *turn, struct partition_id id, struct partition **out,
                        struct err *err)
 {
     const struct stream_shard *home = turn->tenant;
     *out = partition_at(map_find(&home->partitions, KEY_OF(id)));
     if (!*out || !(*out)->is_defined) {
-        return err_set(err, RC_NOT_FOUND, "the hub has been deleted");
+        return explain_absence(home->streams, id, err);
     }
-    return RC_OK;
+    return shard_check_copy((*out)->definer, err);
 }
 
 void partition_touch(struct partition *partition, struct turn *turn)

@@ -54,7 +54,7 @@ static enum rc watch_partition(struct shard_op *op, struct turn *turn)
 
 void streams_watch(struct streams *streams, struct watch_op *watch)
 {
-    partition_submit(streams, watch->partition, &watch->op, watch_partition);
+    partition_submit(streams, watch->partition, &watch->op, FORM_WATCH, watch_partition);
 }
 
 void readers_wake(struct partition *partition, struct turn *turn)
@@ -128,7 +128,7 @@ static enum rc join(struct shard_op *op, struct turn *turn)
 
 void streams_join(struct streams *streams, struct membership_op *membership)
 {
-    partition_submit(streams, membership->partition, &membership->op, join);
+    partition_submit(streams, membership->partition, &membership->op, FORM_JOIN, join);
 }
 
 static bool has_group(const struct hub_definition *hub, uint64_t group)
@@ -173,12 +173,12 @@ static enum rc leave_partition(struct shard_op *op, struct turn *turn)
     const struct leave_op *leave = CONTAINER_OF(op, struct leave_op, op);
     struct partition *partition = NULL;
     TRY(partition_find(turn, leave->partition, &partition, &op->err));
-    cancel(&partition->members, turn, &leave->membership->op);
-    cancel(&partition->watches, turn, &leave->watch->op);
+    cancel(&partition->members, turn, (const struct shard_op *)leave->membership);
+    cancel(&partition->watches, turn, (const struct shard_op *)leave->watch);
     return RC_OK;
 }
 
 void streams_leave(struct streams *streams, struct leave_op *leave)
 {
-    partition_submit(streams, leave->partition, &leave->op, leave_partition);
+    partition_submit(streams, leave->partition, &leave->op, FORM_LEAVE, leave_partition);
 }

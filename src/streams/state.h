@@ -2,14 +2,11 @@
  * Memory follows the number of partitions and readers, never the length of a log. */
 #pragma once
 
+#include "shard/courier.h"
 #include "streams/streams.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
-
-enum {
-    STREAM_SHARDS = 4
-};
 
 /* It and what it points to are for its shard's turns. */
 struct partition {
@@ -20,6 +17,7 @@ struct partition {
     /* Until its namespace has published its hubs, it is left alone and cannot be found. */
     bool is_defined;
     uint64_t seen_version; /* The last publication that had it. */
+    struct shard *definer;
     bool takes_sends;
     bool takes_readers;
 
@@ -47,33 +45,43 @@ struct stream_shard {
 /* One namespace's hubs. */
 struct publication {
     struct list_node node;
-    uint32_t space;
     uint64_t version;
     struct arena arena;
-    struct hub_definition *hubs;
-    size_t count;
+    struct hub_list list;
 };
 
 struct streams {
     const struct shard_host *host;
-    struct stream_shard shards[STREAM_SHARDS];
+    struct stream_shard shards[MAX_SPREAD];
 
     pthread_mutex_t mutex; /* Guards `publications`. */
     struct list publications;
     _Atomic uint64_t version;
 };
 
-static inline uint32_t shard_index_of(struct partition_id id)
+static inline uint32_t shard_index_of(const struct streams *streams, struct partition_id id)
 {
-    return (uint32_t)((id.hub + id.index) % STREAM_SHARDS);
+    return (uint32_t)((id.hub + id.index) % streams->host->spread);
 }
 
+enum stream_form {
+    FORM_APPEND,
+    FORM_ENTER_PRODUCER,
+    FORM_WATCH,
+    FORM_JOIN,
+    FORM_LEAVE,
+    STREAM_FORMS
+};
+
+extern const struct op_form stream_forms[STREAM_FORMS];
+
 static inline void partition_submit(struct streams *streams, struct partition_id id,
-                                    struct shard_op *op,
+                                    struct shard_op *op, enum stream_form form,
                                     enum rc (*apply)(struct shard_op *, struct turn *))
 {
+    op->form = &stream_forms[form];
     op->apply = apply;
-    shard_submit(streams->shards[shard_index_of(id)].shard, op);
+    shard_submit(streams->shards[shard_index_of(streams, id)].shard, op);
 }
 
 /* partitions.c */

@@ -15,6 +15,12 @@ static void begin(struct turn *turn)
             return;
         }
         struct partition *partition = CONTAINER_OF(due, struct partition, trim_due);
+        struct err err;
+        if (shard_check_copy(partition->definer, &err) != RC_OK) {
+            heap_set(&home->trims, due,
+                     turn->now_ms + SECOND_MS); /* Its retention may have grown. */
+            continue;
+        }
         heap_remove(&home->trims, due);
         log_trim_idle(&partition->log, turn);
         producers_forget_idle(partition, turn);
@@ -41,6 +47,8 @@ static const struct tenant_type tenant = {
     .begin = begin,
     .seal = seal,
     .unload = partitions_unload,
+    .forms = stream_forms,
+    .form_count = STREAM_FORMS,
 };
 
 enum rc streams_open(const struct shard_host *host, struct streams **out, struct err *err)
@@ -49,7 +57,7 @@ enum rc streams_open(const struct shard_host *host, struct streams **out, struct
     streams->host = host;
     pthread_mutex_init(&streams->mutex, NULL);
     *out = streams;
-    for (uint32_t i = 0; i < STREAM_SHARDS; i++) {
+    for (uint32_t i = 0; i < streams->host->spread; i++) {
         struct stream_shard *home = &streams->shards[i];
         home->streams = streams;
         home->index = i;
@@ -63,7 +71,7 @@ void streams_close(struct streams *streams)
     if (!streams) {
         return;
     }
-    for (size_t i = 0; i < STREAM_SHARDS; i++) {
+    for (size_t i = 0; i < streams->host->spread; i++) {
         shard_close(streams->shards[i].shard);
     }
     for (struct list_node *node; (node = list_shift(&streams->publications));) {
@@ -79,33 +87,32 @@ static struct publication *publication_of(struct streams *streams, uint32_t spac
 {
     LIST_EACH (node, &streams->publications) {
         struct publication *known = CONTAINER_OF(node, struct publication, node);
-        if (known->space == space) {
+        if (known->list.space == space) {
             return known;
         }
     }
     struct publication *added = NEW(struct publication);
-    added->space = space;
     list_append(&streams->publications, &added->node);
     return added;
 }
 
-void streams_publish(struct streams *streams, uint32_t space, const struct hub_definition *hubs,
-                     size_t count)
+void streams_publish(struct streams *streams, const struct hub_list *list)
 {
     pthread_mutex_lock(&streams->mutex);
-    struct publication *publication = publication_of(streams, space);
+    struct publication *publication = publication_of(streams, list->space);
     struct arena *arena = &publication->arena;
     arena_free(arena);
-    publication->hubs = arena_alloc(arena, count * sizeof *hubs);
-    publication->count = count;
-    for (size_t i = 0; i < count; i++) {
+    struct hub_definition *hubs = arena_alloc(arena, list->count * sizeof *hubs);
+    for (size_t i = 0; i < list->count; i++) {
+        hubs[i] = list->hubs[i];
         struct slice groups = slice_of(hubs[i].groups, hubs[i].group_count * sizeof(uint64_t));
-        publication->hubs[i] = hubs[i];
-        publication->hubs[i].groups = (const void *)arena_copy(arena, groups).ptr;
+        hubs[i].groups = (const void *)arena_copy(arena, groups).ptr;
     }
+    publication->list = *list;
+    publication->list.hubs = hubs;
     publication->version = atomic_fetch_add(&streams->version, 1) + 1;
     pthread_mutex_unlock(&streams->mutex);
-    for (size_t i = 0; i < STREAM_SHARDS; i++) {
+    for (size_t i = 0; i < streams->host->spread; i++) {
         shard_wake(streams->shards[i].shard);
     }
 }

@@ -24,10 +24,18 @@ struct hub_definition {
     size_t group_count;
 };
 
-/* Replaces all of a namespace's hubs, so the events of any other are deleted. Ops that are
- * submitted afterwards see the change. It copies them. Any thread may call. */
-void streams_publish(struct streams *streams, uint32_t space, const struct hub_definition *hubs,
-                     size_t count);
+/* All of a namespace's hubs. */
+struct hub_list {
+    uint32_t space;
+    struct shard *definer; /* Its own, which says whether this node's list is up to date. */
+    uint64_t last_number;  /* A hub with a higher one is newer than the list. */
+    const struct hub_definition *hubs;
+    size_t count;
+};
+
+/* The events of hubs that have left the list are deleted. Ops that are submitted afterwards see the
+ * change. It copies the list. Any thread may call. */
+void streams_publish(struct streams *streams, const struct hub_list *list);
 
 struct partition_id {
     uint64_t hub;
@@ -109,7 +117,7 @@ struct membership_op {
 
 void streams_join(struct streams *streams, struct membership_op *membership);
 
-/* Makes whichever of the two are waiting fail with RC_TIMEOUT. */
+/* Makes whichever of the two are waiting fail with RC_TIMEOUT. Either may be NULL. */
 struct leave_op {
     struct shard_op op;
     struct partition_id partition;

@@ -90,7 +90,7 @@ static enum rc enter_producer(struct shard_op *op, struct turn *turn)
 
 void streams_enter_producer(struct streams *streams, struct producer_op *entry)
 {
-    partition_submit(streams, entry->partition, &entry->op, enter_producer);
+    partition_submit(streams, entry->partition, &entry->op, FORM_ENTER_PRODUCER, enter_producer);
 }
 
 /* Other events under the numbers of the last batch are no repeat, and must not vanish as one. What
@@ -150,7 +150,7 @@ static enum rc append_events(struct shard_op *op, struct turn *turn)
 
 void streams_append(struct streams *streams, struct append_op *append)
 {
-    partition_submit(streams, append->partition, &append->op, append_events);
+    partition_submit(streams, append->partition, &append->op, FORM_APPEND, append_events);
 }
 
 struct sweep {

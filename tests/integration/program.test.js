@@ -157,13 +157,6 @@ describe("serve", () => {
 });
 
 describe("serve --store", () => {
-  it("refuses a second process on its database", async (t) => {
-    const first = await startServer(t, { engine: "postgresql" });
-    const second = newServer(t, { storeUrl: first.storeUrl });
-    await assert.rejects(second.start(), /in use by another process/);
-    await createQueue(first);
-  });
-
   it("refuses to open its directory on the other engine", async (t) => {
     const first = await startServer(t, { engine: "postgresql" });
     await first.stop();

@@ -2,6 +2,7 @@
 #include "base/inbox.h"
 #include "broker/administration.h"
 #include "checkpoints/lag.h"
+#include "server/namespaces.h"
 #include "server/provision.h"
 #include "streams/streams.h"
 #include "support/site.h"
@@ -109,10 +110,11 @@ static void a_backlog_ages_and_a_claim_lapses(void **state)
     struct declarations declarations = {0};
     inbox_init(&inbox);
     assert_ok(declarations_read(NULL, 0, &declarations, &test_err));
-    assert_ok(
-        region_open(&region, site->store, (struct documents_config){1}, tell_time, &test_err));
+    assert_ok(region_open(&region, site->store,
+                          (struct region_config){{1}, tell_time, DEFAULT_SPREAD}, &test_err));
     site->store = NULL; /* The region has it now. */
-    assert_ok(provision(&region, &declarations, SLICE("key"), &test_err));
+    assert_ok(namespaces_open(&region, &declarations, SLICE("key"), &test_err));
+    assert_ok(provision(&region, &declarations, &test_err));
     expect_lag("");
 
     struct partition_id partition = create_hub();

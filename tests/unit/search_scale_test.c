@@ -178,6 +178,11 @@ static void a_query_sees_one_moment_while_writes_and_flushes_go_on(void **state)
     account_stop(&account);
 }
 
+static struct cache_moment at(uint64_t position)
+{
+    return (struct cache_moment){.stamp = 1, .position = position};
+}
+
 /* A reader that has been overtaken by a write must not leave its old version in the cache. */
 static void the_cache_holds_only_newest_versions(void **state)
 {
@@ -190,19 +195,21 @@ static void the_cache_holds_only_newest_versions(void **state)
     struct item_address address = {range, item_key(range, SLICE("place"), &arena)};
 
     item_cache_forget(cache, address, ITEMS + 1);
-    item_cache_add(cache, address, buffer_slice(&record), ITEMS);
-    assert_null(item_cache_find(cache, address.key, UINT64_MAX, &arena).ptr);
-    item_cache_add(cache, address, buffer_slice(&record), ITEMS + 1);
-    assert_slice_equal(item_cache_find(cache, address.key, 5, &arena), buffer_slice(&record));
-    assert_null(item_cache_find(cache, address.key, 4, &arena).ptr);
+    item_cache_add(cache, address, buffer_slice(&record), at(ITEMS));
+    assert_null(item_cache_find(cache, address.key, at(UINT64_MAX), &arena).ptr);
+    item_cache_add(cache, address, buffer_slice(&record), at(ITEMS + 1));
+    assert_slice_equal(item_cache_find(cache, address.key, at(5), &arena), buffer_slice(&record));
+    assert_null(item_cache_find(cache, address.key, at(4), &arena).ptr);
+    struct cache_moment next_load = {.stamp = 2, .position = UINT64_MAX};
+    assert_null(item_cache_find(cache, address.key, next_load, &arena).ptr);
 
     struct item_address other = address;
     for (size_t i = 0; i < 50000; i++) {
         other.key = item_key(range, KEY_OF(i), &arena);
-        item_cache_add(cache, other, buffer_slice(&record), ITEMS + 1);
+        item_cache_add(cache, other, buffer_slice(&record), at(ITEMS + 1));
     }
-    assert_null(item_cache_find(cache, address.key, UINT64_MAX, &arena).ptr);
-    assert_non_null(item_cache_find(cache, other.key, UINT64_MAX, &arena).ptr);
+    assert_null(item_cache_find(cache, address.key, at(UINT64_MAX), &arena).ptr);
+    assert_non_null(item_cache_find(cache, other.key, at(UINT64_MAX), &arena).ptr);
     item_cache_free(cache);
     buffer_free(&record);
     arena_free(&arena);

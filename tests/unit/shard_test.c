@@ -254,12 +254,13 @@ static void check_failed_commit(enum commit_fate fate, uint64_t stored_total)
 
     submit(&requests[0], look);
     assert_fails(outcome(&requests[0]), RC_UNAVAILABLE, "injected fault");
-    assert_fails(shard_check_readable(shard, &test_err), RC_UNAVAILABLE, "shard 3 is reloading");
+    assert_fails(shard_check_stamp(shard, shard_stamp(shard), &test_err), RC_UNAVAILABLE,
+                 "shard 3 is reloading");
 
     rig->faults.claims_fail = false;
     assert_int_equal(total_after(add_one), stored_total + 1);
     assert_int_equal(tally.loads, 2);
-    assert_ok(shard_check_readable(shard, &test_err));
+    assert_ok(shard_check_stamp(shard, shard_stamp(shard), &test_err));
 }
 
 static void a_lost_commit_fails_every_op_and_is_forgotten(void **state)

@@ -13,19 +13,27 @@ static const struct partition_id PARTITION = {HUB, SPACE, 0};
 
 static struct rig *rig;
 static struct streams *streams;
+static struct shard *definer;
 static uint64_t appended;
+
+static void publish_list(uint32_t space, uint64_t last_number, const struct hub_definition *hub)
+{
+    streams_publish(streams, &(struct hub_list){space, definer, last_number, hub, hub ? 1 : 0});
+}
 
 static void publish(struct log_retention retention)
 {
     static const uint64_t groups[] = {GROUP};
     struct hub_definition hub = {HUB, 2, retention, true, true, groups, COUNT_OF(groups)};
-    streams_publish(streams, SPACE, &hub, 1);
+    publish_list(SPACE, GROUP, &hub);
     rig_run(rig);
 }
 
 static void open_streams(void **state)
 {
+    static const struct tenant_type without_hooks = {0};
     rig = rig_new(*state);
+    assert_ok(shard_open(&rig->host, SPACE, &without_hooks, NULL, &definer, &test_err));
     assert_ok(streams_open(&rig->host, &streams, &test_err));
 }
 
@@ -40,6 +48,7 @@ static void stop(void)
 {
     rig_free(rig);
     streams_close(streams);
+    shard_close(definer);
 }
 
 /* Each event starts with the sequence number that it should get. */
@@ -231,13 +240,14 @@ static void events_stay_until_their_namespace_has_spoken(void **state)
     stop();
 
     open_streams(state);
-    streams_publish(streams, SPACE + 1, NULL, 0);
+    publish_list(SPACE + 1, GROUP, NULL);
+    publish_list(SPACE, HUB - 1, NULL); /* From a node that has yet to hear of the hub. */
     rig_now_ms += 2 * DAY_MS;
     rig_run(rig);
     assert_int_equal(rig_count_keys(rig, FAMILY_LOG), keys);
 
     /* The hub was deleted just before a crash. */
-    streams_publish(streams, SPACE, NULL, 0);
+    publish_list(SPACE, GROUP, NULL);
     rig_run(rig);
     assert_int_equal(rig_count_keys(rig, FAMILY_LOG), 0);
     assert_fails(append_as((struct producer_mark){0}, 1), RC_NOT_FOUND, "deleted");

@@ -1,6 +1,7 @@
 /* catalog.c: creates, replaces and deletes resources, on the catalog's shard.
  * A change in its log is a resource's number, followed by its record unless it was deleted. */
 #include "base/random.h"
+#include "documents/forms.h"
 #include "documents/state.h"
 
 static const struct log_retention LOG_RETENTION = {.max_age_ms = 30 * DAY_MS,
@@ -52,6 +53,7 @@ static enum rc attach_ranges(struct documents *documents, struct resource *conta
 {
     const struct resource *known = directory_find(&documents->published, container->number);
     if (known) {
+        range_set_pass(known->ranges, container->ranges->horizon);
         range_set_release(container->ranges);
         container->ranges = range_set_share(known->ranges);
         return RC_OK;
@@ -85,10 +87,11 @@ static bool load_resource(void *context, struct slice key, struct slice record)
         rc = attach_ranges(documents, resource, &err);
     }
     if (rc == RC_OK) {
+        const struct resource *known = directory_find(&documents->published, resource->number);
         adopt(&documents->catalog, resource);
-        /* Its expired items are removed even if nobody uses it. */
-        if (resource->ranges && (resource->settings.default_ttl != TTL_UNSET ||
-                                 range_may_expire(&resource->ranges->ranges[0]))) {
+        bool is_changed =
+            resource->ranges && known && known->version.number != resource->version.number;
+        if (is_changed || container_needs_upkeep(resource)) {
             resource_list_add(&documents->catalog.to_announce, resource_share(resource));
         }
     } else {
@@ -113,10 +116,8 @@ static void withdraw_what_is_gone(struct documents *documents)
 static enum rc load(struct turn *turn, struct err *err)
 {
     struct documents *documents = turn->tenant;
+    directory_clear(&documents->catalog.working);
     TRY(load_account(documents, turn, err));
-    for (size_t i = 0; i < ITEM_SHARD_COUNT && documents->item_shards[i].origin == 0; i++) {
-        documents->item_shards[i].origin = documents->origin;
-    }
     TRY(log_load(&documents->catalog.log, turn, CATALOG_RANGE, LOG_RETENTION, err));
     struct short_key prefix = key_of_kind(CATALOG_RANGE, KEY_RESOURCE);
     struct store_scan scan = {
@@ -127,6 +128,7 @@ static enum rc load(struct turn *turn, struct err *err)
     };
     TRY(turn_scan_committed(turn, &scan, err));
     withdraw_what_is_gone(documents);
+    documents->catalog.is_loaded = true;
     /* In a later turn, once this one has withdrawn the containers that are gone. */
     documents->catalog.sweep_at_ms = turn->now_ms + 1;
     return RC_OK;
@@ -183,9 +185,10 @@ static void publish(struct turn *turn)
         }
     }
     pthread_rwlock_unlock(&documents->published_lock);
+    atomic_store(&documents->published_position, catalog->log.last_position);
     atomic_store(&documents->published_is_in_doubt, false);
     for (size_t i = 0; i < catalog->to_announce.count; i++) {
-        documents_announce(documents, catalog->to_announce.members[i]);
+        documents_announce(catalog->to_announce.members[i]);
     }
     forget_news(catalog);
 }
@@ -194,10 +197,54 @@ static void unload(struct turn *turn)
 {
     struct documents *documents = turn->tenant;
     struct catalog *catalog = &documents->catalog;
-    atomic_store(&documents->published_is_in_doubt, true);
+    if (!turn->is_leaving) {
+        atomic_store(&documents->published_is_in_doubt, true);
+    }
+    catalog->is_loaded = false;
     directory_clear(&catalog->working);
     forget_news(catalog);
     log_free(&catalog->log);
+}
+
+static bool follow_change(void *context, const struct log_change *change)
+{
+    struct turn *turn = context;
+    struct catalog *catalog = &((struct documents *)turn->tenant)->catalog;
+    struct reader reader = {.rest = change->bytes};
+    uint32_t number = (uint32_t)take_fixed(&reader, sizeof(uint64_t));
+    catalog->log.last_position = change->position;
+    if (reader.rest.len > 0) {
+        return load_resource(turn, SLICE_NONE, reader.rest);
+    }
+    struct resource *deleted = directory_find(&catalog->working, number);
+    if (deleted) {
+        resource_list_add(&catalog->to_withdraw, resource_share(deleted));
+        directory_remove(&catalog->working, number);
+    }
+    return true;
+}
+
+/* From the log, if that reaches back to what this node has. */
+static enum rc follow(struct turn *turn, struct err *err)
+{
+    struct catalog *catalog = &((struct documents *)turn->tenant)->catalog;
+    struct log_scan scan = {CATALOG_RANGE, catalog->log.last_position, follow_change, turn,
+                            turn->snapshot};
+    enum rc rc = catalog->is_loaded ? log_read(turn->store, &scan, err) : RC_NOT_FOUND;
+    if (rc == RC_NOT_FOUND) {
+        rc = load(turn, err);
+    }
+    if (rc == RC_OK && turn->failure.code != RC_OK) {
+        *err = turn->failure;
+        rc = err->code;
+    }
+    if (rc == RC_OK) {
+        publish(turn);
+    } else {
+        catalog->is_loaded = false;
+        forget_news(catalog);
+    }
+    return rc;
 }
 
 const struct tenant_type catalog_tenant = {
@@ -206,6 +253,9 @@ const struct tenant_type catalog_tenant = {
     .seal = seal,
     .committed = publish,
     .unload = unload,
+    .follow = follow,
+    .forms = &catalog_form,
+    .form_count = 1,
 };
 
 /* Stores the record, or deletes it if that is absent, and logs the change. */
@@ -220,6 +270,7 @@ static void write_record(struct catalog *catalog, struct turn *turn, uint32_t nu
     }
     struct slice change[] = {slice_after(key_slice(&key), KEY_PREFIX_SIZE), record};
     log_append(&catalog->log, turn, change, COUNT_OF(change));
+    turn->has_news = true;
 }
 
 static void store_resource(struct documents *documents, struct turn *turn,
@@ -246,7 +297,7 @@ static void place_ranges(struct documents *documents, struct resource *container
         struct range *range = &container->ranges->ranges[i];
         range->first = partition_boundary(&container->settings.partitioning, i, count);
         range->id.range = ++documents->catalog.last_range;
-        range->id.shard = SHARD_FIRST_FOR_ITEMS + range->id.range % ITEM_SHARD_COUNT;
+        range->id.shard = SHARD_FIRST_FOR_ITEMS + range->id.range % documents->host->spread;
         range->home = documents_item_shard(documents, range->id.shard);
     }
 }
@@ -374,5 +425,6 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
 void documents_change_catalog(struct documents *documents, struct catalog_op *change)
 {
     change->op.apply = apply;
+    change->op.form = &catalog_form;
     shard_submit(documents->catalog_shard, &change->op);
 }

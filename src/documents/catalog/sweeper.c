@@ -1,21 +1,20 @@
 /* sweeper.c: frees the space of deleted containers.
  * No commit spans shards, so the catalog notes each dropped range, the range's own shard clears it,
  * and the catalog then forgets the note. Every step may safely run twice. */
+#include "documents/forms.h"
 #include "documents/state.h"
-#include "documents/writer.h"
 
 /* Notes that are still there after this long belong to sweeps that failed. */
 static const uint64_t RETRY_MS = 10 * SECOND_MS;
 
 struct sweep {
-    struct shard_op op;
+    struct clearing_op clearing;
     struct documents *documents;
-    struct range_id id;
 };
 
 static struct sweep *sweep_of(struct shard_op *op)
 {
-    return CONTAINER_OF(op, struct sweep, op);
+    return CONTAINER_OF(op, struct sweep, clearing.op);
 }
 
 static struct short_key note_key(struct range_id id)
@@ -33,22 +32,17 @@ void sweeper_note_dropped(struct documents *documents, struct turn *turn, struct
     documents->catalog.sweep_at_ms = turn->now_ms;
 }
 
-static enum rc clear_range(struct shard_op *op, struct turn *turn)
-{
-    range_clear(sweep_of(op)->id, turn);
-    return RC_OK;
-}
-
 static enum rc forget_note(struct shard_op *op, struct turn *turn)
 {
-    struct short_key key = note_key(sweep_of(op)->id);
+    struct short_key key = note_key(sweep_of(op)->clearing.id);
     batch_delete(&turn->batch, FAMILY_DATA, key_slice(&key));
     return RC_OK;
 }
 
 static void take_next_step(struct shard_op *op)
 {
-    if (op->err.code == RC_OK && op->apply == clear_range) {
+    if (op->err.code == RC_OK && op->apply != forget_note) {
+        op->form = NULL; /* If the catalog has moved on, its new owner sweeps again. */
         op->apply = forget_note;
         shard_submit(sweep_of(op)->documents->catalog_shard, op);
     } else {
@@ -72,11 +66,10 @@ static bool start_sweep(void *context, struct slice key, struct slice value)
     }
     struct sweep *sweep = NEW(struct sweep);
     sweep->documents = documents;
-    sweep->id = id;
-    sweep->op.apply = clear_range;
-    sweep->op.done = take_next_step;
-    sweep->op.reply_to = pool_executor(documents->host->writers);
-    shard_submit(home->shard, &sweep->op);
+    sweep->clearing.id = id;
+    sweep->clearing.op.done = take_next_step;
+    sweep->clearing.op.reply_to = pool_executor(documents->host->writers);
+    range_submit_clearing(home, &sweep->clearing);
     documents->catalog.sweep_at_ms = turn->now_ms + RETRY_MS;
     return true;
 }

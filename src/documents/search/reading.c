@@ -2,6 +2,7 @@
 
 #include "documents/cache.h"
 #include "documents/read.h"
+#include "documents/state.h"
 
 #include <inttypes.h>
 
@@ -44,13 +45,20 @@ static void let_go(struct reading *reading)
 static enum rc hold_index(const struct reading *reading, struct range_reading *part,
                           struct err *err)
 {
-    part->view.index = range_share_index(part->range);
-    if (!part->view.index) {
-        TRY(documents_open_range(part->range, reading->container, err));
-        part->view.index = range_share_index(part->range);
+    struct range *range = part->range;
+    bool can_mirror = documents_host(range->home->documents)->router != NULL;
+    for (;;) {
+        part->stamp = shard_stamp(range->home->shard);
+        if (part->stamp == 0 && can_mirror) {
+            return RC_OK;
+        }
+        part->view.index = part->stamp != 0 ? range_share_index(range) : NULL;
+        if (part->view.index) {
+            part->view.position = atomic_load(&range->committed_position);
+            return RC_OK;
+        }
+        TRY(documents_open_range(range, reading->container, err));
     }
-    part->view.position = atomic_load(&part->range->committed_position);
-    return RC_OK;
 }
 
 /* An index that was replaced before the snapshot lacks the writes since. */
@@ -58,8 +66,10 @@ static bool indexes_are_current(const struct reading *reading)
 {
     bool current = true;
     for (size_t i = 0; i < reading->range_count && current; i++) {
-        struct index *index = range_share_index(reading->ranges[i].range);
-        current = index == reading->ranges[i].view.index;
+        const struct range_reading *part = &reading->ranges[i];
+        struct index *index = part->stamp != 0 ? range_share_index(part->range) : NULL;
+        current = index == part->view.index &&
+                  (part->stamp == 0 || part->stamp == shard_stamp(part->range->home->shard));
         index_release(index);
     }
     return current;
@@ -67,17 +77,70 @@ static bool indexes_are_current(const struct reading *reading)
 
 /* A write enters the tail before it is committed. If the tail has one past the position known
  * before the snapshot was taken, only the snapshot can say whether it counts. */
-static enum rc open_view(const struct reading *reading, struct range_reading *part, struct err *err)
+static enum rc open_own_view(struct range_reading *part, struct shared_snapshot *shared,
+                             struct err *err)
 {
     struct index_view *view = &part->view;
-    view->store = reading->store;
-    view->snapshot = reading->snapshot;
+    struct range *range = part->range;
+    TRY(shard_check_stamp(range->home->shard, part->stamp, err));
     tail_view_open(&view->index->tail, &view->tail);
     if (view->tail.newest_position <= view->position) {
         return RC_OK;
     }
-    return log_last_position(reading->store, reading->snapshot, part->range->id, &view->position,
-                             err);
+    TRY(log_last_position(shared->store, shared->snapshot, range->id, &view->position, err));
+    if (view->position > atomic_load(&range->committed_position) ||
+        shard_stamp(range->home->shard) != part->stamp) {
+        return shared_snapshot_settle(shared, err);
+    }
+    return RC_OK;
+}
+
+enum {
+    RECORDS_PER_RANGE = sizeof(struct range_records) / sizeof(struct slice)
+};
+
+/* Of the ranges that are read through mirrors, in order and all at once. */
+static enum rc fetch_range_records(const struct reading *reading, struct arena *arena,
+                                   const struct slice **out, struct err *err)
+{
+    static const enum key_kind kinds[RECORDS_PER_RANGE] = {KEY_LOG_STATE, KEY_INDEX_STATE};
+    size_t room = reading->range_count * RECORDS_PER_RANGE * sizeof(struct slice);
+    struct slice *keys = arena_alloc(arena, room);
+    struct store_get get = {reading->snapshot,        FAMILY_DATA, 0, keys,
+                            arena_alloc(arena, room), arena};
+    for (size_t i = 0; i < reading->range_count; i++) {
+        for (size_t kind = 0; reading->ranges[i].stamp == 0 && kind < RECORDS_PER_RANGE; kind++) {
+            struct short_key key = key_of_kind(reading->ranges[i].range->id, kinds[kind]);
+            keys[get.count++] = arena_copy(arena, key_slice(&key));
+        }
+    }
+    *out = get.values;
+    return store_get(reading->store, &get, err);
+}
+
+static enum rc open_views(struct reading *reading, struct documents *documents, struct arena *arena,
+                          struct err *err)
+{
+    struct shared_snapshot shared = {reading->store, reading->snapshot};
+    const struct slice *records = NULL;
+    for (size_t i = 0; i < reading->range_count; i++) {
+        struct range_reading *part = &reading->ranges[i];
+        part->view.store = reading->store;
+        part->view.snapshot = reading->snapshot;
+        if (part->stamp != 0) {
+            TRY(open_own_view(part, &shared, err));
+            continue;
+        }
+        if (!records) {
+            TRY(fetch_range_records(reading, arena, &records, err));
+        }
+        TRY(mirror_open_view(&documents->mirrors, reading->container, part->range,
+                             (struct range_records){records[0], records[1]}, &shared, &part->view,
+                             err));
+        tail_view_open(&part->view.index->tail, &part->view.tail);
+        records += RECORDS_PER_RANGE;
+    }
+    return RC_OK;
 }
 
 enum rc reading_open(struct reading *reading, struct documents *documents,
@@ -105,19 +168,17 @@ enum rc reading_open(struct reading *reading, struct documents *documents,
         TRY(store_snapshot_open(reading->store, &reading->snapshot, err));
     } while (!indexes_are_current(reading));
 
-    for (size_t i = 0; i < reading->range_count; i++) {
-        TRY(open_view(reading, &reading->ranges[i], err));
-    }
-    return RC_OK;
+    struct arena arena = {0};
+    enum rc rc = open_views(reading, documents, &arena, err);
+    arena_free(&arena);
+    return rc;
 }
 
 enum rc reading_close(struct reading *reading, enum rc outcome, struct err *err)
 {
     let_go(reading);
-    enum rc rc = RC_OK;
-    for (size_t i = 0; i < reading->range_count && rc == RC_OK; i++) {
-        rc = range_check_readable(reading->ranges[i].range, err);
-    }
+    enum rc rc =
+        reading->range_count > 0 ? range_check_exists(reading->ranges[0].range, err) : RC_OK;
     free(reading->ranges);
     reading->ranges = NULL;
     reading->range_count = 0;
@@ -217,9 +278,11 @@ struct waiting_item {
     struct slice record;
 };
 
-static uint64_t position_seen(const struct reading *reading, const struct range *range)
+static struct cache_moment moment_seen(const struct reading *reading, const struct range *range)
 {
-    return reading->ranges[range->ordinal - reading->ranges[0].range->ordinal].view.position;
+    const struct range_reading *part =
+        &reading->ranges[range->ordinal - reading->ranges[0].range->ordinal];
+    return (struct cache_moment){part->stamp, part->view.position};
 }
 
 /* Finds the records of the first items, as many as fit in memory, and leaves that in *count. */
@@ -235,8 +298,8 @@ static enum rc fetch_records(struct loader *loader, struct waiting_item *items, 
     size_t tried = 0;
     for (size_t cached_bytes = 0; tried < *count && cached_bytes < MAX_LOADED_BYTES; tried++) {
         struct waiting_item *item = &items[tried];
-        uint64_t position = position_seen(reading, item->address.range);
-        item->record = item_cache_find(cache, item->address.key, position, &loader->records);
+        struct cache_moment seen = moment_seen(reading, item->address.range);
+        item->record = item_cache_find(cache, item->address.key, seen, &loader->records);
         cached_bytes += item->record.len;
         if (!item->record.ptr) {
             keys[get.count++] = item->address.key;
@@ -257,7 +320,7 @@ static enum rc fetch_records(struct loader *loader, struct waiting_item *items, 
             return err_set(loader->err, RC_CORRUPT, "an index names an item that is not there");
         }
         item_cache_add(cache, item->address, item->record,
-                       position_seen(reading, item->address.range));
+                       moment_seen(reading, item->address.range));
     }
     return RC_OK;
 }

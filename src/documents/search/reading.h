@@ -11,6 +11,7 @@ bool places_hold(struct key_span places, struct slice place);
 
 struct range_reading {
     struct range *range;
+    uint64_t stamp; /* Of its shard. 0 if it is read through a mirror. */
     struct index_view view;
 };
 
@@ -41,7 +42,7 @@ struct reading {
 enum rc reading_open(struct reading *reading, struct documents *documents,
                      const struct resource *container, struct key_span places, struct err *err);
 
-/* Takes the outcome so far, and fails too if what was read turns out not to be reliable. */
+/* Takes the outcome so far, and fails too if the container has been deleted meanwhile. */
 enum rc reading_close(struct reading *reading, enum rc outcome, struct err *err);
 
 /* Call for each seek, index row and item, wanted or not. Fails once time has run out. */

@@ -4,6 +4,7 @@ export const LOOPBACK = "127.0.0.1";
 
 export const DEFAULT_PORTS = {
   operations: 1234,
+  nodes: 1235,
   administration: 5300,
   amqpTls: 5671,
   amqp: 5672,

@@ -9,6 +9,10 @@ import { Child, output, PROJECT_ROOT, run, temporaryDirectory } from "./process.
 import { eventually } from "./waiting.js";
 
 export const ENGINES = ["embedded", "postgresql"];
+// A gateway owns no shards. Two more nodes, which start and end with it, share them.
+const GATEWAY = "gateway";
+const OWNERS = 2;
+const DEFAULT_ENGINE = process.env.HOLDFAST_TEST_ENGINE ?? "embedded";
 export const BINARY = resolve(PROJECT_ROOT, process.env.HOLDFAST_BINARY ?? "build/holdfast");
 
 const SUITE_TIMEOUT_MS = 300_000;
@@ -31,16 +35,17 @@ export class Server {
   #options;
   #child;
   #postgres;
+  #owners = [];
   #cleanups = [];
 
   /**
-   * engine:   one of ENGINES
+   * engine:   one of ENGINES, or "gateway"
    * storeUrl: a database to use instead of a new one
    * args:     more arguments for `serve`
    * env:      additions to its environment
    */
-  constructor({ engine = "embedded", storeUrl, args = [], env = {} } = {}) {
-    this.engine = storeUrl ? "postgresql" : engine;
+  constructor({ engine = DEFAULT_ENGINE, storeUrl, args = [], env = {} } = {}) {
+    this.engine = storeUrl && engine !== GATEWAY ? "postgresql" : engine;
     this.storeUrl = storeUrl;
     this.#options = { args, env };
   }
@@ -69,8 +74,11 @@ export class Server {
 
   /** Starts it, or starts it again on the same data and ports. Rejects with what it printed. */
   async start() {
-    if (this.engine === "postgresql") {
+    if (this.engine !== "embedded") {
       this.storeUrl ??= await createDatabase(await this.#clusterUrl());
+    }
+    if (this.engine === GATEWAY) {
+      await this.#startOwners();
     }
     if (this.portOffset === undefined) {
       await withFreePortOffset((offset) => this.#serve(offset));
@@ -84,10 +92,12 @@ export class Server {
   /** Sends SIGTERM, and requires a clean exit. */
   async stop() {
     await this.#end("SIGTERM", { status: 0, signal: null });
+    await Promise.all(this.#owners.map((owner) => owner.stop()));
   }
 
   async kill() {
-    await this.#end("SIGKILL", { status: null, signal: "SIGKILL" });
+    const ending = this.#end("SIGKILL", { status: null, signal: "SIGKILL" });
+    await Promise.all([ending, ...this.#owners.map((owner) => owner.kill())]);
   }
 
   async restart() {
@@ -112,7 +122,9 @@ export class Server {
         await cleanup();
       }
     } finally {
-      const stopped = this.#child ? this.stop() : Promise.resolve();
+      const stopped = this.#child
+        ? this.stop()
+        : Promise.all(this.#owners.map((owner) => owner.close()));
       await stopped.finally(() => this.#postgres?.destroy());
     }
   }
@@ -126,8 +138,18 @@ export class Server {
     return this.#postgres.url;
   }
 
+  async #startOwners() {
+    while (this.#owners.length < OWNERS) {
+      this.#owners.push(new Server({ ...this.#options, storeUrl: this.storeUrl }));
+    }
+    for (const owner of this.#owners.filter((each) => !each.#child)) {
+      await owner.start();
+    }
+  }
+
   async #serve(portOffset) {
     const store = this.storeUrl ? ["--store", this.storeUrl] : [];
+    store.push(...(this.engine === GATEWAY ? ["--gateway"] : []));
     const place = ["--data", this.data, "--port-offset", String(portOffset), ...store];
     const { args, env } = this.#options;
     const child = new Child(BINARY, ["serve", ...place, ...args], { env });
@@ -181,9 +203,9 @@ export function describeWithServer(title, define, { concurrency, ...options } = 
   });
 }
 
-/** The same suite once for each engine. */
+/** The same suite once for each engine, and once through a gateway. */
 export function describeOnEachEngine(title, define, options) {
-  for (const engine of ENGINES) {
+  for (const engine of [...ENGINES, GATEWAY]) {
     describeWithServer(`${title} (${engine})`, define, { ...options, engine });
   }
 }

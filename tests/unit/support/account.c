@@ -13,8 +13,10 @@ static uint64_t tell_time(void)
 static void open_documents(struct account *account)
 {
     faulty_store_init(&account->faults, account->site->store);
-    account->host = (struct shard_host){
-        .store = &account->faults.store, .writers = pool_new("writer", 2), .wall_ms = tell_time};
+    account->host = (struct shard_host){.store = &account->faults.store,
+                                        .writers = pool_new("writer", 2),
+                                        .wall_ms = tell_time,
+                                        .spread = DEFAULT_SPREAD};
     assert_ok(documents_open(&account->host, (struct documents_config){account->ranges},
                              &account->documents, &test_err));
 }

@@ -5,7 +5,7 @@ struct test_namespace space;
 static void open_broker(void)
 {
     space.rig = rig_new(space.site);
-    assert_ok(broker_open(&space.rig->host, 1, &space.broker, &test_err));
+    assert_ok(broker_open(&space.rig->host, 1, NULL, &space.broker, &test_err));
 }
 
 static void close_broker(void)

@@ -34,7 +34,8 @@ struct rig *rig_new(const struct site *site)
                                     .readers = pool,
                                     .searchers = pool,
                                     .stragglers = pool,
-                                    .wall_ms = tell_time};
+                                    .wall_ms = tell_time,
+                                    .spread = DEFAULT_SPREAD};
     rig->executor.post = post;
     sem_init(&rig->held, 0, 0);
     sem_init(&rig->released, 0, 0);

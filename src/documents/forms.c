@@ -1,0 +1,228 @@
+#include "documents/forms.h"
+
+#include "documents/read.h"
+#include "documents/state.h"
+#include "documents/write.h"
+
+static void carry_precondition(struct courier *courier, struct precondition *precondition)
+{
+    carry_slice(courier, &precondition->if_match);
+    carry_slice(courier, &precondition->if_none_match);
+}
+
+/* The catalog */
+
+static void carry_catalog_change(struct courier *courier, void *op)
+{
+    struct catalog_op *change = op;
+    const struct resource *given = change->definition;
+    enum resource_kind kind = given ? given->kind : RESOURCE_DATABASE;
+    struct slice text = given ? given->settings.text : SLICE_NONE;
+    CARRY(courier, change->action);
+    CARRY(courier, change->number);
+    carry_precondition(courier, &change->precondition);
+    CARRY(courier, change->throughput.units_per_second);
+    CARRY(courier, change->throughput.autoscale);
+    CARRY(courier, kind);
+    carry_slice(courier, &text);
+    if (courier_takes(courier) && text.ptr) {
+        resource_parse(kind, text, &change->definition, &change->op.err);
+    }
+}
+
+static void carry_catalog_result(struct courier *courier, void *op)
+{
+    struct catalog_op *change = op;
+    CARRY(courier, change->action);
+    if (change->action == CATALOG_DELETE) {
+        return;
+    }
+    if (!courier_takes(courier)) {
+        resource_put(courier->out, change->definition);
+        return;
+    }
+    resource_release(change->definition);
+    change->definition = NULL;
+    resource_take(courier->in.rest, &change->definition, &change->op.err);
+}
+
+static void release_definition(void *op)
+{
+    resource_release(((struct catalog_op *)op)->definition);
+}
+
+DEFINE_SUBMIT(documents_change_catalog)
+
+const struct op_form catalog_form = {sizeof(struct catalog_op), submit_documents_change_catalog,
+                                     carry_catalog_change, carry_catalog_result,
+                                     .release = release_definition};
+
+/* Ranges */
+
+static enum rc find_container(struct documents *documents, uint32_t number, uint64_t version,
+                              const struct resource **out, struct err *err)
+{
+    TRY(documents_check_catalog(documents, err));
+    if (atomic_load(&documents->published_position) < version) {
+        return err_set(err, RC_UNAVAILABLE, "the range's node has yet to hear of its container");
+    }
+    *out = documents_find(documents, number);
+    return *out ? RC_OK : err_set(err, RC_NOT_FOUND, "the container has been deleted");
+}
+
+/* The owner gets a reference to its own copy of the container. False if it has none. */
+static bool carry_range(struct courier *courier, const struct resource **container,
+                        struct range **range, struct err *err)
+{
+    if (!courier_takes(courier)) {
+        put_varint(courier->out, (*container)->number);
+        put_varint(courier->out, (*container)->version.number);
+        put_varint(courier->out, (*range)->ordinal);
+        return true;
+    }
+    const struct range_shard *home = courier->tenant;
+    uint32_t number = (uint32_t)take_varint(&courier->in);
+    if (find_container(home->documents, number, take_varint(&courier->in), container, err)) {
+        return false;
+    }
+    struct range_set *set = (*container)->ranges;
+    *range = &set->ranges[take_below(&courier->in, set->count)];
+    return true;
+}
+
+static void put_operation(struct courier *courier, struct item_operation *operation)
+{
+    struct buffer patch = {0};
+    if (operation->action == ITEM_PATCH) {
+        json_write(&patch, operation->patch_source);
+    }
+    put_sized(courier->out, item_place(operation->address));
+    put_sized(courier->out, patch.len > 0 ? buffer_slice(&patch) : operation->draft.body);
+    buffer_free(&patch);
+}
+
+static enum rc take_operation(struct courier *courier, const struct item_write *write,
+                              struct item_operation *operation)
+{
+    struct slice key = item_key(write->range, take_sized(&courier->in), courier->arena);
+    operation->address = (struct item_address){write->range, key};
+    return item_operation_restore(write->container, take_sized(&courier->in), courier->arena,
+                                  operation);
+}
+
+static void carry_write(struct courier *courier, void *op)
+{
+    struct item_write *write = op;
+    if (!carry_range(courier, &write->container, &write->range, &write->op.err)) {
+        return;
+    }
+    CARRY(courier, write->mode);
+    write->operations = carry_list(courier, write->operations, &write->count, sizeof(void *));
+    for (size_t i = 0; i < write->count && write->op.err.code == RC_OK; i++) {
+        if (courier_takes(courier)) {
+            write->operations[i] = ARENA_NEW(courier->arena, struct item_operation);
+        }
+        struct item_operation *operation = write->operations[i];
+        CARRY(courier, operation->action);
+        carry_precondition(courier, &operation->precondition);
+        if (!courier_takes(courier)) {
+            put_operation(courier, operation);
+        } else if (take_operation(courier, write, operation) != RC_OK) {
+            write->op.err = operation->err;
+        }
+    }
+}
+
+/* A body that came with the request does not go back. */
+static void carry_version(struct courier *courier, struct item_operation *operation)
+{
+    bool has_sent_body = operation->action <= ITEM_REPLACE;
+    if (courier_takes(courier)) {
+        operation->version = version_take(&courier->in);
+        operation->version.body = has_sent_body ? operation->draft.body : operation->version.body;
+        return;
+    }
+    struct version version = operation->version;
+    version.body = has_sent_body ? SLICE("") : version.body;
+    version_put(courier->out, &version);
+}
+
+static void carry_written(struct courier *courier, void *op)
+{
+    struct item_write *write = op;
+    courier_unload_into(courier, &write->arena);
+    for (size_t i = 0; i < write->count; i++) {
+        struct item_operation *operation = write->operations[i];
+        CARRY(courier, operation->state);
+        CARRY(courier, operation->created);
+        CARRY(courier, operation->charge);
+        carry_failure(courier, &operation->err);
+        if (operation->state == OPERATION_DONE) {
+            carry_version(courier, operation);
+        }
+    }
+}
+
+/* A lone read that memory can answer need not wait for a turn. */
+static void submit_write(void *home, void *op)
+{
+    struct item_write *write = op;
+    struct item_operation *read = write->count == 1 ? write->operations[0] : NULL;
+    struct documents *documents = ((struct range_shard *)home)->documents;
+    if (read && read->action == ITEM_READ && read->precondition.if_match.len == 0 &&
+        item_read_cached(documents, read->address, &write->arena, &read->version, &read->err) &&
+        read->err.code == RC_OK) {
+        read->state = OPERATION_DONE;
+        read->charge = charge_for_read(read->version.body.len);
+        shard_op_answer(&write->op);
+        return;
+    }
+    if (read) {
+        read->err.code = RC_OK;
+    }
+    item_write_submit(write);
+}
+
+static void release_write(void *op)
+{
+    resource_release((struct resource *)((struct item_write *)op)->container);
+}
+
+static void carry_opening(struct courier *courier, void *op)
+{
+    struct opening_op *opening = op;
+    carry_range(courier, &opening->container, &opening->range, &opening->op.err);
+}
+
+static void carry_opened(struct courier *courier, void *op)
+{
+    CARRY(courier, ((struct opening_op *)op)->follows_policy);
+}
+
+static void submit_opening(void *home, void *op)
+{
+    (void)home;
+    range_submit_opening(op);
+}
+
+static void release_opening(void *op)
+{
+    resource_release((struct resource *)((struct opening_op *)op)->container);
+}
+
+static void carry_clearing(struct courier *courier, void *op)
+{
+    struct clearing_op *clearing = op;
+    CARRY(courier, clearing->id.shard);
+    CARRY(courier, clearing->id.range);
+}
+
+DEFINE_SUBMIT(range_submit_clearing)
+
+const struct op_form range_forms[RANGE_FORMS] = {
+    [FORM_WRITE_ITEMS] = {sizeof(struct item_write), submit_write, carry_write, carry_written,
+                          offsetof(struct item_write, arena), .release = release_write},
+    [FORM_OPEN_RANGE] = {sizeof(struct opening_op), submit_opening, carry_opening, carry_opened,
+                         .release = release_opening},
+    [FORM_CLEAR_RANGE] = {sizeof(struct clearing_op), submit_range_submit_clearing, carry_clearing},
+};
