@@ -39,7 +39,8 @@ enum rc cluster_open(const struct cluster_config *config, struct roster *roster,
     cluster->router.adopt = route_adopt;
     cluster->config = *config;
     cluster->roster = roster;
-    cluster->tls = tls_shared_key_context(&cluster->config.secret);
+    cluster->dialing_tls = tls_shared_key_client(&cluster->config.secret);
+    cluster->listening_tls = tls_shared_key_server(&cluster->config.secret);
     cluster->listener = -1;
     pthread_mutex_init(&cluster->mutex, NULL);
     pthread_cond_init(&cluster->changed, NULL);
@@ -222,7 +223,8 @@ void cluster_free(struct cluster *cluster)
         close(cluster->listener);
     }
     arena_free(&cluster->view.arena);
-    SSL_CTX_free(cluster->tls);
+    SSL_CTX_free(cluster->dialing_tls);
+    SSL_CTX_free(cluster->listening_tls);
     pthread_cond_destroy(&cluster->changed);
     pthread_mutex_destroy(&cluster->mutex);
     free(cluster);

@@ -120,7 +120,7 @@ static enum rc dial(struct peer *peer, struct err *err)
     TRY(rc);
     endpoint.connect_seconds = CONNECT_SECONDS;
     TRY(channel_connect(&peer->trunk.channel, &endpoint, err));
-    trunk_secure(&peer->trunk, peer->cluster->tls, true);
+    trunk_secure(&peer->trunk, peer->cluster->dialing_tls, true);
     trunk_send(&peer->trunk, FRAME_HELLO, COURIER_VERSION, peer->cluster->node);
     uint64_t deadline_ms = clock_uptime_ms() + HELLO_TIMEOUT_MS;
     while (!peer->is_up) {

@@ -18,7 +18,8 @@ struct cluster {
     struct shard_router router;
     struct cluster_config config;
     struct roster *roster;
-    SSL_CTX *tls;
+    SSL_CTX *dialing_tls;
+    SSL_CTX *listening_tls;
     struct pool *timers;
     struct map routes; /* By shard. It does not change once the cluster has started. */
 

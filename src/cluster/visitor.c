@@ -232,7 +232,7 @@ static void *run(void *context)
     struct visitor *visitor = context;
     struct err err;
     pthread_setname_np(pthread_self(), "visitor");
-    trunk_secure(&visitor->trunk, visitor->cluster->tls, false);
+    trunk_secure(&visitor->trunk, visitor->cluster->listening_tls, false);
     uint64_t deadline_ms = clock_uptime_ms() + HELLO_TIMEOUT_MS;
     enum rc rc = RC_OK;
     while (rc == RC_OK && (visitor->number != 0 || clock_uptime_ms() < deadline_ms)) {

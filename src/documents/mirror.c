@@ -118,7 +118,9 @@ static enum rc catch_up(struct mirror *mirror, const struct resource *container,
                         struct slice record, uint64_t position, struct shared_snapshot *shared,
                         struct err *err)
 {
-    if (!mirror->index || !slice_equal(record, buffer_slice(&mirror->record))) {
+    /* A range that was never written to has no record, and takes the settings as they now are. */
+    if (!mirror->index || !slice_equal(record, buffer_slice(&mirror->record)) ||
+        (!record.ptr && !range_wants_index(mirror->range, mirror->index, &container->settings))) {
         index_release(mirror->index);
         mirror->index = NULL;
         TRY(shared_snapshot_settle(shared, err));

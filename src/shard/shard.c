@@ -388,9 +388,9 @@ enum rc shard_open(const struct shard_host *host, uint32_t number, const struct 
     shard->turn.store = host->store;
     shard->turn.tenant = tenant;
     pthread_mutex_init(&shard->mutex, NULL);
+    *out = shard; /* The tenant's hooks may want it. */
     if (host->router) {
         shard->route = host->router->adopt(host->router, shard);
-        *out = shard;
         return RC_OK;
     }
     shard->lease_until_ms = NEVER;
@@ -402,9 +402,9 @@ enum rc shard_open(const struct shard_host *host, uint32_t number, const struct 
     if (shard->turn.failure.code != RC_OK) {
         *err = shard->turn.failure;
         free_shard(shard);
+        *out = NULL;
         return err_wrap(err, "load shard %" PRIu32, number);
     }
-    *out = shard;
     set_alarm(shard);
     return RC_OK;
 }

@@ -5,5 +5,6 @@
 
 #include <openssl/ssl.h>
 
-/* For either end. It borrows the secret and its slice. The caller frees it with SSL_CTX_free. */
-SSL_CTX *tls_shared_key_context(const struct slice *secret);
+/* These borrow the secret and its slice. The caller frees the context with SSL_CTX_free. */
+SSL_CTX *tls_shared_key_client(const struct slice *secret);
+SSL_CTX *tls_shared_key_server(const struct slice *secret);

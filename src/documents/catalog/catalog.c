@@ -75,6 +75,14 @@ static void adopt(struct catalog *catalog, struct resource *resource)
     resource_list_add(&catalog->to_publish, resource_share(resource));
 }
 
+/* A debt is kept as a time, which means nothing at another rate. `before` may be NULL. */
+static void keep_debt(const struct resource *before, struct resource *after)
+{
+    if (before && before->throughput.units_per_second == after->throughput.units_per_second) {
+        after->budget.paid_until_us = atomic_load(&before->budget.paid_until_us);
+    }
+}
+
 static bool load_resource(void *context, struct slice key, struct slice record)
 {
     (void)key;
@@ -88,6 +96,7 @@ static bool load_resource(void *context, struct slice key, struct slice record)
     }
     if (rc == RC_OK) {
         const struct resource *known = directory_find(&documents->published, resource->number);
+        keep_debt(known, resource);
         adopt(&documents->catalog, resource);
         bool is_changed =
             resource->ranges && known && known->version.number != resource->version.number;
@@ -377,10 +386,7 @@ static enum rc replace(struct documents *documents, struct turn *turn, struct ca
     next->parent = current->parent;
     next->database = current->database;
     next->throughput = sets_throughput ? change->throughput : current->throughput;
-    if (!sets_throughput) {
-        /* A debt is kept as a time, which means nothing at another rate. */
-        next->budget.paid_until_us = atomic_load(&current->budget.paid_until_us);
-    }
+    keep_debt(current, next);
     if (current->ranges) {
         next->ranges = range_set_share(current->ranges);
         resource_list_add(&documents->catalog.to_announce, resource_share(next));

@@ -19,7 +19,7 @@ import { describeOnEachEngine, describeWithServer } from "../support/server.js";
 const SDK = "../../../node_modules/@azure/cosmos/dist/esm";
 const { hashPartitionKey } = await import(`${SDK}/utils/hashing/hash.js`);
 
-const DEFAULT_RANGES = { embedded: 1, postgresql: 16 };
+const DEFAULT_RANGES = { embedded: 1, postgresql: 16, gateway: 16 };
 
 const ODD_KEYS = ["1", 1, -1, 0, 1.5, 1e300, "", "null", null, true, false, "é😀", "x".repeat(200)];
 const KEYS = [...ODD_KEYS, ...times(30, (n) => `key-${n}`), ...times(30, (n) => n + 2)];

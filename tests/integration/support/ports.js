@@ -4,13 +4,15 @@ export const LOOPBACK = "127.0.0.1";
 
 export const DEFAULT_PORTS = {
   operations: 1234,
-  nodes: 1235,
   administration: 5300,
   amqpTls: 5671,
   amqp: 5672,
   documents: 8081,
   blobs: 10000,
 };
+
+/** Only on PostgreSQL, and not for clients. */
+export const NODE_PORT = 1235;
 
 // Outgoing connections take their ports from here up, and could take that of a restarting server.
 const FIRST_EPHEMERAL_PORT = 32768;
