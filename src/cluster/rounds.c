@@ -9,6 +9,7 @@
 
 static const uint64_t ROUND_MS = 250;
 static const uint64_t RETRY_MS = 100;
+static const uint64_t CATCHING_UP_MS = 5;
 static const uint64_t SILENT_AFTER_MS = SECOND_MS;
 
 /* When the store comes back, the others get this long to beat before any is taken for dead. */
@@ -27,6 +28,7 @@ struct rounds {
     size_t sighting_count;
     uint64_t steady_since_ms; /* When rounds last began to succeed in good time. */
     uint64_t last_success_ms;
+    bool has_caught_up;
     bool offers_shards;
     bool is_failing;
 };
@@ -142,6 +144,20 @@ static void adopt_view(struct rounds *rounds, struct roster_view view, uint64_t 
     pthread_mutex_unlock(&cluster->mutex);
 }
 
+/* A shard's ops need the node's copies of others, so it offers for none until it has those. */
+static bool has_every_copy(struct cluster *cluster)
+{
+    const struct roster_view *view = &cluster->view;
+    for (size_t i = 0; i < view->lease_count; i++) {
+        const struct route *route = route_find(cluster, view->leases[i].shard);
+        struct err err;
+        if (route && view->leases[i].news > 0 && shard_check_copy(route->shard, &err) != RC_OK) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static enum rc beat(struct rounds *rounds, struct roster_view *view, struct err *err)
 {
     struct cluster *cluster = rounds->cluster;
@@ -155,6 +171,7 @@ static enum rc beat(struct rounds *rounds, struct roster_view *view, struct err 
     }
     report(SEVERITY_WARNING, "this node joins afresh: %s", err->text);
     rounds->offers_shards = false;
+    rounds->has_caught_up = false;
     TRY(rounds_join(cluster, err));
     return roster_beat(cluster->roster, cluster->node, view, err);
 }
@@ -175,6 +192,10 @@ static enum rc do_round(struct rounds *rounds, uint64_t round, bool offers_shard
     cluster->until_ms = began_ms + LEASE_MS;
     note_sightings(rounds, &view, clock_uptime_ms());
     adopt_view(rounds, view, round, &gifts);
+    if (!rounds->has_caught_up && has_every_copy(cluster)) {
+        rounds->has_caught_up = true;
+        *has_changed = true;
+    }
 
     enum rc rc = remove_the_dead(rounds, began_ms, has_changed, err);
     if (rc == RC_OK && gifts.len > 0) {
@@ -196,6 +217,15 @@ static void report_outcome(struct rounds *rounds, enum rc rc, const struct err *
     rounds->is_failing = rc != RC_OK;
 }
 
+static uint64_t pause_after(const struct rounds *rounds)
+{
+    if (rounds->is_failing) {
+        return RETRY_MS;
+    }
+    bool has_just_begun = clock_uptime_ms() < rounds->steady_since_ms + SECOND_MS;
+    return has_just_begun && !rounds->has_caught_up ? CATCHING_UP_MS : ROUND_MS;
+}
+
 void *rounds_run(void *context)
 {
     struct cluster *cluster = context;
@@ -204,7 +234,8 @@ void *rounds_run(void *context)
     pthread_mutex_lock(&cluster->mutex);
     while (!cluster->is_stopping) {
         uint64_t round = ++cluster->rounds_begun;
-        bool offers_shards = !cluster->config.is_gateway && !cluster->is_retiring;
+        bool offers_shards =
+            rounds.has_caught_up && !cluster->config.is_gateway && !cluster->is_retiring;
         cluster->wants_round = false;
         pthread_mutex_unlock(&cluster->mutex);
 
@@ -213,7 +244,7 @@ void *rounds_run(void *context)
         enum rc rc = do_round(&rounds, round, offers_shards, &has_changed, &err);
         report_outcome(&rounds, rc, &err);
 
-        uint64_t next_ms = clock_uptime_ms() + (rc == RC_OK ? ROUND_MS : RETRY_MS);
+        uint64_t next_ms = clock_uptime_ms() + pause_after(&rounds);
         pthread_mutex_lock(&cluster->mutex);
         if (has_changed && rc == RC_OK) {
             peers_tell_of_leases(cluster);

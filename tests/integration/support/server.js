@@ -89,10 +89,11 @@ export class Server {
     return this;
   }
 
-  /** Sends SIGTERM, and requires a clean exit. */
+  /** Sends SIGTERM, and requires a clean exit. Resolves to all that it has logged. */
   async stop() {
-    await this.#end("SIGTERM", { status: 0, signal: null });
+    const logged = await this.#end("SIGTERM", { status: 0, signal: null });
     await Promise.all(this.#owners.map((owner) => owner.stop()));
+    return logged;
   }
 
   async kill() {
@@ -171,6 +172,7 @@ export class Server {
     const ending = `the server ended with ${status ?? signal}:\n${stderr}`;
     assert.deepEqual({ status, signal }, expected, ending);
     assert.ok(!SANITIZER_REPORT.test(stderr), ending);
+    return stderr;
   }
 }
 
