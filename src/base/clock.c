@@ -1,5 +1,7 @@
 #include "base/clock.h"
 
+#include <limits.h>
+#include <poll.h>
 #include <time.h>
 
 /* The program never calls setlocale, so day and month names are English. */
@@ -34,6 +36,11 @@ uint64_t clock_uptime_ms(void)
 uint64_t clock_steady_ms(void)
 {
     return clock_steady_ns() / MILLISECOND_NS;
+}
+
+void clock_sleep_ms(uint64_t ms)
+{
+    poll(NULL, 0, (int)min_u64(ms, INT_MAX));
 }
 
 static struct tm calendar_of(uint64_t wall_ms)

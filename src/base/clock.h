@@ -22,6 +22,9 @@ uint64_t clock_steady_ms(void);
 /* The same, but it also runs while the machine is suspended. */
 uint64_t clock_uptime_ms(void);
 
+/* Not for event loops. */
+void clock_sleep_ms(uint64_t ms);
+
 /* "Mon, 01 Jan 2024 00:00:00 GMT" */
 void clock_write_http_date(struct buffer *out, uint64_t wall_ms);
 bool clock_parse_http_date(struct slice text, uint64_t *wall_ms);

@@ -59,7 +59,7 @@ void record_delete(struct turn *turn, struct slice key)
 void records_clear(struct turn *turn, enum family family, struct short_key prefix)
 {
     struct broker *broker = turn->tenant;
-    batch_clear_span(&turn->batch, family, key_span_of(&turn->arena, key_slice(&prefix)));
+    batch_discard_span(&turn->batch, family, key_span_of(&turn->arena, key_slice(&prefix)));
     buffer_byte(&broker->record, family);
     log_change(turn, CHANGE_CLEAR, key_slice(&prefix));
 }

@@ -24,7 +24,7 @@ struct slice named_key(struct turn *turn, struct short_key prefix, struct slice 
 void record_store(struct turn *turn, struct slice key);
 void record_delete(struct turn *turn, struct slice key);
 
-/* Removes every key of the family that starts with the prefix. */
+/* Removes every key of the family that starts with the prefix, which is never used again. */
 void records_clear(struct turn *turn, enum family family, struct short_key prefix);
 
 /* Absent if there is none. */

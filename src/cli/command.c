@@ -14,19 +14,17 @@ static enum rc take_option(struct arguments *out, size_t index, struct err *err)
     if (!option->help) {
         return err_unsupported(err, "--%s", option->name);
     }
-    if (out->values[index] && !option->repeats) {
+    struct argument_list *given = &out->given[index];
+    if (given->count > 0 && !option->repeats) {
         return err_unsupported(err, "more than one --%s", option->name);
     }
     if (option->value_name && *optarg == '\0') {
         return err_set(err, RC_INVALID, "--%s needs a value", option->name);
     }
-    if (option->repeats) {
-        if (out->repeated_count == MAX_REPEATS) {
-            return err_unsupported(err, "more than %d of --%s", MAX_REPEATS, option->name);
-        }
-        out->repeated[out->repeated_count++] = optarg;
+    if (given->count == MAX_REPEATS) {
+        return err_unsupported(err, "more than %d of --%s", MAX_REPEATS, option->name);
     }
-    out->values[index] = option->value_name ? optarg : "";
+    given->values[given->count++] = option->value_name ? optarg : "";
     return RC_OK;
 }
 
@@ -68,14 +66,20 @@ enum rc arguments_parse(const struct command *command, int argc, char **argv, st
     return RC_OK;
 }
 
-const char *argument(const struct arguments *arguments, const char *name)
+const struct argument_list *argument_list(const struct arguments *arguments, const char *name)
 {
+    static const struct argument_list none;
     for (size_t i = 0; arguments->command->options[i].name; i++) {
         if (strcmp(arguments->command->options[i].name, name) == 0) {
-            return arguments->values[i];
+            return &arguments->given[i];
         }
     }
-    return NULL;
+    return &none;
+}
+
+const char *argument(const struct arguments *arguments, const char *name)
+{
+    return argument_list(arguments, name)->values[0];
 }
 
 enum rc argument_number(const struct arguments *arguments, const char *name,

@@ -14,14 +14,17 @@ struct command_option {
     const char *name;
     const char *value_name; /* NULL for a flag. */
     const char *help;       /* NULL for an option that is refused as not supported. */
-    bool repeats;           /* A command may have one such option. */
+    bool repeats;
+};
+
+struct argument_list {
+    const char *values[MAX_REPEATS];
+    size_t count;
 };
 
 struct arguments {
     const struct command *command;
-    const char *values[MAX_OPTIONS];   /* NULL if not given, and empty for a flag that was. */
-    const char *repeated[MAX_REPEATS]; /* Every value of the option that repeats. */
-    size_t repeated_count;
+    struct argument_list given[MAX_OPTIONS]; /* A flag's value is empty. */
     char **operands;
     size_t operand_count;
     bool wants_help;
@@ -48,6 +51,8 @@ extern const struct command namespaces_command;
 extern const struct command cluster_command;
 extern const struct command hub_command;
 extern const struct command lag_command;
+extern const struct command shard_command;
+extern const struct command rebalance_command;
 extern const struct command bench_command;
 
 /* argv[0] is the command's name. */
@@ -56,6 +61,9 @@ enum rc arguments_parse(const struct command *command, int argc, char **argv, st
 
 /* The option's value; NULL if it was not given. */
 const char *argument(const struct arguments *arguments, const char *name);
+
+/* Every value of an option that repeats. */
+const struct argument_list *argument_list(const struct arguments *arguments, const char *name);
 
 struct number_limits {
     int64_t min;

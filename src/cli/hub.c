@@ -106,11 +106,12 @@ static enum rc create_group(const struct work *work, struct slice name)
 /* Before anything is made, so that a mistake leaves no hub that lacks some of its groups. */
 static enum rc check_new_groups(const struct arguments *arguments, struct err *err)
 {
-    for (size_t i = 0; i < arguments->repeated_count; i++) {
-        struct slice name = slice_from(arguments->repeated[i]);
+    const struct argument_list *groups = argument_list(arguments, "group");
+    for (size_t i = 0; i < groups->count; i++) {
+        struct slice name = slice_from(groups->values[i]);
         TRY(entity_name_check(ENTITY_CONSUMER_GROUP, name, err));
         for (size_t earlier = 0; earlier < i; earlier++) {
-            if (slice_is_nocase(name, arguments->repeated[earlier])) {
+            if (slice_is_nocase(name, groups->values[earlier])) {
                 return err_set(err, RC_INVALID, "--group %s is given twice", name.ptr);
             }
         }
@@ -125,8 +126,9 @@ static enum rc create(const struct work *work)
     TRY(check_new_groups(arguments, work->err));
     TRY(hub_settings_write(arguments, NULL, work->arena, &settings, work->err));
     TRY(remote_namespace_create(&work->space, "EventHub", work->hub, settings, work->err));
-    for (size_t i = 0; i < arguments->repeated_count; i++) {
-        struct slice name = slice_from(arguments->repeated[i]);
+    const struct argument_list *groups = argument_list(arguments, "group");
+    for (size_t i = 0; i < groups->count; i++) {
+        struct slice name = slice_from(groups->values[i]);
         if (!entity_is_default_group(ENTITY_CONSUMER_GROUP, name) &&
             create_group(work, name) != RC_OK) {
             return err_wrap(work->err, "the hub was created, but not its group '%s'", name.ptr);

@@ -16,7 +16,8 @@
 
 static const struct command_option options[] = {
     {"data", "DIR", "where to keep keys and data; made if missing"},
-    {"store", "URL", "keep the data in PostgreSQL: postgresql://user@host/database"},
+    {"store", "URL", "keep the data in PostgreSQL: postgresql://user@host/database; repeatable",
+     true},
     {"config", "FILE", "settings to apply, or the Service Bus emulator's Config.json; repeatable",
      true},
     {"listen", "ADDR", "the IP address to listen on (default 127.0.0.1)"},
@@ -38,7 +39,7 @@ static enum rc read_cluster_options(const struct arguments *arguments, struct se
 {
     static const char *const names[] = {"gateway", "node-address", "shards"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (!out->store_url && argument(arguments, names[i])) {
+        if (out->store_count == 0 && argument(arguments, names[i])) {
             return err_set(err, RC_INVALID, "--%s is for a cluster, and needs --store", names[i]);
         }
     }
@@ -67,12 +68,14 @@ static enum rc read_options(const struct arguments *arguments, struct server_opt
     int64_t ranges = 0;
     TRY(argument_number(arguments, "ranges", (struct number_limits){1, MAX_RANGES_PER_CONTAINER},
                         &ranges, err));
+    const struct argument_list *stores = argument_list(arguments, "store");
     *out = (struct server_options){
         .ranges = (size_t)ranges,
         .data_directory = argument(arguments, "data"),
         .listen_address = listen_address,
         .hostname = argument(arguments, "hostname"),
-        .store_url = argument(arguments, "store"),
+        .store_urls = stores->values,
+        .store_count = stores->count,
         .port_offset = (int)offset,
         .administration_port = PORT_ADMINISTRATION,
         .emulator = argument(arguments, "emulator") != NULL,
@@ -84,10 +87,12 @@ static enum rc read_options(const struct arguments *arguments, struct server_opt
     if (out->hostname && !slice_is_alphanumeric_or(slice_from(out->hostname), ".-_:")) {
         return err_set(err, RC_INVALID, "--hostname must be a host name or an IP address");
     }
-    struct slice url = slice_from(out->store_url);
-    if (url.ptr && !slice_strip_prefix(&url, "postgresql://") &&
-        !slice_strip_prefix(&url, "postgres://")) {
-        return err_set(err, RC_INVALID, "--store must be a URL that starts with postgresql://");
+    for (size_t i = 0; i < stores->count; i++) {
+        struct slice url = slice_from(stores->values[i]);
+        if (!slice_strip_prefix(&url, "postgresql://") &&
+            !slice_strip_prefix(&url, "postgres://")) {
+            return err_set(err, RC_INVALID, "--store must be a URL that starts with postgresql://");
+        }
     }
     return read_cluster_options(arguments, out, err);
 }
@@ -118,8 +123,8 @@ static void print_banner(const struct server *server, const struct server_option
     buffer_text(&banner, "Holdfast " HOLDFAST_VERSION " is ready\n");
     server_write_summary(&banner, server);
     buffer_printf(&banner, "  Data          %s%s\n",
-                  settings->store_url ? "PostgreSQL" : settings->data_directory,
-                  temporary && !settings->store_url ? " (deleted on exit)" : "");
+                  settings->store_count > 0 ? "PostgreSQL" : settings->data_directory,
+                  temporary && settings->store_count == 0 ? " (deleted on exit)" : "");
     buffer_printf(&banner, "  Keys          holdfast env --data %s%s\n", settings->data_directory,
                   settings->emulator ? " (public: for development only)" : "");
     if (settings->emulator) {
@@ -151,9 +156,10 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     struct server_options settings;
     TRY(read_options(arguments, &settings, err));
     const char *files[MAX_REPEATS + EMULATOR_FILES];
-    memcpy(files, arguments->repeated, sizeof arguments->repeated);
+    const struct argument_list *configs = argument_list(arguments, "config");
+    memcpy(files, configs->values, sizeof configs->values);
     settings.settings_files = files;
-    settings.settings_file_count = arguments->repeated_count;
+    settings.settings_file_count = configs->count;
     if (settings.emulator) {
         TRY(emulator_read_environment(&settings, err));
     }

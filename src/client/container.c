@@ -8,14 +8,9 @@ enum {
     FIRST_PAUSE_MS = 100
 };
 
-static void sleep_ms(uint64_t ms)
-{
-    poll(NULL, 0, (int)min_u64(ms, MINUTE_MS));
-}
-
 void retry_wait_for_throughput(uint64_t retry_after_ms)
 {
-    sleep_ms(retry_after_ms > 0 ? retry_after_ms : FIRST_PAUSE_MS);
+    clock_sleep_ms(retry_after_ms > 0 ? min_u64(retry_after_ms, MINUTE_MS) : FIRST_PAUSE_MS);
 }
 
 bool retry_wait_for_recovery(unsigned *failures)
@@ -23,7 +18,7 @@ bool retry_wait_for_recovery(unsigned *failures)
     if (*failures == MAX_RETRIES) {
         return false;
     }
-    sleep_ms((uint64_t)FIRST_PAUSE_MS << *failures);
+    clock_sleep_ms((uint64_t)FIRST_PAUSE_MS << *failures);
     ++*failures;
     return true;
 }

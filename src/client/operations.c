@@ -92,6 +92,21 @@ enum rc operations_fetch_lag(const struct operations_access *access, struct lag_
     return rc;
 }
 
+enum rc operations_call_placement(const struct operations_access *access,
+                                  struct placement_call placement, struct arena *arena,
+                                  struct json *out, struct err *err)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "/api/placement/%s", placement.resource);
+    add_parameter(&path, "shards", placement.shards);
+    add_parameter(&path, "to", placement.store);
+    struct slice body = strcmp(placement.method, "POST") == 0 ? SLICE("") : SLICE_NONE;
+    struct api_call call = {placement.method, buffer_slice(&path), body, NULL};
+    enum rc rc = fetch(access, &call, arena, out, err);
+    buffer_free(&path);
+    return rc;
+}
+
 enum rc operations_fetch_environment(const struct operations_access *access, const char *space,
                                      const char *rule, struct arena *arena, struct json *out,
                                      struct err *err)

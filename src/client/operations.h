@@ -25,6 +25,20 @@ struct lag_filter {
 enum rc operations_fetch_lag(const struct operations_access *access, struct lag_filter filter,
                              struct arena *arena, struct json *out, struct err *err);
 
+/* About which store has each shard. */
+struct placement_call {
+    const char *method;
+    const char *resource; /* "shards", "stores", "moves" or "balance". */
+    /* NULL except for a move. */
+    const char *shards;
+    const char *store;
+};
+
+/* An array in the arena. A POST gives the moves that it has started. */
+enum rc operations_call_placement(const struct operations_access *access,
+                                  struct placement_call placement, struct arena *arena,
+                                  struct json *out, struct err *err);
+
 /* Each result below is an object of strings, in the arena. */
 
 /* The server's endpoints and keys, such as COSMOS_ENDPOINT. Its connection strings are for that

@@ -150,7 +150,7 @@ static enum rc clear_range(struct shard_op *op, struct turn *turn)
     struct short_key prefix = key_of_range(id);
     struct key_span span = key_span_of(&turn->arena, key_slice(&prefix));
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
-        batch_clear_span(&turn->batch, family, span);
+        batch_discard_span(&turn->batch, family, span);
     }
     return RC_OK;
 }

@@ -76,6 +76,33 @@ static enum rc write_lag(struct http_exchange *exchange, struct err *err)
     return backend->write_lag(backend->context, choice, &exchange->body, err);
 }
 
+static enum rc answer_placement(struct http_exchange *exchange, struct slice resource,
+                                struct err *err)
+{
+    static const struct {
+        llhttp_method_t method;
+        const char *resource;
+    } routes[] = {
+        [PLACEMENT_LIST_SHARDS] = {HTTP_GET, "shards"},
+        [PLACEMENT_LIST_STORES] = {HTTP_GET, "stores"},
+        [PLACEMENT_LIST_MOVES] = {HTTP_GET, "moves"},
+        [PLACEMENT_PLAN_BALANCE] = {HTTP_GET, "balance"},
+        [PLACEMENT_BALANCE] = {HTTP_POST, "balance"},
+        [PLACEMENT_MOVE] = {HTTP_POST, "moves"},
+    };
+    const struct operations_backend *backend = &service_of(exchange)->backend;
+    struct placement_request request;
+    TRY(read_parameter(exchange, "shards", &request.shards, err));
+    TRY(read_parameter(exchange, "to", &request.store, err));
+    for (request.action = 0; request.action < COUNT_OF(routes); request.action++) {
+        if (exchange->request->method == routes[request.action].method &&
+            slice_is(resource, routes[request.action].resource)) {
+            return backend->answer_placement(backend->context, &request, &exchange->body, err);
+        }
+    }
+    return refuse_route(exchange->request, err);
+}
+
 static enum rc write_answer(struct http_exchange *exchange, struct err *err)
 {
     const struct operations_backend *backend = &service_of(exchange)->backend;
@@ -92,6 +119,10 @@ static enum rc write_answer(struct http_exchange *exchange, struct err *err)
     }
     if (reads(request, "/api/cluster")) {
         return backend->write_leases(backend->context, &exchange->body, err);
+    }
+    struct slice resource = request->path;
+    if (slice_strip_prefix(&resource, "/api/placement/")) {
+        return answer_placement(exchange, resource, err);
     }
     if (reads(request, "/api/namespaces")) {
         backend->write_namespaces(backend->context, &exchange->body);

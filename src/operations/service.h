@@ -16,6 +16,22 @@ struct lag_choice {
     struct slice group;
 };
 
+enum placement_action {
+    PLACEMENT_LIST_SHARDS,
+    PLACEMENT_LIST_STORES,
+    PLACEMENT_LIST_MOVES,
+    PLACEMENT_PLAN_BALANCE,
+    PLACEMENT_BALANCE,
+    PLACEMENT_MOVE,
+};
+
+struct placement_request {
+    enum placement_action action;
+    /* For a move, as the user wrote them. */
+    struct slice shards;
+    struct slice store;
+};
+
 /* What the API does. These may block, run on `workers`, and append JSON to `out`. */
 struct operations_backend {
     struct executor *workers;
@@ -25,6 +41,8 @@ struct operations_backend {
     void (*write_namespaces)(void *context, struct buffer *out);
     enum rc (*write_lag)(void *context, struct lag_choice choice, struct buffer *out,
                          struct err *err);
+    enum rc (*answer_placement)(void *context, const struct placement_request *request,
+                                struct buffer *out, struct err *err);
     void (*write_keys)(void *context, struct buffer *out);
     enum rc (*rotate_key)(void *context, struct slice name, struct err *err);
     enum rc (*write_leases)(void *context, struct buffer *out, struct err *err);

@@ -12,6 +12,7 @@
 #include "server/lag_report.h"
 #include "server/membership.h"
 #include "server/namespaces.h"
+#include "server/placement.h"
 #include "server/provision.h"
 #include "servicebus/service.h"
 
@@ -40,6 +41,7 @@ struct server {
 
     struct membership membership;
     struct region region;
+    struct keeper *keeper; /* NULL on the embedded engine. */
     struct cosmos_service cosmos;
     struct servicebus_service servicebus;
     struct blob_service blobs;
@@ -79,6 +81,13 @@ static enum rc write_lag(void *context, struct lag_choice choice, struct buffer 
                          struct err *err)
 {
     return lag_report_write(out, &((struct server *)context)->region, choice, err);
+}
+
+static enum rc answer_placement(void *context, const struct placement_request *request,
+                                struct buffer *out, struct err *err)
+{
+    struct server *server = context;
+    return placement_answer(out, server->region.host.store, server->keeper, request, err);
 }
 
 static void write_keys(void *context, struct buffer *out)
@@ -217,10 +226,12 @@ static enum rc open_store(struct server *server, struct err *err)
 {
     const struct server_options *options = server->options;
     struct store **store = &server->region.host.store;
-    if (!options->store_url) {
+    if (options->store_count == 0) {
         return store_open_rocksdb(home_file(&server->home, "store"), store, err);
     }
-    TRY(store_open_postgres(options->store_url, store, err));
+    TRY(store_open_postgres(options->store_urls, options->store_count, store, err));
+    /* Before any shard is read, since one may be held by a move that was interrupted. */
+    server->keeper = keeper_start(*store);
     const char *host = options->node_address ? options->node_address : own_host(server);
     return membership_open(&server->membership, options, host, *store, &server->home, err);
 }
@@ -271,7 +282,7 @@ static enum rc start(struct server *server, struct err *err)
 {
     const struct server_options *options = server->options;
     const struct slice *keys = server->endpoints.keys;
-    const char *engine = options->store_url ? "postgresql" : "embedded";
+    const char *engine = options->store_count > 0 ? "postgresql" : "embedded";
     TRY(declarations_read(options->settings_files, options->settings_file_count,
                           &server->declarations, err));
     TRY(home_open(options->data_directory, engine, &server->home, err));
@@ -299,6 +310,7 @@ static enum rc start(struct server *server, struct err *err)
         .write_environment = write_environment,
         .write_namespaces = write_namespaces,
         .write_lag = write_lag,
+        .answer_placement = answer_placement,
         .write_keys = write_keys,
         .rotate_key = rotate_key,
         .write_leases = write_leases,
@@ -337,6 +349,7 @@ void server_stop(struct server *server)
         network_stop(server->network);
     }
     pool_free(server->operators);
+    keeper_stop(server->keeper);
     cluster_stop(server->membership.cluster);
     region_close(&server->region);
     shard_close(server->keys.shard);

@@ -47,7 +47,7 @@ enum rc shard_read_snapshot(struct shard *shard, snapshot_reader read, void *con
     struct store *store = shard->host->store;
     struct store_snapshot *snapshot = NULL;
     uint64_t stamp = shard_stamp(shard);
-    TRY(store_snapshot_open(store, &snapshot, err));
+    TRY(store_snapshot_open(store, &shard->number, 1, &snapshot, err));
     enum rc rc = shard->route ? store_snapshot_settle(store, snapshot, err)
                               : shard_check_stamp(shard, stamp, err);
     if (rc == RC_OK) {

@@ -46,7 +46,8 @@ void batch_delete(struct batch *batch, enum family family, struct slice key)
     change_for(batch, family, key)->value = SLICE_NONE;
 }
 
-void batch_clear_span(struct batch *batch, enum family family, struct key_span span)
+static void add_span(struct batch *batch, enum family family, struct key_span span,
+                     bool is_discarded)
 {
     if (slice_compare(span.first, span.end) >= 0) {
         return;
@@ -62,8 +63,19 @@ void batch_clear_span(struct batch *batch, enum family family, struct key_span s
     struct batch_cleared_span *cleared = ARENA_NEW(&batch->arena, struct batch_cleared_span);
     cleared->span.first = arena_copy(&batch->arena, span.first);
     cleared->span.end = arena_copy(&batch->arena, span.end);
+    cleared->is_discarded = is_discarded;
     list_append(&batch->cleared[family], &cleared->node);
     batch->bytes += span.first.len + span.end.len;
+}
+
+void batch_clear_span(struct batch *batch, enum family family, struct key_span span)
+{
+    add_span(batch, family, span, false);
+}
+
+void batch_discard_span(struct batch *batch, enum family family, struct key_span span)
+{
+    add_span(batch, family, span, true);
 }
 
 void batch_add_changes(struct batch *batch, const struct batch *other, enum family family)

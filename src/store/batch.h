@@ -32,6 +32,7 @@ struct batch_change {
 struct batch_cleared_span {
     struct list_node node;
     struct key_span span;
+    bool is_discarded;
 };
 
 /* Engines clear the spans first and then apply the changes, of which there is one per key. */
@@ -45,6 +46,10 @@ struct batch {
 void batch_put(struct batch *batch, enum family family, struct slice key, struct slice value);
 void batch_delete(struct batch *batch, enum family family, struct slice key);
 void batch_clear_span(struct batch *batch, enum family family, struct key_span span);
+
+/* Clears a span, of any size, that will never be read or written again. An engine for which that
+ * is slow deletes the keys after the commit, a few at a time. */
+void batch_discard_span(struct batch *batch, enum family family, struct key_span span);
 
 /* Adds another batch's puts and deletes in one family. */
 void batch_add_changes(struct batch *batch, const struct batch *other, enum family family);

@@ -21,7 +21,8 @@ struct store_engine {
     /* NULL where a run is best stored as an ordinary commit. */
     enum rc (*load_run)(struct store *, const struct store_lease *, struct checked_run *,
                         struct err *);
-    enum rc (*snapshot_open)(struct store *, struct store_snapshot **, struct err *);
+    enum rc (*snapshot_open)(struct store *, const uint32_t *, size_t, struct store_snapshot **,
+                             struct err *);
     /* NULL where only what is durable shows. */
     enum rc (*snapshot_settle)(struct store *, struct store_snapshot *, struct err *);
     void (*snapshot_close)(struct store *, struct store_snapshot *);

@@ -1,50 +1,39 @@
-/* postgres.c: the cluster engine. A table per family; a commit is one statement. */
+/* postgres.c: the cluster engine. It takes each call to the database that has the shard, and waits
+ * for a shard that is between two. A lease holds good in the shard's new place, so its owner
+ * notices a move only as a slow call. */
 #include "store/postgres.h"
 
-#include "base/binary.h"
+#include "base/clock.h"
 #include "store/engine.h"
-#include "store/postgres_schema.h"
+#include "store/postgres_database.h"
+#include "store/postgres_places.h"
 
 #include <inttypes.h>
-
-enum statement_number {
-    STATEMENT_COMMIT,
-    STATEMENT_GET,
-    STATEMENT_GET_SOME = STATEMENT_GET + FAMILY_COUNT,
-    STATEMENT_SCAN = STATEMENT_GET_SOME + FAMILY_COUNT,
-    STATEMENT_SCAN_DOWN = STATEMENT_SCAN + FAMILY_COUNT,
-    STATEMENT_COUNT = STATEMENT_SCAN_DOWN + FAMILY_COUNT,
-};
 
 enum {
     FIRST_PAGE_ROWS = 64,
     MAX_PAGE_ROWS = 4096,
     PAGE_GROWTH = 4,
-    COMMIT_ARRAYS = FAMILY_COUNT * PG_ARRAYS_PER_FAMILY,
 };
 
-_Static_assert(PG_LEASE_PARAMETERS + COMMIT_ARRAYS <= PG_MAX_PARAMETERS, "too many parameters");
-
 static const size_t MAX_PAGE_BYTES = 4 * MIB;
-
-/* Waits for any commit that is still running, since that holds the shard's row. Being a durable
- * commit itself, it also proves that everything before it is durable. */
-static const char CLAIM[] = "INSERT INTO holdfast.shards AS s VALUES ($1, $2, 1, 0)"
-                            "  ON CONFLICT (shard) DO UPDATE SET term = $2, epoch = s.epoch + 1"
-                            "    WHERE s.term <= $2"
-                            "  RETURNING epoch, commits";
-
-/* A durable commit that changes no row. */
-static const char SETTLE[] = "SELECT pg_logical_emit_message(true, 'holdfast', '')";
+static const uint64_t MOVE_PATIENCE_MS = 5 * SECOND_MS;
+static const uint64_t MOVE_POLL_MS = 10;
 
 struct cluster {
     struct store store;
-    struct pg_pool pool;
-    char *sql[STATEMENT_COUNT];
+    struct pg_statements *statements;
+    struct pg_stores stores;
+    struct pg_places places;
 };
 
 struct store_snapshot {
-    struct pg_link *link;
+    struct pg_link *links[PG_MAX_STORES]; /* In the order of the stores; NULL for one not needed. */
+    size_t shard_count;
+    struct shown_shard {
+        uint32_t shard;
+        struct pg_store *store;
+    } shards[];
 };
 
 static struct cluster *cluster_of(struct store *store)
@@ -52,219 +41,367 @@ static struct cluster *cluster_of(struct store *store)
     return CONTAINER_OF(store, struct cluster, store);
 }
 
+struct pg_stores *postgres_stores(struct store *store)
+{
+    return &cluster_of(store)->stores;
+}
+
 struct pg_pool *postgres_pool(struct store *store)
 {
-    return &cluster_of(store)->pool;
+    return &cluster_of(store)->stores.home->pool;
+}
+
+/* Whether to try again, after a pause, a call that ended with *rc. The deadline starts as 0. */
+static bool waits_for_move(enum rc *rc, uint64_t *deadline_ms, struct err *err)
+{
+    if (*rc != PG_ELSEWHERE) {
+        return false;
+    }
+    if (*deadline_ms == 0) {
+        *deadline_ms = clock_steady_ms() + MOVE_PATIENCE_MS;
+        return true; /* At once, since the move may be long over. */
+    }
+    if (clock_steady_ms() >= *deadline_ms) {
+        *rc = err->code = RC_UNAVAILABLE;
+        return false;
+    }
+    clock_sleep_ms(MOVE_POLL_MS);
+    return true;
+}
+
+/* A store that fails may have been switched off because its shards have left. */
+static enum rc note_outcome(struct cluster *self, const struct pg_store *store, enum rc rc)
+{
+    if (rc == PG_ELSEWHERE || (rc != RC_OK && store != self->stores.home)) {
+        pg_places_doubt(&self->places, store);
+    }
+    return rc;
+}
+
+static enum rc locate(struct cluster *self, const struct store_snapshot *snapshot, uint32_t shard,
+                      struct pg_store **out, struct err *err)
+{
+    if (!snapshot) {
+        return pg_places_find(&self->places, shard, out, err);
+    }
+    for (size_t i = 0; i < snapshot->shard_count; i++) {
+        if (snapshot->shards[i].shard == shard) {
+            *out = snapshot->shards[i].store;
+            return RC_OK;
+        }
+    }
+    if (self->stores.count > 1) {
+        return err_set(err, RC_INVALID, "the snapshot does not show shard %" PRIu32, shard);
+    }
+    *out = self->stores.home;
+    return RC_OK;
 }
 
 struct call {
     struct store_snapshot *snapshot;
-    size_t statement;
-    const struct slice *parameters;
-    size_t count;
+    enum rc (*run)(struct pg_access access, void *argument, struct err *err);
+    void *argument;
 };
 
 /* Runs on the snapshot's connection if there is one, and otherwise on any. */
-static enum rc run(struct cluster *self, struct call call, PGresult **result, struct err *err)
+static enum rc call_store(struct cluster *self, struct pg_store *store, struct call call,
+                          struct err *err)
 {
-    const char *sql = self->sql[call.statement];
+    struct pg_access access = {self->statements};
     if (call.snapshot) {
-        return pg_run(call.snapshot->link, sql, call.parameters, call.count, result, err);
+        access.link = call.snapshot->links[store - self->stores.items];
+        return call.run(access, call.argument, err);
     }
-    return pg_pool_run(&self->pool, sql, call.parameters, call.count, result, err);
+    enum rc rc = pg_store_take(store, &access.link, err);
+    if (rc == RC_OK) {
+        rc = call.run(access, call.argument, err);
+        pg_pool_give_back(&store->pool, access.link);
+    }
+    return note_outcome(self, store, rc);
+}
+
+static enum rc call_shard(struct cluster *self, uint32_t shard, struct call call, struct err *err)
+{
+    uint64_t deadline_ms = 0;
+    enum rc rc = RC_OK;
+    do {
+        struct pg_store *store = NULL;
+        TRY(locate(self, call.snapshot, shard, &store, err));
+        rc = call_store(self, store, call, err);
+    } while (waits_for_move(&rc, &deadline_ms, err));
+    return rc;
+}
+
+static enum rc run_claim(struct pg_access access, void *lease, struct err *err)
+{
+    return pg_claim(access, lease, err);
 }
 
 static enum rc claim(struct store *store, struct store_lease *lease, struct err *err)
 {
-    struct pg_bigint room[2];
-    struct slice parameters[] = {pg_bigint(&room[0], lease->shard),
-                                 pg_bigint(&room[1], lease->term)};
-    PGresult *result = NULL;
-    TRY(pg_pool_run(postgres_pool(store), CLAIM, parameters, COUNT_OF(parameters), &result, err));
-    bool is_claimed = PQntuples(result) > 0;
-    if (is_claimed) {
-        lease->epoch = pg_bigint_field(result, 0, 0);
-        lease->commits = pg_bigint_field(result, 0, 1);
-    }
-    PQclear(result);
-    return is_claimed
-               ? RC_OK
-               : err_set(err, RC_UNAVAILABLE, "shard %" PRIu32 " has another owner", lease->shard);
+    struct cluster *self = cluster_of(store);
+    TRY(pg_places_assign(&self->places, lease->shard, err));
+    return call_shard(self, lease->shard, (struct call){NULL, run_claim, lease}, err);
 }
 
-static void fill_arrays(struct buffer arrays[PG_ARRAYS_PER_FAMILY], const struct batch *batch,
-                        enum family family)
+struct leased_batch {
+    const struct store_lease *lease;
+    const struct batch *batch;
+};
+
+static enum rc run_commit(struct pg_access access, void *argument, struct err *err)
 {
-    for (size_t i = 0; i < PG_ARRAYS_PER_FAMILY; i++) {
-        pg_array_start(&arrays[i]);
-    }
-    LIST_EACH (node, &batch->cleared[family]) {
-        struct key_span span = CONTAINER_OF(node, struct batch_cleared_span, node)->span;
-        pg_array_add(&arrays[PG_CLEARED_BOUNDS], span.first);
-        pg_array_add(&arrays[PG_CLEARED_BOUNDS], span.end);
-    }
-    for (const struct batch_change *c = batch_first(batch, family); c; c = batch_next(c)) {
-        if (c->value.ptr) {
-            pg_array_add(&arrays[PG_PUT_KEYS], c->key);
-            pg_array_add(&arrays[PG_PUT_VALUES], c->value);
-        } else {
-            pg_array_add(&arrays[PG_DELETED_KEYS], c->key);
+    struct leased_batch *leased = argument;
+    return pg_commit(access, leased->lease, leased->batch, err);
+}
+
+/* Another shard's key would be stored where nobody looks for it. */
+static enum rc check_own_keys(uint32_t shard, const struct batch *batch, struct err *err)
+{
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        for (const struct batch_change *c = batch_first(batch, family); c; c = batch_next(c)) {
+            if (store_shard_of(c->key) != shard) {
+                return err_set(err, RC_INVALID, "shard %" PRIu32 " wrote a key of shard %" PRIu32,
+                               shard, store_shard_of(c->key));
+            }
         }
     }
+    return RC_OK;
 }
 
 static enum rc commit(struct store *store, const struct store_lease *lease,
                       const struct batch *batch, struct err *err)
 {
-    struct pg_bigint room[PG_LEASE_PARAMETERS];
-    struct slice parameters[PG_LEASE_PARAMETERS + COMMIT_ARRAYS] = {
-        pg_bigint(&room[0], lease->shard),
-        pg_bigint(&room[1], lease->epoch),
-        pg_bigint(&room[2], lease->commits),
-    };
-    struct buffer arrays[COMMIT_ARRAYS] = {0};
-    for (enum family family = 0; family < FAMILY_COUNT; family++) {
-        fill_arrays(&arrays[(size_t)family * PG_ARRAYS_PER_FAMILY], batch, family);
+    struct cluster *self = cluster_of(store);
+    if (self->stores.count > 1) {
+        TRY(check_own_keys(lease->shard, batch, err));
     }
-    for (size_t i = 0; i < COMMIT_ARRAYS; i++) {
-        parameters[PG_LEASE_PARAMETERS + i] = buffer_slice(&arrays[i]);
+    struct leased_batch leased = {lease, batch};
+    return call_shard(self, lease->shard, (struct call){NULL, run_commit, &leased}, err);
+}
+
+static void end_transactions(struct cluster *self, struct store_snapshot *snapshot)
+{
+    for (size_t i = 0; i < self->stores.count; i++) {
+        if (snapshot->links[i]) {
+            pg_snapshot_end(snapshot->links[i]);
+            pg_pool_give_back(&self->stores.items[i].pool, snapshot->links[i]);
+            snapshot->links[i] = NULL;
+        }
     }
-    struct call call = {NULL, STATEMENT_COMMIT, parameters, COUNT_OF(parameters)};
-    enum rc rc = run(cluster_of(store), call, NULL, err);
-    for (size_t i = 0; i < COMMIT_ARRAYS; i++) {
-        buffer_free(&arrays[i]);
+}
+
+static enum rc begin_transaction(struct pg_store *store, const struct store_snapshot *snapshot,
+                                 struct pg_link **link, struct err *err)
+{
+    uint32_t *shards = mem_zeroed(snapshot->shard_count, sizeof *shards);
+    size_t count = 0;
+    for (size_t i = 0; i < snapshot->shard_count; i++) {
+        if (snapshot->shards[i].store == store) {
+            shards[count++] = snapshot->shards[i].shard;
+        }
     }
+    enum rc rc = pg_store_take(store, link, err);
+    if (rc == RC_OK) {
+        rc = pg_snapshot_begin(*link, shards, count, err);
+    }
+    free(shards);
     return rc;
 }
 
-static enum rc snapshot_open(struct store *store, struct store_snapshot **out, struct err *err)
+static enum rc begin_transactions(struct cluster *self, struct store_snapshot *snapshot,
+                                  struct err *err)
 {
-    struct pg_link *link = NULL;
-    TRY(pg_pool_take(&cluster_of(store)->pool, &link, err));
-    /* The snapshot is taken by the transaction's first query, not by BEGIN. */
-    if (pg_execute(link, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT", NULL, err)) {
-        pg_link_close(link);
-        return err->code;
+    struct shown_shard *end = snapshot->shards + snapshot->shard_count;
+    for (struct shown_shard *shown = snapshot->shards; shown < end; shown++) {
+        TRY(pg_places_find(&self->places, shown->shard, &shown->store, err));
     }
-    *out = NEW(struct store_snapshot);
-    (*out)->link = link;
+    for (struct shown_shard *shown = snapshot->shards; shown < end; shown++) {
+        struct pg_link **link = &snapshot->links[shown->store - self->stores.items];
+        if (!*link) {
+            enum rc rc = begin_transaction(shown->store, snapshot, link, err);
+            TRY(note_outcome(self, shown->store, rc));
+        }
+    }
     return RC_OK;
 }
 
+static enum rc snapshot_open(struct store *store, const uint32_t *shards, size_t count,
+                             struct store_snapshot **out, struct err *err)
+{
+    struct cluster *self = cluster_of(store);
+    struct store_snapshot *snapshot =
+        mem_zeroed(1, sizeof *snapshot + count * sizeof *snapshot->shards);
+    snapshot->shard_count = count;
+    for (size_t i = 0; i < count; i++) {
+        snapshot->shards[i].shard = shards[i];
+    }
+    uint64_t deadline_ms = 0;
+    enum rc rc = RC_OK;
+    do {
+        rc = begin_transactions(self, snapshot, err);
+        if (rc == RC_OK) {
+            *out = snapshot;
+            return RC_OK;
+        }
+        end_transactions(self, snapshot);
+    } while (waits_for_move(&rc, &deadline_ms, err));
+    free(snapshot);
+    return rc;
+}
+
 /* A commit on another server, after a failover, would prove nothing about this snapshot. */
+static enum rc run_settle(struct pg_access access, void *argument, struct err *err)
+{
+    const struct pg_link *reader = argument;
+    if (strcmp(access.link->server, reader->server) != 0) {
+        return err_set(err, RC_UNAVAILABLE, "PostgreSQL has failed over");
+    }
+    return pg_settle(access.link, err);
+}
+
 static enum rc snapshot_settle(struct store *store, struct store_snapshot *snapshot,
                                struct err *err)
 {
-    struct pg_link *link = NULL;
-    TRY(pg_pool_take(postgres_pool(store), &link, err));
-    enum rc rc = strcmp(link->server, snapshot->link->server) == 0
-                     ? pg_run(link, SETTLE, NULL, 0, NULL, err)
-                     : err_set(err, RC_UNAVAILABLE, "PostgreSQL has failed over");
-    pg_pool_give_back(postgres_pool(store), link);
-    return rc;
+    struct cluster *self = cluster_of(store);
+    for (size_t i = 0; i < self->stores.count; i++) {
+        if (snapshot->links[i]) {
+            struct call call = {NULL, run_settle, snapshot->links[i]};
+            TRY(call_store(self, &self->stores.items[i], call, err));
+        }
+    }
+    return RC_OK;
 }
 
 static void snapshot_close(struct store *store, struct store_snapshot *snapshot)
 {
-    struct err ignored; /* The pool discards a link on which this failed. */
-    pg_execute(snapshot->link, "ROLLBACK", NULL, &ignored);
-    pg_pool_give_back(&cluster_of(store)->pool, snapshot->link);
+    end_transactions(cluster_of(store), snapshot);
     free(snapshot);
+}
+
+static enum rc run_get(struct pg_access access, void *request, struct err *err)
+{
+    return pg_get(access, request, err);
+}
+
+/* A get that is shared out among the stores. */
+struct split_get {
+    const struct store_get *request;
+    struct pg_store **stores; /* Of each key; NULL once that store has been asked. */
+    size_t wanted;            /* The keys from here on are beyond the limit. */
+    struct arena scratch;
+};
+
+/* Reads the key at `first`, and all later ones in the same store. */
+static enum rc get_share(struct cluster *self, struct split_get *split, size_t first,
+                         struct err *err)
+{
+    const struct store_get *request = split->request;
+    struct pg_store *store = split->stores[first];
+    size_t *positions = arena_alloc(&split->scratch, request->count * sizeof *positions);
+    struct slice *keys = arena_alloc(&split->scratch, request->count * sizeof *keys);
+    size_t count = 0;
+    for (size_t i = first; i < split->wanted; i++) {
+        if (split->stores[i] == store) {
+            split->stores[i] = NULL;
+            positions[count] = i;
+            keys[count++] = request->keys[i];
+        }
+    }
+    struct store_get_limit limit = {request->limit ? request->limit->max_bytes : 0, count};
+    struct store_get share = *request;
+    share.count = count;
+    share.keys = keys;
+    share.values = arena_zeroed(&split->scratch, count * sizeof *share.values);
+    share.limit = request->limit ? &limit : NULL;
+    TRY(call_store(self, store, (struct call){request->snapshot, run_get, &share}, err));
+    for (size_t i = 0; i < count; i++) {
+        request->values[positions[i]] = share.values[i];
+    }
+    if (limit.keys_read < count) {
+        split->wanted = positions[limit.keys_read];
+    }
+    return RC_OK;
+}
+
+/* Each store has counted only its own values. */
+static void keep_to_limit(const struct store_get *request)
+{
+    size_t bytes = 0;
+    size_t read = 0;
+    while (read < request->count && bytes < request->limit->max_bytes) {
+        bytes += request->values[read++].len;
+    }
+    request->limit->keys_read = read;
+    for (size_t i = read; i < request->count; i++) {
+        request->values[i] = SLICE_NONE;
+    }
+}
+
+static enum rc get_shares(struct cluster *self, struct split_get *split, struct err *err)
+{
+    const struct store_get *request = split->request;
+    split->wanted = request->count;
+    split->stores = arena_alloc(&split->scratch, request->count * sizeof(struct pg_store *));
+    for (size_t i = 0; i < request->count; i++) {
+        uint32_t shard = store_shard_of(request->keys[i]);
+        TRY(locate(self, request->snapshot, shard, &split->stores[i], err));
+    }
+    for (size_t i = 0; i < split->wanted; i++) {
+        if (split->stores[i]) {
+            TRY(get_share(self, split, i, err));
+        }
+    }
+    if (request->limit) {
+        keep_to_limit(request);
+    }
+    return RC_OK;
 }
 
 static enum rc get(struct store *store, const struct store_get *request, struct err *err)
 {
-    struct buffer keys = {0};
-    pg_array_start(&keys);
-    for (size_t i = 0; i < request->count; i++) {
-        pg_array_add(&keys, request->keys[i]);
-    }
-    struct pg_bigint room;
-    struct slice parameters[2] = {buffer_slice(&keys)};
-    struct call call = {request->snapshot, STATEMENT_GET + request->family, parameters, 1};
-    bool is_limited = request->limit && request->count > 1;
-    if (is_limited) {
-        parameters[1] = pg_bigint(&room, request->limit->max_bytes);
-        call = (struct call){request->snapshot, STATEMENT_GET_SOME + request->family, parameters,
-                             COUNT_OF(parameters)};
-    }
-    PGresult *result = NULL;
-    enum rc rc = run(cluster_of(store), call, &result, err);
-    buffer_free(&keys);
-    TRY(rc);
-    if (is_limited) {
-        request->limit->keys_read = (size_t)PQntuples(result);
-    }
-    for (int row = 0; row < PQntuples(result); row++) {
-        struct slice value = pg_field(result, row, 1);
-        if (value.ptr) {
-            request->values[pg_bigint_field(result, row, 0) - 1] =
-                arena_copy(request->arena, value);
-        }
-    }
-    PQclear(result);
-    return RC_OK;
+    uint64_t deadline_ms = 0;
+    enum rc rc = RC_OK;
+    do {
+        struct split_get split = {request};
+        rc = get_shares(cluster_of(store), &split, err);
+        arena_free(&split.scratch);
+    } while (waits_for_move(&rc, &deadline_ms, err));
+    return rc;
 }
 
-/* Visits one page. `from` is the bound that moves: the span's first key or, going down, its end.
- * It is left empty when the scan is over. */
-static enum rc scan_page(struct cluster *self, const struct store_scan *request, size_t max_rows,
-                         size_t max_bytes, struct buffer *from, struct err *err)
+static enum rc run_scan_page(struct pg_access access, void *page, struct err *err)
 {
-    struct pg_bigint room[2];
-    struct slice parameters[] = {request->span.first, request->span.end,
-                                 pg_bigint(&room[0], max_rows), pg_bigint(&room[1], max_bytes)};
-    parameters[request->descending ? 1 : 0] = buffer_slice(from);
-    size_t statements = request->descending ? STATEMENT_SCAN_DOWN : STATEMENT_SCAN;
-    struct call call = {request->snapshot, statements + request->family, parameters,
-                        COUNT_OF(parameters)};
-    PGresult *result = NULL;
-    TRY(run(self, call, &result, err));
-
-    int rows = PQntuples(result);
-    size_t bytes = 0;
-    bool wanted = true;
-    for (int row = 0; row < rows && wanted; row++) {
-        struct slice value = pg_field(result, row, 1);
-        bytes += value.len;
-        wanted = request->visit(request->context, pg_field(result, row, 0), value);
-    }
-    from->len = 0;
-    if (wanted && ((size_t)rows == max_rows || bytes >= max_bytes)) {
-        buffer_append(from, pg_field(result, rows - 1, 0));
-        if (!request->descending) {
-            buffer_byte(from, 0);
-        }
-    }
-    PQclear(result);
-    return RC_OK;
+    return pg_scan_page(access, page, err);
 }
 
 static enum rc scan(struct store *store, const struct store_scan *request, struct err *err)
 {
-    struct buffer from = {0};
-    buffer_append(&from, request->descending ? request->span.end : request->span.first);
-    size_t rows = request->expected_rows > 0 ? request->expected_rows : FIRST_PAGE_ROWS;
-    size_t bytes = request->expected_bytes > 0 ? request->expected_bytes : MAX_PAGE_BYTES;
+    struct pg_page page = {
+        .request = request,
+        .max_rows = request->expected_rows > 0 ? request->expected_rows : FIRST_PAGE_ROWS,
+        .max_bytes = request->expected_bytes > 0 ? request->expected_bytes : MAX_PAGE_BYTES,
+    };
+    buffer_append(&page.from, request->descending ? request->span.end : request->span.first);
+    struct call call = {request->snapshot, run_scan_page, &page};
     enum rc rc = RC_OK;
-    do {
-        rows = min_u64(rows, MAX_PAGE_ROWS);
-        bytes = min_u64(bytes, MAX_PAGE_BYTES);
-        rc = scan_page(cluster_of(store), request, rows, bytes, &from, err);
-        rows *= PAGE_GROWTH;
-        bytes *= PAGE_GROWTH;
-    } while (rc == RC_OK && from.len > 0);
-    buffer_free(&from);
+    while (rc == RC_OK && !page.is_last) {
+        page.max_rows = min_u64(page.max_rows, MAX_PAGE_ROWS);
+        page.max_bytes = min_u64(page.max_bytes, MAX_PAGE_BYTES);
+        rc = call_shard(cluster_of(store), store_shard_of(request->span.first), call, err);
+        page.max_rows *= PAGE_GROWTH;
+        page.max_bytes *= PAGE_GROWTH;
+    }
+    buffer_free(&page.from);
     return rc;
 }
 
 static void close_store(struct store *store)
 {
     struct cluster *self = cluster_of(store);
-    pg_pool_destroy(&self->pool);
-    for (size_t i = 0; i < STATEMENT_COUNT; i++) {
-        free(self->sql[i]);
-    }
+    pg_places_destroy(&self->places);
+    pg_stores_close(&self->stores);
+    pg_statements_free(self->statements);
     free(self);
 }
 
@@ -279,63 +416,14 @@ static const struct store_engine engine = {
     .close = close_store,
 };
 
-/* A page ends by rows or by bytes. octet_length does not fetch a large value. */
-static char *scan_statement(enum family family, const char *direction)
-{
-    return mem_printf("SELECT key, value FROM ("
-                      "  SELECT key, value, sum(octet_length(value))"
-                      "    OVER (ORDER BY key %s ROWS UNBOUNDED PRECEDING) AS bytes"
-                      "  FROM holdfast.%s WHERE key >= $1 AND key < $2 ORDER BY key %s LIMIT $3"
-                      ") AS page WHERE bytes - octet_length(value) < $4::bigint ORDER BY key %s",
-                      direction, family_name(family), direction, direction);
-}
-
-/* Leaves out the rows after a number of bytes. OFFSET keeps each value to one lookup. */
-static char *limited_get_statement(const char *get_statement)
-{
-    return mem_printf("SELECT place, value FROM ("
-                      "  SELECT place, value, sum(octet_length(value)) OVER (ORDER BY place"
-                      "    ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before"
-                      "  FROM (%s OFFSET 0) AS found (place, value)"
-                      ") AS summed WHERE coalesce(bytes_before, 0) < $2::bigint",
-                      get_statement);
-}
-
-static void write_statements(struct cluster *self)
-{
-    struct buffer call = {0};
-    pg_schema_write_commit_call(&call);
-    self->sql[STATEMENT_COMMIT] = mem_string(buffer_slice(&call));
-    buffer_free(&call);
-
-    for (enum family family = 0; family < FAMILY_COUNT; family++) {
-        self->sql[STATEMENT_GET + family] =
-            mem_printf("SELECT place, (SELECT value FROM holdfast.%s WHERE key = wanted)"
-                       "  FROM unnest($1::bytea[]) WITH ORDINALITY AS keys (wanted, place)",
-                       family_name(family));
-        self->sql[STATEMENT_GET_SOME + family] =
-            limited_get_statement(self->sql[STATEMENT_GET + family]);
-        self->sql[STATEMENT_SCAN + family] = scan_statement(family, "ASC");
-        self->sql[STATEMENT_SCAN_DOWN + family] = scan_statement(family, "DESC");
-    }
-}
-
-static enum rc prepare_schema(struct cluster *self, struct err *err)
-{
-    struct pg_link *link = NULL;
-    TRY(pg_pool_take(&self->pool, &link, err));
-    enum rc rc = pg_schema_prepare(link, err);
-    pg_link_close(link);
-    return rc;
-}
-
-enum rc store_open_postgres(const char *url, struct store **out, struct err *err)
+enum rc store_open_postgres(const char *const *urls, size_t count, struct store **out,
+                            struct err *err)
 {
     struct cluster *self = NEW(struct cluster);
     self->store.engine = &engine;
-    pg_pool_init(&self->pool, url);
-    write_statements(self);
-    if (prepare_schema(self, err) != RC_OK) {
+    self->statements = pg_statements_new();
+    pg_places_init(&self->places, &self->stores);
+    if (pg_stores_open(&self->stores, urls, count, err) != RC_OK) {
         close_store(&self->store);
         return err->code;
     }

@@ -260,8 +260,11 @@ static enum rc load_run(struct store *store, const struct store_lease *lease,
     return checked->rc;
 }
 
-static enum rc snapshot_open(struct store *store, struct store_snapshot **out, struct err *err)
+static enum rc snapshot_open(struct store *store, const uint32_t *shards, size_t count,
+                             struct store_snapshot **out, struct err *err)
 {
+    (void)shards;
+    (void)count;
     (void)err;
     struct store_snapshot *snapshot = NEW(struct store_snapshot);
     snapshot->snapshot = rocksdb_create_snapshot(embedded_of(store)->db);

@@ -9,9 +9,10 @@
 static const char LOCK[] = "SET lock_timeout = '2min';"
                            "SELECT pg_advisory_lock(x'686f6c646e6f6465'::bigint)";
 
-static const char JOIN[] = "WITH ended AS (DELETE FROM holdfast.nodes WHERE identity = $1)"
-                           "  INSERT INTO holdfast.nodes (identity, address) VALUES ($1, $2)"
-                           "  RETURNING number";
+static const char JOIN[] =
+    "WITH ended AS (DELETE FROM holdfast.nodes WHERE identity = $1)"
+    "  INSERT INTO holdfast.nodes (identity, address, stores)"
+    "    SELECT $1, $2, $3::text::bigint[] FROM " PG_LOCK_PLACES " RETURNING number";
 
 static const char OFFER[] = "UPDATE holdfast.nodes SET offers = $2 WHERE number = $1";
 
@@ -51,6 +52,7 @@ static const char RAISE_NEWS[] =
     "  WHERE shard = $1 AND term = $2 AND node IS NOT NULL RETURNING news";
 
 struct roster {
+    struct pg_stores *stores;
     struct pg_pool *pool;
     struct pg_link *lock_holder;
 };
@@ -58,6 +60,7 @@ struct roster {
 struct roster *roster_new(struct store *store)
 {
     struct roster *roster = NEW(struct roster);
+    roster->stores = postgres_stores(store);
     roster->pool = postgres_pool(store);
     return roster;
 }
@@ -88,11 +91,17 @@ void roster_unlock(struct roster *roster)
 enum rc roster_join(struct roster *roster, struct slice identity, struct slice address,
                     uint64_t *number, struct err *err)
 {
-    struct slice parameters[] = {identity, address};
+    struct slice parameters[] = {identity, address, slice_from(roster->stores->numbers)};
     PGresult *result = NULL;
     TRY(pg_pool_run(roster->pool, JOIN, parameters, COUNT_OF(parameters), &result, err));
     *number = pg_bigint_field(result, 0, 0);
     PQclear(result);
+    /* Until now, nothing kept shards off a store that this node lacks. */
+    if (pg_stores_check_complete(roster->stores, err) != RC_OK) {
+        struct err ignored; /* The others will then take it for dead. */
+        roster_remove(roster, *number, ROSTER_ANY_BEAT, &ignored);
+        return err->code;
+    }
     return RC_OK;
 }
 

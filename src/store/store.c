@@ -1,6 +1,17 @@
 #include "store/engine.h"
 
+#include "base/binary.h"
+
 #include <inttypes.h>
+
+uint32_t store_shard_of(struct slice key)
+{
+    char number[sizeof(uint32_t)] = {0};
+    for (size_t i = 0; i < min_u64(key.len, sizeof number); i++) {
+        number[i] = key.ptr[i];
+    }
+    return (uint32_t)binary_load(number, sizeof number);
+}
 
 enum rc store_check_format(struct slice found, struct err *err)
 {
@@ -102,9 +113,10 @@ enum rc store_load_run(struct store *store, struct store_lease *lease, const str
     return RC_OK;
 }
 
-enum rc store_snapshot_open(struct store *store, struct store_snapshot **out, struct err *err)
+enum rc store_snapshot_open(struct store *store, const uint32_t *shards, size_t count,
+                            struct store_snapshot **out, struct err *err)
 {
-    return store->engine->snapshot_open(store, out, err);
+    return store->engine->snapshot_open(store, shards, count, out, err);
 }
 
 enum rc store_snapshot_settle(struct store *store, struct store_snapshot *snapshot, struct err *err)

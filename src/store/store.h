@@ -17,10 +17,16 @@ enum {
 
 struct store;
 
+/* The shard whose number the key begins with. No commit or scan spans shards. */
+uint32_t store_shard_of(struct slice key);
+
 /* Each creates an empty store if there is none, and refuses one of a newer format. Only one
  * process can have an embedded store open. The caller owns *out. */
 enum rc store_open_rocksdb(const char *directory, struct store **out, struct err *err);
-enum rc store_open_postgres(const char *url, struct store **out, struct err *err);
+
+/* The databases of one region, in any order. Empty ones join it. */
+enum rc store_open_postgres(const char *const *urls, size_t count, struct store **out,
+                            struct err *err);
 
 void store_close(struct store *store); /* Accepts NULL. */
 
@@ -56,10 +62,13 @@ struct store_run {
 enum rc store_load_run(struct store *store, struct store_lease *lease, const struct store_run *run,
                        struct err *err);
 
-/* The store as it was at one moment. One thread uses it at a time, and not for long. */
+/* Some shards, each as it was at one moment during store_snapshot_open. One thread uses it at a
+ * time, and not for long. */
 struct store_snapshot;
 
-enum rc store_snapshot_open(struct store *store, struct store_snapshot **out, struct err *err);
+/* A shard may be listed more than once. */
+enum rc store_snapshot_open(struct store *store, const uint32_t *shards, size_t count,
+                            struct store_snapshot **out, struct err *err);
 
 /* PostgreSQL shows a commit whose wait for the standby was cut short, and a failover may undo it.
  * After this, all that the snapshot shows is durable. It costs a commit there. */

@@ -146,8 +146,8 @@ static void drop(struct partition *partition, struct turn *turn)
     struct key_span everything = key_span_of(&turn->arena, key_slice(&prefix));
     batch_delete(&turn->batch, FAMILY_DATA, key_slice(&key));
     if (!partition->is_defined || partition->log.last_position > 0) {
-        batch_clear_span(&turn->batch, FAMILY_DATA, everything);
-        batch_clear_span(&turn->batch, FAMILY_LOG, everything);
+        batch_discard_span(&turn->batch, FAMILY_DATA, everything);
+        batch_discard_span(&turn->batch, FAMILY_LOG, everything);
     }
     struct err cause;
     err_set(&cause, RC_NOT_FOUND, "the hub has been deleted");

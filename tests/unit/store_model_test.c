@@ -175,7 +175,8 @@ static void the_store_agrees_with_a_model(void **state)
         }
         struct model before = trial.model;
         struct store_snapshot *snapshot = NULL;
-        assert_ok(store_snapshot_open(trial.site->store, &snapshot, &test_err));
+        assert_ok(
+            store_snapshot_open(trial.site->store, &trial.lease.shard, 1, &snapshot, &test_err));
         if (dice_one_in(&trial.dice, 16)) {
             load_run(&trial);
         } else {

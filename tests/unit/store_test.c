@@ -293,7 +293,7 @@ static void a_snapshot_stays_as_it_was_when_opened(void **state)
     put("deleted", "old");
     assert_ok(commit());
     struct store_snapshot *snapshot = NULL;
-    assert_ok(store_snapshot_open(site->store, &snapshot, &test_err));
+    assert_ok(store_snapshot_open(site->store, &lease.shard, 1, &snapshot, &test_err));
     put("added", "new");
     put("changed", "new");
     clear("d", "e");
@@ -335,7 +335,7 @@ static void a_run_adds_replaces_and_deletes(void **state)
     put("d", "old");
     assert_ok(commit());
     struct store_snapshot *before = NULL;
-    assert_ok(store_snapshot_open(site->store, &before, &test_err));
+    assert_ok(store_snapshot_open(site->store, &lease.shard, 1, &before, &test_err));
     assert_ok(load("a= b=new c"));
     assert_slice_is(get_from(before, FAMILY_DATA, SLICE("c")), "old");
     store_snapshot_close(site->store, before);
@@ -582,8 +582,8 @@ static void commits_are_synchronous_whatever_the_default(void **state)
 static void a_malformed_url_is_not_quoted(void **state UNUSED)
 {
     struct store *store = NULL;
-    assert_fails(store_open_postgres("postgresql://me:secret@[", &store, &test_err), RC_INVALID,
-                 "malformed");
+    const char *url = "postgresql://me:secret@[";
+    assert_fails(store_open_postgres(&url, 1, &store, &test_err), RC_INVALID, "malformed");
     assert_null(strstr(test_err.text, "secret"));
 }
 

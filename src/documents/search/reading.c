@@ -61,6 +61,18 @@ static enum rc hold_index(const struct reading *reading, struct range_reading *p
     }
 }
 
+static enum rc open_snapshot(struct reading *reading, struct err *err)
+{
+    uint32_t *shards = mem_alloc(reading->range_count * sizeof *shards);
+    for (size_t i = 0; i < reading->range_count; i++) {
+        shards[i] = reading->ranges[i].range->id.shard;
+    }
+    enum rc rc =
+        store_snapshot_open(reading->store, shards, reading->range_count, &reading->snapshot, err);
+    free(shards);
+    return rc;
+}
+
 /* An index that was replaced before the snapshot lacks the writes since. */
 static bool indexes_are_current(const struct reading *reading)
 {
@@ -165,7 +177,7 @@ enum rc reading_open(struct reading *reading, struct documents *documents,
         for (size_t i = 0; i < reading->range_count; i++) {
             TRY(hold_index(reading, &reading->ranges[i], err));
         }
-        TRY(store_snapshot_open(reading->store, &reading->snapshot, err));
+        TRY(open_snapshot(reading, err));
     } while (!indexes_are_current(reading));
 
     struct arena arena = {0};

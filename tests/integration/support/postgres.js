@@ -12,6 +12,9 @@ const DEFAULT_SETTINGS = {
   listen_addresses: LOOPBACK,
   unix_socket_directories: "",
   max_connections: 400,
+  // For moves between stores. By default a subscriber may take five seconds to start.
+  wal_level: "logical",
+  wal_retrieve_retry_interval: "50ms",
 };
 
 // PostgreSQL refuses to run as root.

@@ -32,9 +32,10 @@ static enum rc commit(struct store *store, const struct store_lease *lease,
     return fate == COMMIT_WORKS ? RC_OK : injected(err);
 }
 
-static enum rc snapshot_open(struct store *store, struct store_snapshot **out, struct err *err)
+static enum rc snapshot_open(struct store *store, const uint32_t *shards, size_t count,
+                             struct store_snapshot **out, struct err *err)
 {
-    return store_snapshot_open(faulty_of(store)->real, out, err);
+    return store_snapshot_open(faulty_of(store)->real, shards, count, out, err);
 }
 
 static void snapshot_close(struct store *store, struct store_snapshot *snapshot)

@@ -16,7 +16,8 @@ static const char *superuser_url(void)
     return url;
 }
 
-static void execute(const char *url, const char *sql)
+/* Gives the first field as a number, if there is one. */
+static uint64_t execute(const char *url, const char *sql)
 {
     PGconn *connection = PQconnectdb(url);
     PGresult *result = PQexec(connection, sql);
@@ -24,8 +25,13 @@ static void execute(const char *url, const char *sql)
     if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) {
         fail_msg("%s: %s", sql, PQerrorMessage(connection));
     }
+    uint64_t number = 0;
+    if (PQntuples(result) > 0 && PQnfields(result) > 0) {
+        slice_to_u64(slice_from(PQgetvalue(result, 0, 0)), &number);
+    }
     PQclear(result);
     PQfinish(connection);
+    return number;
 }
 
 void site_execute(const struct site *site, const char *sql)
@@ -33,9 +39,31 @@ void site_execute(const struct site *site, const char *sql)
     execute(site->location, sql);
 }
 
+uint64_t site_ask_number(const struct site *site, const char *sql)
+{
+    return execute(site->location, sql);
+}
+
+void site_set_reachable(const struct site *site, bool is_reachable)
+{
+    char *sql = mem_printf("ALTER DATABASE %s ALLOW_CONNECTIONS %s", site->name,
+                           is_reachable ? "true" : "false");
+    execute(superuser_url(), sql);
+    free(sql);
+    if (!is_reachable) {
+        sql = mem_printf("SET client_min_messages = error;"
+                         "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity"
+                         "  WHERE datname = '%s'",
+                         site->name);
+        execute(superuser_url(), sql);
+        free(sql);
+    }
+}
+
 enum rc site_open(const struct site *site, struct store **out, struct err *err)
 {
-    return site->on_postgres ? store_open_postgres(site->location, out, err)
+    const char *url = site->location;
+    return site->on_postgres ? store_open_postgres(&url, 1, out, err)
                              : store_open_rocksdb(site->location, out, err);
 }
 
@@ -73,7 +101,7 @@ static char *new_database_name(void)
     return name.data;
 }
 
-int site_setup_postgres(void **state)
+struct site *site_new_database(void)
 {
     const char *url = superuser_url();
     struct site *site = NEW(struct site);
@@ -84,8 +112,13 @@ int site_setup_postgres(void **state)
     char *create = mem_printf("CREATE DATABASE %s TEMPLATE template0", site->name);
     execute(url, create);
     free(create);
-    *state = site;
-    site_reopen(site);
+    return site;
+}
+
+int site_setup_postgres(void **state)
+{
+    *state = site_new_database();
+    site_reopen(*state);
     return 0;
 }
 

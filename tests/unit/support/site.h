@@ -17,6 +17,9 @@ int site_setup_rocksdb(void **state);
 int site_setup_postgres(void **state);
 int site_teardown(void **state);
 
+/* An empty database that is not opened as a store. site_teardown drops it. */
+struct site *site_new_database(void);
+
 #define ON_ROCKSDB(test)                                                  \
     {                                                                     \
 #test " (RocksDB)", test, site_setup_rocksdb, site_teardown, NULL \
@@ -35,3 +38,7 @@ void site_reopen(struct site *site);
 
 /* Runs SQL in the site's database, on a connection of its own. */
 void site_execute(const struct site *site, const char *sql);
+uint64_t site_ask_number(const struct site *site, const char *sql);
+
+/* Closes every connection to the site's database and lets no new one in, or lets them in again. */
+void site_set_reachable(const struct site *site, bool is_reachable);
