@@ -9,15 +9,33 @@
 
 static const uint64_t ROUND_MS = 500;
 
+/* After a vacuum it rests this many times as long as that took. */
+static const uint64_t VACUUM_REST = 5;
+static const uint64_t MIN_VACUUM_REST_MS = 2 * SECOND_MS;
+
+/* Autovacuum comes by once a minute, in which a busy queue leaves gigabytes of dead rows. It is
+ * left with the large tables, whose vacuum would hold up a node that is stopping. */
+static const char FIND_CHURNED_TABLES[] =
+    "SELECT string_agg(oid::regclass::text, ', ') FROM pg_class AS t"
+    "  WHERE oid = ANY ('{holdfast.data,holdfast.log,holdfast.bodies}'::regclass[])"
+    "  AND EXISTS (SELECT FROM unnest(ARRAY[oid, reltoastrelid]) AS part WHERE"
+    "    pg_stat_get_dead_tuples(part) > 20000 + pg_stat_get_live_tuples(part) / 5"
+    "    AND pg_relation_size(part) < pg_size_bytes('4GB'))"
+    "  AND NOT EXISTS (SELECT FROM pg_stat_progress_vacuum"
+    "    WHERE datname = current_database() AND relid IN (t.oid, reltoastrelid))";
+
 /* Each has a thread, so that a long one holds up no other. */
 struct job {
     struct keeper *keeper;
     struct pool *pool;
     struct alarm alarm;
-    /* Sets *has_more if it should be called again at once. */
-    enum rc (*step)(struct job *job, bool *has_more, struct err *err);
-    struct pg_store *store; /* For a job that keeps to one. */
+    enum rc (*step)(struct job *job, struct err *err);
+    uint64_t pause_ms; /* Before the next step. A step may change it. */
     bool is_failing;
+
+    /* For a job that tidies one store. */
+    struct pg_store *store;
+    uint64_t vacuum_due_ms;
 };
 
 struct keeper {
@@ -27,37 +45,59 @@ struct keeper {
     struct job jobs[]; /* The first is for moves. */
 };
 
-static enum rc move_shards(struct job *job, bool *has_more, struct err *err)
+static enum rc move_shards(struct job *job, struct err *err)
 {
     struct keeper *keeper = job->keeper;
     if (keeper->stores->count == 1) {
         return RC_OK;
     }
-    return mover_work(keeper->stores, &keeper->must_stop, has_more, err);
+    bool has_ended = false;
+    TRY(mover_work(keeper->stores, &keeper->must_stop, &has_ended, err));
+    job->pause_ms = has_ended ? 0 : ROUND_MS;
+    return RC_OK;
 }
 
-static enum rc sweep(struct job *job, bool *has_more, struct err *err)
+static enum rc vacuum(struct job *job, struct pg_link *link, struct err *err)
+{
+    PGresult *tables = NULL;
+    TRY(pg_run(link, FIND_CHURNED_TABLES, NULL, 0, &tables, err));
+    uint64_t started_ms = clock_steady_ms();
+    enum rc rc = RC_OK;
+    if (pg_field(tables, 0, 0).ptr) {
+        /* Truncating would lock the writers out, to free pages that they are about to need. */
+        rc = pg_tell(link, err, "VACUUM (TRUNCATE false, PARALLEL 0) %s", PQgetvalue(tables, 0, 0));
+    }
+    PQclear(tables);
+    uint64_t spent_ms = clock_steady_ms() - started_ms;
+    job->vacuum_due_ms = clock_steady_ms() + max_u64(MIN_VACUUM_REST_MS, VACUUM_REST * spent_ms);
+    return rc;
+}
+
+static enum rc tidy_store(struct job *job, struct err *err)
 {
     struct pg_link *link = NULL;
     TRY(pg_store_take(job->store, &link, err));
     uint64_t has_swept = 0;
     enum rc rc = pg_ask_number(link, &has_swept, err, "SELECT holdfast.sweep()::int");
+    if (rc == RC_OK && clock_steady_ms() >= job->vacuum_due_ms) {
+        rc = vacuum(job, link, err);
+    }
     pg_pool_give_back(&job->store->pool, link);
-    *has_more = has_swept != 0;
+    job->pause_ms = has_swept ? 0 : ROUND_MS;
     return rc;
 }
 
 static void run_job(struct alarm *alarm)
 {
     struct job *job = CONTAINER_OF(alarm, struct job, alarm);
-    bool has_more = false;
+    job->pause_ms = ROUND_MS;
     struct err err;
-    bool has_failed = job->step(job, &has_more, &err) != RC_OK;
+    bool has_failed = job->step(job, &err) != RC_OK;
     if (has_failed && !job->is_failing && !atomic_load(&job->keeper->must_stop)) {
         report(SEVERITY_WARNING, "upkeep of the stores is held up: %s", err.text);
     }
     job->is_failing = has_failed;
-    pool_set_alarm(job->pool, alarm, has_more ? 0 : ROUND_MS);
+    pool_set_alarm(job->pool, alarm, job->pause_ms);
 }
 
 static void start_job(struct keeper *keeper, const char *name, struct job what)
@@ -78,7 +118,7 @@ struct keeper *keeper_start(struct store *store)
     keeper->stores = stores;
     start_job(keeper, "mover", (struct job){.step = move_shards});
     for (size_t i = 0; i < stores->count; i++) {
-        start_job(keeper, "sweeper", (struct job){.step = sweep, .store = &stores->items[i]});
+        start_job(keeper, "tidier", (struct job){.step = tidy_store, .store = &stores->items[i]});
     }
     return keeper;
 }

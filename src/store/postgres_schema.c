@@ -89,13 +89,11 @@ static void write_family_table(struct buffer *sql, enum family family)
                   name, name);
 }
 
-static void write_family_changes(struct buffer *sql, enum family family)
+static void write_family_deletions(struct buffer *sql, enum family family)
 {
     const char *name = family_name(family);
     int bounds = parameter_number(family, PG_CLEARED_BOUNDS);
     int deleted = parameter_number(family, PG_DELETED_KEYS);
-    int keys = parameter_number(family, PG_PUT_KEYS);
-    int values = parameter_number(family, PG_PUT_VALUES);
     buffer_printf(sql,
                   "  FOR i IN 1 .. cardinality($%d) BY 2 LOOP\n"
                   "    DELETE FROM holdfast.%s WHERE key >= $%d[i] AND key < $%d[i + 1];\n"
@@ -106,12 +104,31 @@ static void write_family_changes(struct buffer *sql, enum family family)
                   "    DELETE FROM holdfast.%s WHERE key = ANY ($%d);\n"
                   "  END IF;\n",
                   deleted, name, deleted);
-    buffer_printf(sql,
-                  "  IF cardinality($%d) > 0 THEN\n"
-                  "    INSERT INTO holdfast.%s SELECT unnest($%d), unnest($%d)\n"
-                  "      ON CONFLICT (key) DO UPDATE SET value = excluded.value;\n"
-                  "  END IF;\n",
-                  keys, name, keys, values);
+}
+
+/* An insert that is ready for a conflict costs nearly twice as much. Outside the data a key is
+ * seldom put twice, except by a run of the index that also deletes, so a plain one is tried first.
+ */
+static void write_family_puts(struct buffer *sql, enum family family)
+{
+    int keys = parameter_number(family, PG_PUT_KEYS);
+    char *insert = mem_printf("INSERT INTO holdfast.%s SELECT unnest($%d), unnest($%d)",
+                              family_name(family), keys, parameter_number(family, PG_PUT_VALUES));
+    char *upsert = mem_printf("%s ON CONFLICT (key) DO UPDATE SET value = excluded.value", insert);
+    if (family == FAMILY_DATA) {
+        buffer_printf(sql, "  IF cardinality($%d) > 0 THEN %s;\n", keys, upsert);
+    } else {
+        buffer_printf(sql, "  IF cardinality($%d) = 0 THEN NULL;\n", keys);
+        if (family == FAMILY_INDEX) {
+            buffer_printf(sql, "  ELSIF cardinality($%d) > 0 THEN %s;\n",
+                          parameter_number(family, PG_DELETED_KEYS), upsert);
+        }
+        buffer_printf(sql, "  ELSE BEGIN %s; EXCEPTION WHEN unique_violation THEN %s; END;\n",
+                      insert, upsert);
+    }
+    buffer_text(sql, "  END IF;\n");
+    free(insert);
+    free(upsert);
 }
 
 static void write_discards(struct buffer *sql)
@@ -150,7 +167,8 @@ static void write_commit_function(struct buffer *sql)
                      "    RAISE 'shard % has another writer', $1;\n"
                      "  END IF;\n");
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
-        write_family_changes(sql, family);
+        write_family_deletions(sql, family);
+        write_family_puts(sql, family);
     }
     write_discards(sql);
     buffer_text(sql, "  RETURN true;\nEND $body$;");

@@ -1,0 +1,144 @@
+// Measures the PostgreSQL engine on a throw-away server. docs/performance.md gives the method.
+import { writeFileSync } from "node:fs";
+import { loadavg } from "node:os";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { createDatabase, Postgres, sql } from "../tests/integration/support/postgres.js";
+import { output, temporaryDirectory } from "../tests/integration/support/process.js";
+import { BINARY, Server } from "../tests/integration/support/server.js";
+import { sleep } from "../tests/integration/support/waiting.js";
+
+const USAGE = `Usage: node scripts/bench-postgres.js [--seconds N] [--rounds N] [--clients N] WHAT...
+
+  jsonb      indexed inserts, in turn with pgbench's into jsonb under each kind of GIN index
+  growth     the size of the tables under steady queue traffic
+  any other  that workload of \`holdfast bench\`
+
+A run is ended after 15 minutes.`;
+
+const SETTINGS = { shared_buffers: "2GB", max_wal_size: "8GB" };
+const DOCUMENT_SIZE = 1024;
+const GROWTH_SAMPLES = 12;
+const SECOND_MS = 1000;
+const MEGABYTE = 1024 * 1024;
+const UINT32_MAX = 0xffffffff;
+
+// The members of src/bench/product.c, with as many different values.
+const CHOICES = {
+  high: UINT32_MAX,
+  low: UINT32_MAX,
+  name: UINT32_MAX,
+  category: 100,
+  lot: 100_000,
+  price: 100_000,
+  rating: 5,
+  tag1: 1000,
+  tag2: 1000,
+  tag3: 1000,
+  city: 5000,
+  seller: UINT32_MAX,
+  stock: 1000,
+  updated: UINT32_MAX,
+};
+const ID = "<high>-0000-0000-0-<low>";
+const PRODUCT =
+  `{"id":"${ID}","name":"product <name>","category":"category <category>","group":<lot>,` +
+  `"price":<price>,"rating":<rating>,"inStock": true,"tags":["tag <tag1>","tag <tag2>",` +
+  `"tag <tag3>"],"seller":{"city":"city <city>","number":<seller>},"stock":<stock>,` +
+  `"updated":<updated>,"description":"<low> FILLER"}`;
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { seconds: { type: "string" }, rounds: { type: "string" }, clients: { type: "string" } },
+});
+const { seconds = "60", rounds = "1", clients = "64" } = values;
+const patience = { timeoutMs: Number(seconds) * SECOND_MS + 600_000 };
+
+function print(what, figures) {
+  console.log(`${what.padEnd(22)}${figures}  (load ${loadavg()[0].toFixed(1)})`);
+}
+
+/** pgbench draws the values, so PostgreSQL has only to join the pieces. */
+function pgbenchScript() {
+  const longest = PRODUCT.replace(/<(\w+)>/g, (_, name) => CHOICES[name] - 1).replace("FILLER", "");
+  const letter = () => Math.floor(Math.random() * 36).toString(36);
+  const filler = Array.from({ length: DOCUMENT_SIZE - longest.length }, letter).join("");
+  const joined = (text) => `'${text.replace(/<(\w+)>/g, "' || :$1 || '")}'`;
+  const draws = Object.entries(CHOICES).map(([name, n]) => `\\set ${name} random(0, ${n - 1})\n`);
+  const document = joined(PRODUCT.replace("FILLER", filler));
+  return `${draws.join("")}INSERT INTO items VALUES (${joined(ID)}, (${document})::jsonb) RETURNING *`;
+}
+
+/** Gives `use` an empty database, just after a checkpoint. */
+async function withDatabase(postgres, use) {
+  const url = await createDatabase(postgres.url);
+  await sql(url, "CHECKPOINT");
+  await use(url);
+  await sql(postgres.url, `DROP DATABASE ${new URL(url).pathname.slice(1)} WITH (FORCE)`);
+}
+
+function withServer(postgres, use) {
+  return withDatabase(postgres, async (storeUrl) => {
+    const server = await new Server({ storeUrl }).start();
+    await use(server).finally(() => server.close());
+  });
+}
+
+async function bench(server, workload) {
+  const args = ["--data", server.data, "--seconds", seconds, "--clients", clients, "--json"];
+  const [{ perSecond, p50Ms, p99Ms }] = JSON.parse(await output(BINARY, ["bench", workload, ...args], patience));
+  print(workload, `${Math.round(perSecond)} a second, p50 ${p50Ms} ms, p99 ${p99Ms} ms`);
+}
+
+async function pgbench(url, operatorClass) {
+  await sql(url, "CREATE TABLE items (id text PRIMARY KEY, document jsonb NOT NULL)");
+  await sql(url, `CREATE INDEX ON items USING gin (document ${operatorClass})`);
+  const script = join(temporaryDirectory(), "insert.sql");
+  writeFileSync(script, pgbenchScript());
+  const args = ["--no-vacuum", "--protocol=prepared", `--client=${clients}`, `--time=${seconds}`];
+  const report = await output("pgbench", [...args, `--file=${script}`, url], patience);
+  print(`GIN, ${operatorClass}`, `${report.match(/tps = (\d+)/)[1]} a second`);
+}
+
+async function compareWithJsonb(postgres) {
+  await withServer(postgres, (server) => bench(server, "insert"));
+  for (const operatorClass of ["jsonb_ops", "jsonb_path_ops"]) {
+    await withDatabase(postgres, (url) => pgbench(url, operatorClass));
+  }
+}
+
+async function printSizes(server) {
+  const sizes = `SELECT string_agg(name || ' ' || pg_total_relation_size('holdfast.' || name)
+    / ${MEGABYTE} || ' MB', ', ') FROM unnest('{data,log,bodies,shards}'::text[]) AS name`;
+  const interval = Number(seconds) / GROWTH_SAMPLES;
+  for (let sample = 1; sample < GROWTH_SAMPLES; sample++) {
+    await sleep(interval * SECOND_MS);
+    print(`after ${Math.round(sample * interval)} s`, await sql(server.storeUrl, sizes));
+  }
+}
+
+function measure(postgres, what) {
+  if (what === "jsonb") {
+    return compareWithJsonb(postgres);
+  }
+  return withServer(postgres, (server) =>
+    what === "growth"
+      ? Promise.all([bench(server, "queue"), printSizes(server)])
+      : bench(server, what),
+  );
+}
+
+if (positionals.length === 0) {
+  console.error(USAGE);
+  process.exit(2);
+}
+const postgres = await Postgres.create({ settings: SETTINGS });
+try {
+  for (let round = 0; round < Number(rounds); round++) {
+    for (const what of positionals) {
+      await measure(postgres, what);
+    }
+  }
+} finally {
+  await postgres.destroy();
+}
