@@ -8,8 +8,9 @@ import { output, temporaryDirectory } from "../tests/integration/support/process
 import { BINARY, Server } from "../tests/integration/support/server.js";
 import { sleep } from "../tests/integration/support/waiting.js";
 
-const USAGE = `Usage: node scripts/bench-postgres.js [--seconds N] [--rounds N] [--clients N] WHAT...
+const USAGE = `Usage: node scripts/bench-postgres.js [--seconds N] [--rounds N] [--clients N] WHAT
 
+WHAT is one or more of:
   jsonb      indexed inserts, in turn with pgbench's into jsonb under each kind of GIN index
   growth     the size of the tables under steady queue traffic
   any other  that workload of \`holdfast bench\`
@@ -66,7 +67,8 @@ function pgbenchScript() {
   const joined = (text) => `'${text.replace(/<(\w+)>/g, "' || :$1 || '")}'`;
   const draws = Object.entries(CHOICES).map(([name, n]) => `\\set ${name} random(0, ${n - 1})\n`);
   const document = joined(PRODUCT.replace("FILLER", filler));
-  return `${draws.join("")}INSERT INTO items VALUES (${joined(ID)}, (${document})::jsonb) RETURNING *`;
+  const insert = `INSERT INTO items VALUES (${joined(ID)}, (${document})::jsonb) RETURNING *`;
+  return draws.join("") + insert;
 }
 
 /** Gives `use` an empty database, just after a checkpoint. */
@@ -86,7 +88,8 @@ function withServer(postgres, use) {
 
 async function bench(server, workload) {
   const args = ["--data", server.data, "--seconds", seconds, "--clients", clients, "--json"];
-  const [{ perSecond, p50Ms, p99Ms }] = JSON.parse(await output(BINARY, ["bench", workload, ...args], patience));
+  const printed = await output(BINARY, ["bench", workload, ...args], patience);
+  const [{ perSecond, p50Ms, p99Ms }] = JSON.parse(printed);
   print(workload, `${Math.round(perSecond)} a second, p50 ${p50Ms} ms, p99 ${p99Ms} ms`);
 }
 

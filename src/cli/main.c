@@ -9,9 +9,9 @@ enum {
 };
 
 static const struct command *const commands[] = {
-    &serve_command,  &env_command,     &query_command,      &import_command,
-    &export_command, &keys_command,    &namespaces_command, &hub_command,
-    &lag_command,    &cluster_command, &shard_command, &rebalance_command, &bench_command,
+    &serve_command, &env_command,        &query_command, &import_command, &export_command,
+    &keys_command,  &namespaces_command, &hub_command,   &lag_command,    &cluster_command,
+    &shard_command, &rebalance_command,  &bench_command,
 };
 
 static const char *const refused_commands[] = {"region", "dlq",     "outbox",

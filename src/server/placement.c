@@ -102,16 +102,15 @@ static enum rc start_moves(struct buffer *out, struct store *store, struct keepe
     struct move_numbers numbers;
     TRY(moves_request(store, request.action == PLACEMENT_MOVE ? plan_as_told : plan_balance,
                       &request, &numbers, err));
-    keeper_wake(keeper);
+    if (keeper) {
+        keeper_wake(keeper);
+    }
     return moves_each(store, numbers, write_move, out, err);
 }
 
 enum rc placement_answer(struct buffer *out, struct store *store, struct keeper *keeper,
                          const struct placement_request *request, struct err *err)
 {
-    if (!keeper) {
-        return err_set(err, RC_INVALID, "only a server with --store has stores to place shards in");
-    }
     buffer_byte(out, '[');
     struct layout layout = {0};
     enum rc rc = RC_OK;

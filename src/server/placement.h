@@ -4,6 +4,6 @@
 #include "operations/service.h"
 #include "store/keeper.h"
 
-/* Appends a JSON array. It blocks. The keeper is NULL on the embedded engine, which is refused. */
+/* Appends a JSON array. It blocks. The store must be on PostgreSQL; the keeper may be NULL. */
 enum rc placement_answer(struct buffer *out, struct store *store, struct keeper *keeper,
                          const struct placement_request *request, struct err *err);

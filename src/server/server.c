@@ -41,7 +41,7 @@ struct server {
 
     struct membership membership;
     struct region region;
-    struct keeper *keeper; /* NULL on the embedded engine. */
+    struct keeper *keeper; /* NULL on the embedded engine, and in a gateway. */
     struct cosmos_service cosmos;
     struct servicebus_service servicebus;
     struct blob_service blobs;
@@ -87,6 +87,9 @@ static enum rc answer_placement(void *context, const struct placement_request *r
                                 struct buffer *out, struct err *err)
 {
     struct server *server = context;
+    if (server->options->store_count == 0) {
+        return err_set(err, RC_INVALID, "only a server with --store has stores to place shards in");
+    }
     return placement_answer(out, server->region.host.store, server->keeper, request, err);
 }
 
@@ -231,7 +234,7 @@ static enum rc open_store(struct server *server, struct err *err)
     }
     TRY(store_open_postgres(options->store_urls, options->store_count, store, err));
     /* Before any shard is read, since one may be held by a move that was interrupted. */
-    server->keeper = keeper_start(*store);
+    server->keeper = options->is_gateway ? NULL : keeper_start(*store);
     const char *host = options->node_address ? options->node_address : own_host(server);
     return membership_open(&server->membership, options, host, *store, &server->home, err);
 }

@@ -7,9 +7,9 @@
 struct server_options {
     const char *data_directory;
     const char *listen_address;
-    const char *hostname;     /* By which clients reach it; NULL to work it out. */
+    const char *hostname; /* By which clients reach it; NULL to work it out. */
     const char *const *store_urls;
-    size_t store_count; /* 0 for the embedded engine. */
+    size_t store_count;       /* 0 for the embedded engine. */
     size_t ranges;            /* For each new container; 0 for the engine's default. */
     const char *node_address; /* By which other nodes reach it; NULL to work it out. */
     uint32_t spread;          /* 0 for the cluster's, or the default. */

@@ -76,7 +76,7 @@ static enum rc vacuum(struct job *job, struct pg_link *link, struct err *err)
 static enum rc tidy_store(struct job *job, struct err *err)
 {
     struct pg_link *link = NULL;
-    TRY(pg_store_take(job->store, &link, err));
+    TRY(pg_pool_take(&job->store->pool, &link, err));
     uint64_t has_swept = 0;
     enum rc rc = pg_ask_number(link, &has_swept, err, "SELECT holdfast.sweep()::int");
     if (rc == RC_OK && clock_steady_ms() >= job->vacuum_due_ms) {

@@ -1,6 +1,6 @@
 /* keeper.h: a node's share of the work that stores on PostgreSQL need besides serving: moving
- * shards, deleting what has been discarded, and vacuuming. It has threads of its own. Every node
- * has one, and locks in PostgreSQL give each job to one of them. */
+ * shards, deleting what has been discarded, and vacuuming. It has threads of its own. Many nodes
+ * may have one, and locks in PostgreSQL give each job to one of them. */
 #pragma once
 
 #include "store/store.h"

@@ -124,8 +124,8 @@ enum rc move_enter(struct move *move, struct move_side *side, struct err *err)
     side->link = NULL;
     struct pg_link *link = NULL;
     /* The commit in the home would fail on a primary that has been deposed. */
-    if (pg_store_take(side->store, &link, err) != RC_OK || displace_others(link, err) != RC_OK ||
-        pg_settle(move->home, err) != RC_OK) {
+    if (pg_pool_take(&side->store->pool, &link, err) != RC_OK ||
+        displace_others(link, err) != RC_OK || pg_settle(move->home, err) != RC_OK) {
         pg_link_close(link);
         return err_wrap(err, "reach %s", side->store->name);
     }

@@ -7,6 +7,8 @@
 
 #include "store/postgres_stores.h"
 
+#include <stdatomic.h>
+
 enum {
     MOVE_NAME_SIZE = 64 /* As PostgreSQL's names. */
 };

@@ -8,6 +8,8 @@
 
 #include "store/postgres_stores.h"
 
+#include <stdatomic.h>
+
 /* Works on the oldest move that is not over, for as long as that takes. *has_ended says whether it
  * is over now. Any thread may call. */
 enum rc mover_work(struct pg_stores *stores, const atomic_bool *must_stop, bool *has_ended,

@@ -112,7 +112,7 @@ static enum rc call_store(struct cluster *self, struct pg_store *store, struct c
         access.link = call.snapshot->links[store - self->stores.items];
         return call.run(access, call.argument, err);
     }
-    enum rc rc = pg_store_take(store, &access.link, err);
+    enum rc rc = pg_pool_take(&store->pool, &access.link, err);
     if (rc == RC_OK) {
         rc = call.run(access, call.argument, err);
         pg_pool_give_back(&store->pool, access.link);
@@ -201,7 +201,7 @@ static enum rc begin_transaction(struct pg_store *store, const struct store_snap
             shards[count++] = snapshot->shards[i].shard;
         }
     }
-    enum rc rc = pg_store_take(store, link, err);
+    enum rc rc = pg_pool_take(&store->pool, link, err);
     if (rc == RC_OK) {
         rc = pg_snapshot_begin(*link, shards, count, err);
     }

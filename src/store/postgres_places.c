@@ -100,13 +100,13 @@ enum rc pg_places_assign(struct pg_places *places, uint32_t shard, struct err *e
     enum rc rc =
         pg_tell(link, err,
                 "SELECT " PG_LOCK_PLACES ";"
-                "INSERT INTO holdfast.places"
-                "  SELECT %" PRIu32 ", candidate FROM unnest('%s'::bigint[]) AS candidate"
-                "  WHERE NOT EXISTS (SELECT FROM holdfast.nodes WHERE candidate <> ALL (stores))"
-                "  ORDER BY (SELECT count(*) FROM holdfast.places WHERE store = candidate),"
-                "    candidate"
-                "  LIMIT 1 ON CONFLICT DO NOTHING",
-                shard, places->stores->numbers);
+                "WITH usable AS (SELECT array_agg(store ORDER BY store) AS stores"
+                "    FROM unnest('%s'::bigint[]) AS store"
+                "    WHERE NOT EXISTS (SELECT FROM holdfast.nodes WHERE store <> ALL (stores)))"
+                "  INSERT INTO holdfast.places"
+                "    SELECT %" PRIu32 ", stores[%" PRIu32 " %% cardinality(stores) + 1] FROM usable"
+                "  ON CONFLICT DO NOTHING",
+                places->stores->numbers, shard, shard);
     pg_pool_give_back(home, link);
     return rc;
 }

@@ -19,7 +19,8 @@ void pg_places_destroy(struct pg_places *places);
 enum rc pg_places_find(struct pg_places *places, uint32_t shard, struct pg_store **out,
                        struct err *err);
 
-/* If the shard has no place, puts it in the store with the fewest, of those that all nodes have. */
+/* If the shard has no place, gives it one. Consecutive shards are dealt out in turn, among
+ * the stores that all nodes have. */
 enum rc pg_places_assign(struct pg_places *places, uint32_t shard, struct err *err);
 
 /* The home is asked again about each shard that was thought to be in the store. */

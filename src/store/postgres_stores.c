@@ -1,6 +1,5 @@
 #include "store/postgres_stores.h"
 
-#include "base/report.h"
 #include "store/postgres_schema.h"
 #include "store/postgres_text.h"
 
@@ -19,9 +18,6 @@ static const char REGISTER[] =
     "  SELECT coalesce(max(number), 0) + 1, $1::text::uuid, $2 FROM holdfast.stores"
     "  ON CONFLICT (identity) DO UPDATE SET name = excluded.name RETURNING number";
 
-static const char FIND_BY_NAME[] =
-    "SELECT number, identity::text FROM holdfast.stores WHERE name = $1 ORDER BY number DESC";
-
 static const char FIND_MISSING[] =
     "SELECT number, name FROM holdfast.stores WHERE number <> ALL ($1::text::bigint[])"
     "  AND number IN (SELECT store FROM holdfast.places UNION"
@@ -30,7 +26,6 @@ static const char FIND_MISSING[] =
 
 /* What a database said of itself when this node started. */
 struct introduction {
-    struct err failure;
     char region[PG_IDENTITY_SIZE]; /* Empty if it has none. */
     char *home_name;
 };
@@ -70,7 +65,6 @@ static enum rc introduce(struct pg_store *store, struct introduction *out, struc
     snprintf(store->identity, sizeof store->identity, "%s", PQgetvalue(result, 0, 0));
     snprintf(out->region, sizeof out->region, "%s", PQgetvalue(result, 0, 1));
     out->home_name = mem_string(slice_from(PQgetvalue(result, 0, 2)));
-    atomic_store(&store->is_verified, true);
     PQclear(result);
     return RC_OK;
 }
@@ -80,7 +74,7 @@ static enum rc check_distinct(const struct pg_stores *stores, struct err *err)
     const struct pg_store *end = stores->items + stores->count;
     for (const struct pg_store *one = stores->items; one < end; one++) {
         for (const struct pg_store *other = one + 1; other < end; other++) {
-            if (*one->identity && strcmp(one->identity, other->identity) == 0) {
+            if (strcmp(one->identity, other->identity) == 0) {
                 return err_set(err, RC_INVALID,
                                "%s and %s are the same store, or one is a copy of the other",
                                one->name, other->name);
@@ -119,21 +113,16 @@ static enum rc choose_home(struct pg_stores *stores, const struct introduction *
             return RC_OK;
         }
     }
-    struct pg_store *least = stores->items;
-    for (size_t i = 0; i < stores->count; i++) {
-        if (introductions[i].failure.code != RC_OK) {
-            *err = introductions[i].failure;
-            return err->code;
-        }
-        if (strcmp(stores->items[i].identity, least->identity) < 0) {
-            least = &stores->items[i];
-        }
-    }
     if (member) {
         return err_set(err, RC_INVALID, "the region's home store, %s, is missing; add its --store",
                        member->home_name);
     }
-    stores->home = least;
+    stores->home = stores->items;
+    for (size_t i = 0; i < stores->count; i++) {
+        if (strcmp(stores->items[i].identity, stores->home->identity) < 0) {
+            stores->home = &stores->items[i];
+        }
+    }
     return RC_OK;
 }
 
@@ -160,53 +149,38 @@ static enum rc take_number(struct pg_store *store, struct pg_link *home, struct 
     return pg_execute(home, "COMMIT", NULL, err);
 }
 
-/* A store that is down stops only its own shards, if the home knows it by this name. */
-static enum rc recall(struct pg_store *store, const struct err *failure, struct pg_link *home,
-                      struct err *err)
-{
-    struct slice name = slice_from(store->name);
-    PGresult *result = NULL;
-    TRY(pg_run(home, FIND_BY_NAME, &name, 1, &result, err));
-    if (failure->code != RC_UNAVAILABLE || PQntuples(result) == 0) {
-        PQclear(result);
-        *err = *failure;
-        return err->code;
-    }
-    store->number = (uint32_t)pg_bigint_field(result, 0, 0);
-    snprintf(store->identity, sizeof store->identity, "%s", PQgetvalue(result, 0, 1));
-    PQclear(result);
-    report(SEVERITY_WARNING, "starting without %s", failure->text);
-    return RC_OK;
-}
-
-static enum rc enrol(struct pg_stores *stores, const struct introduction *introductions,
-                     struct pg_link *home, struct err *err)
+static enum rc enrol(struct pg_stores *stores, struct pg_link *home, struct err *err)
 {
     TRY(join_region(stores->home, stores->home, err));
     TRY(take_number(stores->home, home, err));
     uint32_t numbers[PG_MAX_STORES];
     for (size_t i = 0; i < stores->count; i++) {
         struct pg_store *store = &stores->items[i];
-        if (introductions[i].failure.code != RC_OK) {
-            TRY(recall(store, &introductions[i].failure, home, err));
-        } else if (store != stores->home) {
+        if (store != stores->home) {
             TRY(join_region(store, stores->home, err));
             TRY(take_number(store, home, err));
         }
         numbers[i] = store->number;
     }
     stores->numbers = pg_number_list(numbers, stores->count);
-    return check_distinct(stores, err);
+    return RC_OK;
 }
 
-static enum rc form_region(struct pg_stores *stores, const struct introduction *introductions,
+static enum rc form_region(struct pg_stores *stores, struct introduction *introductions,
                            struct err *err)
 {
+    for (size_t i = 0; i < stores->count; i++) {
+        if (introduce(&stores->items[i], &introductions[i], err) != RC_OK) {
+            /* A malformed URL gives no name. */
+            return err->code == RC_INVALID ? RC_INVALID
+                                           : err_wrap(err, "the store %s", stores->items[i].name);
+        }
+    }
     TRY(check_distinct(stores, err));
     TRY(choose_home(stores, introductions, err));
     struct pg_link *home = NULL;
     TRY(pg_pool_take(&stores->home->pool, &home, err));
-    enum rc rc = enrol(stores, introductions, home, err);
+    enum rc rc = enrol(stores, home, err);
     pg_link_close(home);
     return rc == RC_OK ? pg_stores_check_complete(stores, err) : rc;
 }
@@ -220,14 +194,8 @@ enum rc pg_stores_open(struct pg_stores *stores, const char *const *urls, size_t
     *stores = (struct pg_stores){mem_zeroed(count, sizeof *stores->items), count};
     struct introduction *introductions = mem_zeroed(count, sizeof *introductions);
     for (size_t i = 0; i < count; i++) {
-        struct pg_store *store = &stores->items[i];
-        struct err *failure = &introductions[i].failure;
-        store->name = name_in(urls[i]);
-        pg_pool_init(&store->pool, urls[i]);
-        /* A malformed URL gives no name. */
-        if (introduce(store, &introductions[i], failure) != RC_OK && failure->code != RC_INVALID) {
-            err_prefix(failure, "the store %s", store->name);
-        }
+        stores->items[i].name = name_in(urls[i]);
+        pg_pool_init(&stores->items[i].pool, urls[i]);
     }
     enum rc rc = form_region(stores, introductions, err);
     for (size_t i = 0; i < count; i++) {
@@ -273,30 +241,4 @@ enum rc pg_stores_find(const struct pg_stores *stores, uint64_t number, struct p
         }
     }
     return err_set(err, RC_UNAVAILABLE, "this node was started without store %" PRIu64, number);
-}
-
-static enum rc verify(struct pg_store *store, struct pg_link *link, struct err *err)
-{
-    PGresult *result = NULL;
-    TRY(pg_execute(link, READ_IDENTITY, &result, err));
-    bool is_same = slice_is(pg_field(result, 0, 0), store->identity);
-    PQclear(result);
-    if (!is_same) {
-        return err_set(err, RC_UNAVAILABLE, "%s is no longer store %" PRIu32 " of this region",
-                       store->name, store->number);
-    }
-    atomic_store(&store->is_verified, true);
-    return RC_OK;
-}
-
-enum rc pg_store_take(struct pg_store *store, struct pg_link **out, struct err *err)
-{
-    struct pg_link *link = NULL;
-    TRY(pg_pool_take(&store->pool, &link, err));
-    if (!atomic_load(&store->is_verified) && verify(store, link, err) != RC_OK) {
-        pg_link_close(link);
-        return err->code;
-    }
-    *out = link;
-    return RC_OK;
 }

@@ -5,8 +5,6 @@
 
 #include "store/postgres_link.h"
 
-#include <stdatomic.h>
-
 /* Held to the end of a transaction that places shards or adds a node, so that each sees the other.
  * The number spells "holdplac". */
 #define PG_LOCK_PLACES "pg_advisory_xact_lock(x'686f6c64706c6163'::bigint)"
@@ -20,8 +18,6 @@ struct pg_store {
     uint32_t number; /* Above 0. */
     char *name;      /* "host:port/database", from this node's URL. */
     char identity[PG_IDENTITY_SIZE];
-    /* False while it is known only by its name, because it was down when this node started. */
-    atomic_bool is_verified;
     struct pg_pool pool;
 };
 
@@ -42,6 +38,3 @@ enum rc pg_stores_check_complete(struct pg_stores *stores, struct err *err);
 
 enum rc pg_stores_find(const struct pg_stores *stores, uint64_t number, struct pg_store **out,
                        struct err *err);
-
-/* A link from the store's pool. */
-enum rc pg_store_take(struct pg_store *store, struct pg_link **out, struct err *err);

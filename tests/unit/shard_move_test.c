@@ -17,7 +17,7 @@ enum {
 
 enum {
     SHARD = 7,
-    NEIGHBOUR = 8,
+    NEIGHBOUR = 9,
     OLD_ROWS = 2500
 };
 
@@ -40,7 +40,6 @@ static void set_up(void)
     writer = stores_open("AB");
     shard_claim(writer, 0);
     lease = shard_claim(writer, SHARD);
-    shard_claim(writer, 1);
     struct store_lease neighbour = shard_claim(writer, NEIGHBOUR);
     assert_ok(shard_put(writer, &neighbour, "stays", 1));
     site_execute(sites[SOURCE], "INSERT INTO holdfast.log SELECT int4send(7) || int4send(n), 'old'"

@@ -31,6 +31,8 @@ export class Server {
   data = join(temporaryDirectory(), "data");
   portOffset;
   storeUrl;
+  /** More stores of its region, from its next start on. */
+  moreStoreUrls = [];
 
   #options;
   #child;
@@ -150,6 +152,7 @@ export class Server {
 
   async #serve(portOffset) {
     const store = this.storeUrl ? ["--store", this.storeUrl] : [];
+    store.push(...this.moreStoreUrls.flatMap((url) => ["--store", url]));
     store.push(...(this.engine === GATEWAY ? ["--gateway"] : []));
     const place = ["--data", this.data, "--port-offset", String(portOffset), ...store];
     const { args, env } = this.#options;
