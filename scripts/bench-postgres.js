@@ -1,5 +1,5 @@
 // Measures the PostgreSQL engine on a throw-away server. docs/performance.md gives the method.
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { loadavg } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -22,6 +22,8 @@ const DOCUMENT_SIZE = 1024;
 const GROWTH_SAMPLES = 12;
 const SECOND_MS = 1000;
 const MEGABYTE = 1024 * 1024;
+const TICK_US = 10_000;
+const CHILDREN_TIME_FIELDS = [15, 16];
 const UINT32_MAX = 0xffffffff;
 
 // The members of src/bench/product.c, with as many different values.
@@ -71,26 +73,38 @@ function pgbenchScript() {
   return draws.join("") + insert;
 }
 
-/** Gives `use` an empty database, just after a checkpoint. */
+/** Of the processes that this one and PostgreSQL have started, once those have ended. */
+async function processorTimeUs(postgres) {
+  const postmaster = parseInt(await sql(postgres.url, "SELECT pg_read_file('postmaster.pid')"));
+  const ticks = [process.pid, postmaster].flatMap((pid) => {
+    const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ");
+    return CHILDREN_TIME_FIELDS.map((field) => Number(fields[field]));
+  });
+  return ticks.reduce((sum, each) => sum + each) * TICK_US;
+}
+
+/** Gives `use` an empty database, just after a checkpoint, and prints what it has measured. */
 async function withDatabase(postgres, use) {
   const url = await createDatabase(postgres.url);
   await sql(url, "CHECKPOINT");
-  await use(url);
+  const before = await processorTimeUs(postgres);
+  const { label, perSecond, count } = await use(url);
   await sql(postgres.url, `DROP DATABASE ${new URL(url).pathname.slice(1)} WITH (FORCE)`);
+  const each = ((await processorTimeUs(postgres)) - before) / count;
+  print(label, `${Math.round(perSecond)} a second, ${each.toFixed(1)} µs of processor time each`);
 }
 
 function withServer(postgres, use) {
   return withDatabase(postgres, async (storeUrl) => {
     const server = await new Server({ storeUrl }).start();
-    await use(server).finally(() => server.close());
+    return use(server).finally(() => server.close());
   });
 }
 
 async function bench(server, workload) {
   const args = ["--data", server.data, "--seconds", seconds, "--clients", clients, "--json"];
   const printed = await output(BINARY, ["bench", workload, ...args], patience);
-  const [{ perSecond, p50Ms, p99Ms }] = JSON.parse(printed);
-  print(workload, `${Math.round(perSecond)} a second, p50 ${p50Ms} ms, p99 ${p99Ms} ms`);
+  return { label: workload, ...JSON.parse(printed)[0] };
 }
 
 async function pgbench(url, operatorClass) {
@@ -100,7 +114,11 @@ async function pgbench(url, operatorClass) {
   writeFileSync(script, pgbenchScript());
   const args = ["--no-vacuum", "--protocol=prepared", `--client=${clients}`, `--time=${seconds}`];
   const report = await output("pgbench", [...args, `--file=${script}`, url], patience);
-  print(`GIN, ${operatorClass}`, `${report.match(/tps = (\d+)/)[1]} a second`);
+  return {
+    label: `GIN, ${operatorClass}`,
+    perSecond: report.match(/tps = (\d+)/)[1],
+    count: report.match(/actually processed: (\d+)/)[1],
+  };
 }
 
 async function compareWithJsonb(postgres) {
@@ -126,7 +144,7 @@ function measure(postgres, what) {
   }
   return withServer(postgres, (server) =>
     what === "growth"
-      ? Promise.all([bench(server, "queue"), printSizes(server)])
+      ? Promise.all([bench(server, "queue"), printSizes(server)]).then(([result]) => result)
       : bench(server, what),
   );
 }

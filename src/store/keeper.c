@@ -7,6 +7,9 @@
 #include "store/postgres.h"
 #include "store/postgres_text.h"
 
+/* One works at a time. The other takes over if a store leaves that one waiting during a switch. */
+static const size_t MOVERS = 2;
+
 static const uint64_t ROUND_MS = 500;
 
 /* After a vacuum it rests this many times as long as that took. */
@@ -42,15 +45,12 @@ struct keeper {
     struct pg_stores *stores;
     atomic_bool must_stop;
     size_t job_count;
-    struct job jobs[]; /* The first is for moves. */
+    struct job jobs[]; /* The movers come first. */
 };
 
 static enum rc move_shards(struct job *job, struct err *err)
 {
     struct keeper *keeper = job->keeper;
-    if (keeper->stores->count == 1) {
-        return RC_OK;
-    }
     bool has_ended = false;
     TRY(mover_work(keeper->stores, &keeper->must_stop, &has_ended, err));
     job->pause_ms = has_ended ? 0 : ROUND_MS;
@@ -113,10 +113,12 @@ static void start_job(struct keeper *keeper, const char *name, struct job what)
 struct keeper *keeper_start(struct store *store)
 {
     struct pg_stores *stores = postgres_stores(store);
-    size_t jobs = 1 + stores->count;
+    size_t jobs = MOVERS + stores->count;
     struct keeper *keeper = mem_zeroed(1, sizeof *keeper + jobs * sizeof *keeper->jobs);
     keeper->stores = stores;
-    start_job(keeper, "mover", (struct job){.step = move_shards});
+    for (size_t i = 0; i < MOVERS && stores->count > 1; i++) {
+        start_job(keeper, "mover", (struct job){.step = move_shards});
+    }
     for (size_t i = 0; i < stores->count; i++) {
         start_job(keeper, "tidier", (struct job){.step = tidy_store, .store = &stores->items[i]});
     }

@@ -224,6 +224,7 @@ static bool count_key(void *count, struct slice key UNUSED, struct slice value U
 
 static size_t keys_of_range(enum family family)
 {
+    site_sweep(account.site);
     struct arena arena = {0};
     struct short_key prefix = key_of_range(account.container->ranges->ranges[0].id);
     size_t count = 0;

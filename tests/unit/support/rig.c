@@ -27,6 +27,7 @@ static void queue_hold(struct rig *rig)
 struct rig *rig_new(const struct site *site)
 {
     struct rig *rig = NEW(struct rig);
+    rig->site = site;
     faulty_store_init(&rig->faults, site->store);
     struct pool *pool = pool_new("rig", 1);
     rig->host = (struct shard_host){.store = &rig->faults.store,
@@ -103,6 +104,7 @@ static bool count_key(void *context, struct slice key UNUSED, struct slice value
 
 size_t rig_count_keys(const struct rig *rig, enum family family)
 {
+    site_sweep(rig->site);
     size_t count = 0;
     struct store_scan scan = {.family = family,
                               .span = {SLICE(""), SLICE("\xff")},

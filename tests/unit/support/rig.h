@@ -13,6 +13,7 @@
 extern uint64_t rig_now_ms;
 
 struct rig {
+    const struct site *site;
     struct shard_host host;
     struct faulty_store faults;
     struct executor executor; /* The test's own: use it for reply_to. */
@@ -42,5 +43,5 @@ bool rig_is_answered(const struct shard_op *op);
 /* Runs the rig, expects the op's answer, and copies its error to test_err. */
 enum rc rig_outcome(struct rig *rig, const struct shard_op *op);
 
-/* How many keys of the family the site holds. */
+/* How many keys of the family the site holds, once it has been swept. */
 size_t rig_count_keys(const struct rig *rig, enum family family);

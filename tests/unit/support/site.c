@@ -60,6 +60,13 @@ void site_set_reachable(const struct site *site, bool is_reachable)
     }
 }
 
+void site_sweep(const struct site *site)
+{
+    if (site->on_postgres) {
+        site_execute(site, "DO $$ BEGIN WHILE holdfast.sweep() LOOP END LOOP; END $$");
+    }
+}
+
 enum rc site_open(const struct site *site, struct store **out, struct err *err)
 {
     const char *url = site->location;

@@ -42,3 +42,6 @@ uint64_t site_ask_number(const struct site *site, const char *sql);
 
 /* Closes every connection to the site's database and lets no new one in, or lets them in again. */
 void site_set_reachable(const struct site *site, bool is_reachable);
+
+/* Deletes what has been discarded, as a keeper would in time. */
+void site_sweep(const struct site *site);
