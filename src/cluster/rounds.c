@@ -61,7 +61,8 @@ static void note_sightings(struct rounds *rounds, const struct roster_view *view
 {
     struct sighting *sightings = mem_zeroed(view->node_count, sizeof *sightings);
     for (size_t i = 0; i < view->node_count; i++) {
-        sightings[i] = (struct sighting){view->nodes[i].number, view->nodes[i].beat, now_ms};
+        const struct roster_node *node = &view->nodes[i];
+        sightings[i] = (struct sighting){node->number, node->beat, node->seen_ms};
         for (size_t known = 0; known < rounds->sighting_count; known++) {
             const struct sighting *before = &rounds->sightings[known];
             if (before->node == sightings[i].node && before->beat == sightings[i].beat) {
@@ -241,10 +242,12 @@ void *rounds_run(void *context)
 
         struct err err;
         bool has_changed = false;
+        uint64_t began_ms = clock_uptime_ms();
         enum rc rc = do_round(&rounds, round, offers_shards, &has_changed, &err);
         report_outcome(&rounds, rc, &err);
 
-        uint64_t next_ms = clock_uptime_ms() + pause_after(&rounds);
+        /* From its start, as the leases are, so that a slow round is followed up at once. */
+        uint64_t next_ms = began_ms + pause_after(&rounds);
         pthread_mutex_lock(&cluster->mutex);
         if (has_changed && rc == RC_OK) {
             peers_tell_of_leases(cluster);

@@ -1,6 +1,7 @@
 #include "store/roster.h"
 
 #include "base/binary.h"
+#include "base/clock.h"
 #include "store/postgres.h"
 
 #include <inttypes.h>
@@ -24,6 +25,10 @@ static const char BEAT[] =
     "  UNION ALL SELECT shard, coalesce(node, 0), term, news, NULL, NULL FROM holdfast.leases"
     "    WHERE EXISTS (TABLE beaten)"
     "  ORDER BY 1";
+
+/* A beat can wait seconds for a standby, as it does after a failover. This does not, so that time
+ * counts towards the silence of a node that was lost together with the primary. */
+static const char GLANCE[] = "SELECT number, beat FROM holdfast.nodes";
 
 enum beat_column {
     COLUMN_NUMBER,
@@ -146,13 +151,26 @@ static struct roster_lease lease_in(const PGresult *result, int row)
     };
 }
 
-enum rc roster_beat(struct roster *roster, uint64_t node, struct roster_view *view, struct err *err)
+static void note_glance(struct roster_view *view, const PGresult *glance, uint64_t glanced_ms)
+{
+    uint64_t now_ms = clock_uptime_ms();
+    for (struct roster_node *node = view->nodes; node < view->nodes + view->node_count; node++) {
+        node->seen_ms = now_ms;
+        for (int row = 0; row < PQntuples(glance); row++) {
+            if (pg_bigint_field(glance, row, COLUMN_NUMBER) == node->number &&
+                pg_bigint_field(glance, row, COLUMN_BEAT) == node->beat) {
+                node->seen_ms = glanced_ms;
+            }
+        }
+    }
+}
+
+static enum rc beat(struct pg_link *link, uint64_t node, struct roster_view *view, struct err *err)
 {
     struct pg_bigint room;
     struct slice number = pg_bigint(&room, node);
     PGresult *result = NULL;
-    *view = (struct roster_view){0};
-    TRY(pg_pool_run(roster->pool, BEAT, &number, 1, &result, err));
+    TRY(pg_run(link, BEAT, &number, 1, &result, err));
     int rows = PQntuples(result);
     view->nodes = arena_alloc(&view->arena, (size_t)rows * sizeof *view->nodes);
     view->leases = arena_alloc(&view->arena, (size_t)rows * sizeof *view->leases);
@@ -165,6 +183,24 @@ enum rc roster_beat(struct roster *roster, uint64_t node, struct roster_view *vi
     }
     PQclear(result);
     return rows > 0 ? RC_OK : err_set(err, RC_NOT_FOUND, "the other nodes have taken it for dead");
+}
+
+/* Both on one link, since a failover between them could undo a beat that the glance saw. */
+enum rc roster_beat(struct roster *roster, uint64_t node, struct roster_view *view, struct err *err)
+{
+    *view = (struct roster_view){0};
+    struct pg_link *link = NULL;
+    TRY(pg_pool_take(roster->pool, &link, err));
+    PGresult *glance = NULL;
+    enum rc rc = pg_run(link, GLANCE, NULL, 0, &glance, err);
+    if (rc == RC_OK) {
+        uint64_t glanced_ms = clock_uptime_ms();
+        rc = beat(link, node, view, err);
+        note_glance(view, glance, glanced_ms);
+    }
+    PQclear(glance);
+    pg_pool_give_back(roster->pool, link);
+    return rc;
 }
 
 enum rc roster_remove(struct roster *roster, uint64_t node, uint64_t beat, struct err *err)

@@ -18,6 +18,7 @@ void roster_unlock(struct roster *roster);
 struct roster_node {
     uint64_t number; /* Above 0, and never used again. */
     uint64_t beat;
+    uint64_t seen_ms; /* It had made that beat by this time of clock_uptime_ms. */
     struct slice address;
     /* The shards that it is willing to own, in ascending order. */
     const uint32_t *offers;
