@@ -15,6 +15,7 @@
 #include "server/placement.h"
 #include "server/provision.h"
 #include "servicebus/service.h"
+#include "json/json.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -114,10 +115,23 @@ static enum rc write_leases(void *context, struct buffer *out, struct err *err)
     return RC_OK;
 }
 
+static void write_warning(void *out, const char *warning)
+{
+    json_write_separator(out);
+    json_write_string(out, slice_from(warning));
+}
+
+static void report_warning(void *context, const char *warning)
+{
+    (void)context;
+    report(SEVERITY_WARNING, "%s", warning);
+}
+
 static enum rc check_health(void *context, struct buffer *warnings, struct err *err)
 {
-    (void)warnings;
-    struct cluster *cluster = ((struct server *)context)->membership.cluster;
+    struct server *server = context;
+    struct cluster *cluster = server->membership.cluster;
+    store_each_warning(server->region.host.store, write_warning, warnings);
     return cluster ? cluster_check_health(cluster, err) : RC_OK;
 }
 
@@ -233,6 +247,7 @@ static enum rc open_store(struct server *server, struct err *err)
         return store_open_rocksdb(home_file(&server->home, "store"), store, err);
     }
     TRY(store_open_postgres(options->store_urls, options->store_count, store, err));
+    store_each_warning(*store, report_warning, NULL);
     /* Before any shard is read, since one may be held by a move that was interrupted. */
     server->keeper = options->is_gateway ? NULL : keeper_start(*store);
     const char *host = options->node_address ? options->node_address : own_host(server);

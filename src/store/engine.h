@@ -30,6 +30,8 @@ struct store_engine {
     /* NULL where every read waits. */
     bool (*get_cached)(struct store *, enum family, struct slice, struct arena *, struct slice *);
     enum rc (*scan)(struct store *, const struct store_scan *, struct err *);
+    /* NULL where there is never anything to say. */
+    void (*each_warning)(struct store *, void (*)(void *, const char *), void *);
     void (*close)(struct store *);
 };
 

@@ -396,6 +396,17 @@ static enum rc scan(struct store *store, const struct store_scan *request, struc
     return rc;
 }
 
+static void each_warning(struct store *store, void (*visit)(void *, const char *), void *context)
+{
+    const struct pg_stores *stores = postgres_stores(store);
+    for (size_t i = 0; i < stores->count; i++) {
+        struct err warning;
+        if (pg_primary_lacks_standby(stores->items[i].pool.primary, &warning)) {
+            visit(context, warning.text);
+        }
+    }
+}
+
 static void close_store(struct store *store)
 {
     struct cluster *self = cluster_of(store);
@@ -413,6 +424,7 @@ static const struct store_engine engine = {
     .snapshot_close = snapshot_close,
     .get = get,
     .scan = scan,
+    .each_warning = each_warning,
     .close = close_store,
 };
 

@@ -1,9 +1,12 @@
 #include "store/postgres_link.h"
 
 #include "base/binary.h"
+#include "base/clock.h"
 
+#include <openssl/ssl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
 enum {
     BINARY_FORMAT = 1,
@@ -11,6 +14,7 @@ enum {
     ARRAY_WORD = 4,
     ARRAY_LENGTH_OFFSET = 3 * ARRAY_WORD,
     STATEMENT_NAME_SIZE = 24,
+    WATCH_INTERVAL_MS = 50,
 };
 
 /* "local" and "off" acknowledge before a standby, or even the disk, has the commit.
@@ -43,22 +47,97 @@ static void note_warning(void *context, const PGresult *notice)
             PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY));
 }
 
-static enum rc connection_failure(const struct pg_link *link, struct err *err)
+/* A link that has failed in the middle of an exchange is of no further use. */
+static enum rc abandon(struct pg_link *link, const struct err *cause)
 {
-    struct slice message = slice_trim(slice_from(PQerrorMessage(link->connection)), " \n");
-    return err_set(err, RC_UNAVAILABLE, "PostgreSQL: %.*s", SLICE_ARG(message));
+    link->is_abandoned = true;
+    shutdown(PQsocket(link->connection), SHUT_RDWR);
+    return cause->code;
 }
 
-/* Takes ownership of `reply`, and passes it on through *result if it is a success. */
-static enum rc judge(struct pg_link *link, PGresult *reply, PGresult **result, struct err *err)
+static enum rc connection_failure(struct pg_link *link, struct err *err)
 {
-    ExecStatusType status = PQresultStatus(reply);
+    struct slice lines = slice_from(PQerrorMessage(link->connection));
+    struct slice first_line = slice_cut(&lines, '\n');
+    err_set(err, RC_UNAVAILABLE, "PostgreSQL: %.*s", SLICE_ARG(first_line));
+    return abandon(link, err);
+}
+
+/* Returns when the socket is ready, unless the link's watch gives up first. */
+static enum rc await_socket(struct pg_link *link, short events, uint64_t began_ms, struct err *err)
+{
+    struct pollfd socket = {.fd = PQsocket(link->connection), .events = events};
+    while (poll(&socket, 1, WATCH_INTERVAL_MS) <= 0) {
+        if (link->watch.keep_waiting(link, clock_steady_ms() - began_ms, err) != RC_OK) {
+            return abandon(link, err);
+        }
+    }
+    return RC_OK;
+}
+
+/* The rest of a TLS record can be waiting in OpenSSL, where poll does not see it. */
+static bool has_decrypted_input(const struct pg_link *link)
+{
+    const SSL *tls = PQsslStruct(link->connection, "OpenSSL");
+    return tls && SSL_pending(tls) > 0;
+}
+
+/* Sends and receives until PQgetResult would not block. */
+static enum rc await_result(struct pg_link *link, uint64_t began_ms, struct err *err)
+{
+    for (;;) {
+        int unsent = PQflush(link->connection);
+        if (unsent < 0) {
+            return connection_failure(link, err);
+        }
+        if (!PQisBusy(link->connection)) {
+            return RC_OK;
+        }
+        if (!has_decrypted_input(link)) {
+            TRY(await_socket(link, unsent ? POLLIN | POLLOUT : POLLIN, began_ms, err));
+        }
+        if (!PQconsumeInput(link->connection)) {
+            return connection_failure(link, err);
+        }
+    }
+}
+
+static bool is_success(const PGresult *reply)
+{
+    return PQresultStatus(reply) == PGRES_COMMAND_OK || PQresultStatus(reply) == PGRES_TUPLES_OK;
+}
+
+/* Leaves the first failure in *kept, or else the last reply. Rows arrive before their commit does,
+ * so a reply proves nothing until the server has said that it is done. */
+static enum rc read_replies(struct pg_link *link, PGresult **kept, struct err *err)
+{
+    uint64_t began_ms = clock_steady_ms();
+    for (;;) {
+        TRY(await_result(link, began_ms, err));
+        PGresult *reply = PQgetResult(link->connection);
+        if (!reply) {
+            return RC_OK;
+        }
+        if (*kept && !is_success(*kept)) {
+            PQclear(reply);
+        } else {
+            PQclear(*kept);
+            *kept = reply;
+        }
+    }
+}
+
+/* Sees a request through. `is_sent` is what libpq's function for sending it returned. */
+static enum rc finish(struct pg_link *link, bool is_sent, PGresult **result, struct err *err)
+{
+    PGresult *reply = NULL;
+    enum rc rc = is_sent ? read_replies(link, &reply, err) : connection_failure(link, err);
     const char *cause = PQresultErrorField(reply, PG_DIAG_MESSAGE_PRIMARY);
-    enum rc rc = RC_OK;
-    if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) {
-        rc = cause ? err_set(err, RC_UNAVAILABLE, "PostgreSQL: %s", cause)
-                   : connection_failure(link, err);
-    } else if (link->warned) {
+    if (cause) {
+        rc = err_set(err, RC_UNAVAILABLE, "PostgreSQL: %s", cause);
+    } else if (rc == RC_OK && !is_success(reply)) {
+        rc = connection_failure(link, err);
+    } else if (rc == RC_OK && link->warned) {
         *err = link->warning;
         rc = RC_UNAVAILABLE;
     }
@@ -73,14 +152,25 @@ static enum rc judge(struct pg_link *link, PGresult *reply, PGresult **result, s
 
 enum rc pg_execute(struct pg_link *link, const char *sql, PGresult **result, struct err *err)
 {
-    return judge(link, PQexec(link->connection, sql), result, err);
+    return finish(link, PQsendQuery(link->connection, sql), result, err);
+}
+
+static enum rc log_in(struct pg_link *link, struct err *err)
+{
+    uint64_t began_ms = clock_steady_ms();
+    PostgresPollingStatusType step = PGRES_POLLING_WRITING;
+    while (step != PGRES_POLLING_OK) {
+        if (step == PGRES_POLLING_FAILED || PQstatus(link->connection) == CONNECTION_BAD) {
+            return connection_failure(link, err);
+        }
+        TRY(await_socket(link, step == PGRES_POLLING_READING ? POLLIN : POLLOUT, began_ms, err));
+        step = PQconnectPoll(link->connection);
+    }
+    return PQsetnonblocking(link->connection, true) == 0 ? RC_OK : connection_failure(link, err);
 }
 
 static enum rc set_up_session(struct pg_link *link, struct err *err)
 {
-    if (PQstatus(link->connection) != CONNECTION_OK) {
-        return connection_failure(link, err);
-    }
     PQsetNoticeReceiver(link->connection, note_warning, link);
     PGresult *result = NULL;
     TRY(pg_execute(link, SESSION_SETUP, &result, err));
@@ -96,31 +186,13 @@ static enum rc set_up_session(struct pg_link *link, struct err *err)
     return rc;
 }
 
-enum rc pg_link_open(const char *url, struct pg_link **out, struct err *err)
+enum rc pg_link_open(const struct pg_target *target, struct pg_watch watch, struct pg_link **out,
+                     struct err *err)
 {
-    /* libpq quotes a URL that it cannot parse, password and all. */
-    PQconninfoOption *parsed = PQconninfoParse(url, NULL);
-    if (!parsed) {
-        return err_set(err, RC_INVALID,
-                       "the PostgreSQL URL is malformed; its form is "
-                       "postgresql://user:password@host:port/database");
-    }
-    PQconninfoFree(parsed);
-
-    /* The URL comes last, so that it can override any of these. */
-    const char *const names[] = {
-        "application_name",
-        "connect_timeout",
-        "tcp_user_timeout",
-        "keepalives_idle",
-        "target_session_attrs",
-        "dbname",
-        NULL,
-    };
-    const char *const values[] = {"holdfast", "5", "10000", "5", "read-write", url, NULL};
     struct pg_link *link = NEW(struct pg_link);
-    link->connection = mem_require(PQconnectdbParams(names, values, true));
-    if (set_up_session(link, err) != RC_OK) {
+    link->watch = watch;
+    link->connection = pg_target_dial(target);
+    if (log_in(link, err) != RC_OK || set_up_session(link, err) != RC_OK) {
         pg_link_close(link);
         return err->code;
     }
@@ -140,7 +212,8 @@ bool pg_link_is_ready(const struct pg_link *link)
 {
     /* An idle connection has something to read only when the server is saying goodbye. */
     struct pollfd socket = {.fd = PQsocket(link->connection), .events = POLLIN};
-    return PQtransactionStatus(link->connection) == PQTRANS_IDLE && poll(&socket, 1, 0) == 0;
+    bool is_idle = PQtransactionStatus(link->connection) == PQTRANS_IDLE;
+    return is_idle && !link->is_abandoned && poll(&socket, 1, 0) == 0;
 }
 
 struct slice pg_bigint(struct pg_bigint *room, uint64_t value)
@@ -166,7 +239,7 @@ enum rc pg_run(struct pg_link *link, const char *sql, const struct slice *parame
     char name[STATEMENT_NAME_SIZE];
     snprintf(name, sizeof name, "s%zu", number);
     if (!link->prepared[number]) {
-        TRY(judge(link, PQprepare(link->connection, name, sql, 0, NULL), NULL, err));
+        TRY(finish(link, PQsendPrepare(link->connection, name, sql, 0, NULL), NULL, err));
         link->prepared[number] = sql;
     }
     const char *values[PG_MAX_PARAMETERS];
@@ -177,9 +250,9 @@ enum rc pg_run(struct pg_link *link, const char *sql, const struct slice *parame
         lengths[i] = (int)parameters[i].len;
         formats[i] = BINARY_FORMAT;
     }
-    PGresult *reply =
-        PQexecPrepared(link->connection, name, (int)count, values, lengths, formats, BINARY_FORMAT);
-    return judge(link, reply, result, err);
+    bool is_sent = PQsendQueryPrepared(link->connection, name, (int)count, values, lengths, formats,
+                                       BINARY_FORMAT);
+    return finish(link, is_sent, result, err);
 }
 
 struct slice pg_field(const PGresult *result, int row, int column)
@@ -205,60 +278,4 @@ void pg_array_add(struct buffer *array, struct slice element)
     buffer_append(array, element);
     char *length = array->data + ARRAY_LENGTH_OFFSET;
     binary_store(length, binary_load(length, ARRAY_WORD) + 1, ARRAY_WORD);
-}
-
-void pg_pool_init(struct pg_pool *pool, const char *url)
-{
-    *pool = (struct pg_pool){.url = mem_string(slice_from(url))};
-    pthread_mutex_init(&pool->mutex, NULL);
-}
-
-/* The most recently used, whose server process is the likeliest to be in the CPU's caches. */
-static struct pg_link *take_idle(struct pg_pool *pool)
-{
-    pthread_mutex_lock(&pool->mutex);
-    struct list_node *node = pool->idle.last;
-    if (node) {
-        list_remove(&pool->idle, node);
-    }
-    pthread_mutex_unlock(&pool->mutex);
-    return node ? CONTAINER_OF(node, struct pg_link, node) : NULL;
-}
-
-enum rc pg_pool_take(struct pg_pool *pool, struct pg_link **out, struct err *err)
-{
-    for (struct pg_link *link; (link = take_idle(pool));) {
-        if (pg_link_is_ready(link)) {
-            *out = link;
-            return RC_OK;
-        }
-        pg_link_close(link);
-    }
-    return pg_link_open(pool->url, out, err);
-}
-
-void pg_pool_give_back(struct pg_pool *pool, struct pg_link *link)
-{
-    pthread_mutex_lock(&pool->mutex);
-    list_append(&pool->idle, &link->node);
-    pthread_mutex_unlock(&pool->mutex);
-}
-
-enum rc pg_pool_run(struct pg_pool *pool, const char *sql, const struct slice *parameters,
-                    size_t count, PGresult **result, struct err *err)
-{
-    struct pg_link *link = NULL;
-    TRY(pg_pool_take(pool, &link, err));
-    enum rc rc = pg_run(link, sql, parameters, count, result, err);
-    pg_pool_give_back(pool, link);
-    return rc;
-}
-
-void pg_pool_destroy(struct pg_pool *pool)
-{
-    for (struct pg_link *link; (link = take_idle(pool));) {
-        pg_link_close(link);
-    }
-    pthread_mutex_destroy(&pool->mutex);
-    free(pool->url);
 }

@@ -1,12 +1,9 @@
-/* postgres_link.h: connections to PostgreSQL, and statements with binary parameters. */
+/* postgres_link.h: a connection to PostgreSQL, and statements with binary parameters. */
 #pragma once
 
 #include "base/buffer.h"
-#include "base/error.h"
 #include "base/list.h"
-
-#include <libpq-fe.h>
-#include <pthread.h>
+#include "store/postgres_url.h"
 
 enum {
     PG_MAX_STATEMENTS = 48,
@@ -14,10 +11,23 @@ enum {
     PG_SERVER_NAME_SIZE = 32
 };
 
+struct pg_link;
+
+/* Decides how long a link waits for a server that says nothing. */
+struct pg_watch {
+    /* Called on the link's thread, many times a second. A failure ends the wait and the link, and
+     * what was sent may or may not take effect. */
+    enum rc (*keep_waiting)(struct pg_link *link, uint64_t waited_ms, struct err *err);
+    void *context;
+    char server[PG_SERVER_NAME_SIZE]; /* The one that was meant, if any. */
+};
+
 /* One connection, used by one thread at a time. */
 struct pg_link {
     struct list_node node;
     PGconn *connection;
+    struct pg_watch watch;
+    bool is_abandoned;
     const char *prepared[PG_MAX_STATEMENTS];
     char server[PG_SERVER_NAME_SIZE]; /* Tells one run of one server from any other. */
     /* The server warned during the last statement. That is how it says that a commit did not wait
@@ -27,7 +37,8 @@ struct pg_link {
 };
 
 /* Refuses a server on which commits would not be durable. */
-enum rc pg_link_open(const char *url, struct pg_link **out, struct err *err);
+enum rc pg_link_open(const struct pg_target *target, struct pg_watch watch, struct pg_link **out,
+                     struct err *err);
 void pg_link_close(struct pg_link *link); /* Accepts NULL. */
 
 /* False if the server has closed the connection, or it was left inside a transaction. */
@@ -57,20 +68,3 @@ struct slice pg_field(const PGresult *result, int row, int column);
 /* Builds a bytea[] parameter in an empty buffer. An absent element becomes NULL. */
 void pg_array_start(struct buffer *array);
 void pg_array_add(struct buffer *array, struct slice element);
-
-/* Idle links. It grows to the number of threads that use the store at once. Any thread may call. */
-struct pg_pool {
-    char *url;
-    pthread_mutex_t mutex;
-    struct list idle;
-};
-
-void pg_pool_init(struct pg_pool *pool, const char *url);
-enum rc pg_pool_take(struct pg_pool *pool, struct pg_link **out, struct err *err);
-void pg_pool_give_back(struct pg_pool *pool, struct pg_link *link);
-
-/* pg_run on any of its links. */
-enum rc pg_pool_run(struct pg_pool *pool, const char *sql, const struct slice *parameters,
-                    size_t count, PGresult **result, struct err *err);
-
-void pg_pool_destroy(struct pg_pool *pool);

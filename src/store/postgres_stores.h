@@ -3,7 +3,7 @@
  * shards are. Private to this folder. Any thread may call. */
 #pragma once
 
-#include "store/postgres_link.h"
+#include "store/postgres_pool.h"
 
 /* Held to the end of a transaction that places shards or adds a node, so that each sees the other.
  * The number spells "holdplac". */

@@ -35,6 +35,14 @@ void store_close(struct store *store)
     }
 }
 
+void store_each_warning(struct store *store, void (*visit)(void *context, const char *warning),
+                        void *context)
+{
+    if (store->engine->each_warning) {
+        store->engine->each_warning(store, visit, context);
+    }
+}
+
 enum rc store_claim(struct store *store, uint32_t shard, uint64_t term, struct store_lease *lease,
                     struct err *err)
 {

@@ -1,5 +1,6 @@
 /* store.h: ordered keys and values that survive a crash. Knows bytes, not documents or messages.
- * Any thread may call. Everything but store_get_cached may block, so event loops call only that.
+ * Any thread may call. Event loops call only store_get_cached and store_each_warning; the rest
+ * may block.
  * Keys have 1 to STORE_MAX_KEY_SIZE bytes. */
 #pragma once
 
@@ -29,6 +30,12 @@ enum rc store_open_postgres(const char *const *urls, size_t count, struct store 
                             struct err *err);
 
 void store_close(struct store *store); /* Accepts NULL. */
+
+/* Calls `visit` with a sentence for each way in which the store is less safe than it could be,
+ * such as a PostgreSQL without a synchronous standby. It never blocks: it tells what was last seen,
+ * and has that checked again if it is a few seconds old. */
+void store_each_warning(struct store *store, void (*visit)(void *context, const char *warning),
+                        void *context);
 
 /* The right to write one shard's keys. Only the newest lease of a shard can commit. */
 struct store_lease {

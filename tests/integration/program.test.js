@@ -16,7 +16,7 @@ import {
   newServer,
   startServer,
 } from "./support/server.js";
-import { createQueue, messagingKey } from "./support/servicebus.js";
+import { messagingKey } from "./support/servicebus.js";
 import { RawConnection } from "./support/socket.js";
 import { eventually } from "./support/waiting.js";
 

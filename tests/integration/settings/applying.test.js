@@ -266,7 +266,7 @@ for (const engine of ENGINES) {
         await assert.rejects(apply(settings), cause);
       }
       await apply(first);
-      assert.equal(server.stderr, "");
+      assert.equal(server.stderr.replace(/.*no synchronous standby.*\n/, ""), "");
       assert.equal(await administrationClient(server).queueExists("extra"), false);
     });
 

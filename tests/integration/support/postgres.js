@@ -1,6 +1,6 @@
 // Throw-away PostgreSQL clusters on loopback.
 import { randomBytes } from "node:crypto";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LOOPBACK, withFreePortOffset } from "./ports.js";
 import { Child, output, temporaryDirectory } from "./process.js";
@@ -45,23 +45,46 @@ export async function createDatabase(clusterUrl) {
   return url.href;
 }
 
+/** Sends SIGSTOP, SIGCONT or SIGKILL to a PostgreSQL's first process and all its children. */
+export function signalPostgres(pid, signal) {
+  // Stopped, it starts no process that the list would miss.
+  process.kill(pid, "SIGSTOP");
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
+  for (const target of [...children, pid]) {
+    process.kill(Number(target), signal);
+  }
+}
+
 export class Postgres {
   #directory = temporaryDirectory();
   #password = randomName();
   #options;
   #port;
   #child;
+  #isFrozen = false;
 
   /** Starts a new cluster. `settings` are PostgreSQL's; `env` adds to its environment. */
   static async create({ settings = {}, env = {} } = {}) {
     const postgres = new Postgres();
     postgres.#options = { settings, env };
     await postgres.#initialise();
-    await withFreePortOffset((offset) => {
-      postgres.#port = DEFAULT_PORT + offset;
-      return postgres.start();
-    });
-    return postgres;
+    return postgres.#startOnFreePort();
+  }
+
+  /** Starts a standby that follows this one. */
+  async createStandby() {
+    const standby = new Postgres();
+    standby.#options = { settings: {} };
+    standby.#password = this.#password;
+    await standby.#handOverDirectory();
+    const copy = ["--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"];
+    const args = [...copy, `--dbname=${this.url}`];
+    await output(await program("pg_basebackup"), args, { user, cwd: standby.#directory });
+    return standby.#startOnFreePort();
+  }
+
+  get port() {
+    return this.#port;
   }
 
   /** The superuser's. */
@@ -69,11 +92,23 @@ export class Postgres {
     return `postgresql://postgres:${this.#password}@${LOOPBACK}:${this.#port}/postgres`;
   }
 
-  async #initialise() {
-    writeFileSync(join(this.#directory, "password"), this.#password);
+  async #startOnFreePort() {
+    await withFreePortOffset((offset) => {
+      this.#port = DEFAULT_PORT + offset;
+      return this.start();
+    });
+    return this;
+  }
+
+  async #handOverDirectory() {
     if (user) {
       await output("chown", ["--recursive", user, this.#directory]);
     }
+  }
+
+  async #initialise() {
+    writeFileSync(join(this.#directory, "password"), this.#password);
+    await this.#handOverDirectory();
     const access = ["--username=postgres", "--pwfile=password", "--auth=password"];
     const args = [...access, "--no-sync", "--no-locale", "--encoding=UTF8", "data"];
     await output(await program("initdb"), args, { user, cwd: this.#directory });
@@ -93,12 +128,30 @@ export class Postgres {
       if (!child.running) {
         throw new Error(`PostgreSQL did not start:\n${child.stderr}`);
       }
-      return child.stderr.includes("ready to accept connections");
+      return /ready to accept (read-only )?connections/.test(child.stderr);
     });
+  }
+
+  /** It says nothing until it is thawed, while its kernel keeps accepting connections. */
+  freeze() {
+    signalPostgres(this.#child.process.pid, "SIGSTOP");
+    this.#isFrozen = true;
+  }
+
+  thaw() {
+    signalPostgres(this.#child.process.pid, "SIGCONT");
+    this.#isFrozen = false;
+  }
+
+  async promote() {
+    await sql(this.url, "SELECT pg_promote()");
   }
 
   /** Stops at once, without a checkpoint, so that the next start has to recover. */
   async crash() {
+    if (this.#isFrozen) {
+      this.thaw();
+    }
     await this.#child.stop("SIGQUIT");
   }
 

@@ -51,10 +51,13 @@ void site_set_reachable(const struct site *site, bool is_reachable)
     execute(superuser_url(), sql);
     free(sql);
     if (!is_reachable) {
+        /* All at once first, or those that are still to be ended would go on serving. */
         sql = mem_printf("SET client_min_messages = error;"
+                         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                         "  WHERE datname = '%s';"
                          "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity"
                          "  WHERE datname = '%s'",
-                         site->name);
+                         site->name, site->name);
         execute(superuser_url(), sql);
         free(sql);
     }
