@@ -1,4 +1,4 @@
-# A front for CMake. `run`, `test` and `lint` first install whatever they lack.
+# A front for CMake. `run`, `cluster`, `test`, `drill` and `lint` first install whatever they lack.
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(shell nproc) --test-dir
@@ -8,8 +8,8 @@ WITH_POSTGRES = node scripts/with-postgres.js
 TESTS = $(sort $(shell find tests/integration -name '*.test.js'))
 NODE_TEST = node --test --test-reporter=spec --test-concurrency=3
 
-.PHONY: all run test test-unit test-integration test-integration-sanitized lint clean
-.PHONY: test-build sanitized-build test-dependencies
+.PHONY: all run cluster test test-unit test-integration test-integration-sanitized drill lint clean
+.PHONY: test-drill test-build sanitized-build test-dependencies
 .NOTPARALLEL:
 
 all:
@@ -21,7 +21,12 @@ run:
 	@$(MAKE) --no-print-directory all
 	exec build/holdfast serve --data data
 
-test: test-unit test-integration
+cluster:
+	@scripts/install-dependencies build cluster
+	@$(MAKE) --no-print-directory all
+	exec node deploy/loopback.js
+
+test: test-unit test-integration test-drill
 
 test-unit: test-build sanitized-build
 	$(WITH_POSTGRES) $(CTEST) build
@@ -32,6 +37,12 @@ test-integration: test-dependencies all
 
 test-integration-sanitized: sanitized-build
 	HOLDFAST_BINARY=build/sanitized/holdfast $(WITH_POSTGRES) $(NODE_TEST) $(TESTS)
+
+test-drill: test-dependencies all
+	node tests/drill/main.js --short
+
+drill: test-dependencies all
+	node tests/drill/main.js
 
 lint:
 	@scripts/install-dependencies build test lint

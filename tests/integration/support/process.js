@@ -9,6 +9,10 @@ import { PATIENCE_MS } from "./waiting.js";
 
 export const PROJECT_ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 
+/** What `unshare` needs to make other namespaces, without making root of a user who is not. */
+export const OWN_USER_NAMESPACE =
+  process.getuid() === 0 ? [] : ["--user", "--map-current-user", "--keep-caps"];
+
 // Everything under test is on this machine, where a proxy would only be in the way.
 for (const name of Object.keys(process.env)) {
   if (/^(https?|all)_proxy$/i.test(name)) {
