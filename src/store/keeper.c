@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/pool.h"
 #include "base/report.h"
+#include "store/move_strays.h"
 #include "store/mover.h"
 #include "store/postgres.h"
 #include "store/postgres_text.h"
@@ -11,6 +12,7 @@
 static const size_t MOVERS = 2;
 
 static const uint64_t ROUND_MS = 500;
+static const uint64_t PATROL_REST_MS = 5 * SECOND_MS;
 
 /* After a vacuum it rests this many times as long as that took. */
 static const uint64_t VACUUM_REST = 5;
@@ -54,6 +56,17 @@ static enum rc move_shards(struct job *job, struct err *err)
     bool has_ended = false;
     TRY(mover_work(keeper->stores, &keeper->must_stop, &has_ended, err));
     job->pause_ms = has_ended ? 0 : ROUND_MS;
+    return RC_OK;
+}
+
+static enum rc patrol_standbys(struct job *job, struct err *err)
+{
+    (void)err;
+    const struct pg_stores *stores = job->keeper->stores;
+    for (size_t i = 0; i < stores->count; i++) {
+        strays_drop(&stores->items[i]);
+    }
+    job->pause_ms = PATROL_REST_MS;
     return RC_OK;
 }
 
@@ -113,11 +126,14 @@ static void start_job(struct keeper *keeper, const char *name, struct job what)
 struct keeper *keeper_start(struct store *store)
 {
     struct pg_stores *stores = postgres_stores(store);
-    size_t jobs = MOVERS + stores->count;
+    size_t jobs = MOVERS + 1 + stores->count;
     struct keeper *keeper = mem_zeroed(1, sizeof *keeper + jobs * sizeof *keeper->jobs);
     keeper->stores = stores;
-    for (size_t i = 0; i < MOVERS && stores->count > 1; i++) {
-        start_job(keeper, "mover", (struct job){.step = move_shards});
+    if (stores->count > 1) {
+        for (size_t i = 0; i < MOVERS; i++) {
+            start_job(keeper, "mover", (struct job){.step = move_shards});
+        }
+        start_job(keeper, "patrol", (struct job){.step = patrol_standbys});
     }
     for (size_t i = 0; i < stores->count; i++) {
         start_job(keeper, "tidier", (struct job){.step = tidy_store, .store = &stores->items[i]});

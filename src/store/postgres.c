@@ -70,12 +70,12 @@ static bool waits_for_move(enum rc *rc, uint64_t *deadline_ms, struct err *err)
 }
 
 /* A store that fails may have been switched off because its shards have left. */
-static enum rc note_outcome(struct cluster *self, const struct pg_store *store, enum rc rc)
+static void note_outcome(struct cluster *self, uint32_t shard, const struct pg_store *store,
+                         enum rc rc)
 {
     if (rc == PG_ELSEWHERE || (rc != RC_OK && store != self->stores.home)) {
-        pg_places_doubt(&self->places, store);
+        pg_places_forget(&self->places, shard);
     }
-    return rc;
 }
 
 static enum rc locate(struct cluster *self, const struct store_snapshot *snapshot, uint32_t shard,
@@ -112,12 +112,10 @@ static enum rc call_store(struct cluster *self, struct pg_store *store, struct c
         access.link = call.snapshot->links[store - self->stores.items];
         return call.run(access, call.argument, err);
     }
-    enum rc rc = pg_pool_take(&store->pool, &access.link, err);
-    if (rc == RC_OK) {
-        rc = call.run(access, call.argument, err);
-        pg_pool_give_back(&store->pool, access.link);
-    }
-    return note_outcome(self, store, rc);
+    TRY(pg_pool_take(&store->pool, &access.link, err));
+    enum rc rc = call.run(access, call.argument, err);
+    pg_pool_give_back(&store->pool, access.link);
+    return rc;
 }
 
 static enum rc call_shard(struct cluster *self, uint32_t shard, struct call call, struct err *err)
@@ -128,6 +126,7 @@ static enum rc call_shard(struct cluster *self, uint32_t shard, struct call call
         struct pg_store *store = NULL;
         TRY(locate(self, call.snapshot, shard, &store, err));
         rc = call_store(self, store, call, err);
+        note_outcome(self, shard, store, rc);
     } while (waits_for_move(&rc, &deadline_ms, err));
     return rc;
 }
@@ -191,8 +190,9 @@ static void end_transactions(struct cluster *self, struct store_snapshot *snapsh
     }
 }
 
-static enum rc begin_transaction(struct pg_store *store, const struct store_snapshot *snapshot,
-                                 struct pg_link **link, struct err *err)
+static enum rc begin_transaction(struct cluster *self, struct pg_store *store,
+                                 const struct store_snapshot *snapshot, struct pg_link **link,
+                                 struct err *err)
 {
     uint32_t *shards = mem_zeroed(snapshot->shard_count, sizeof *shards);
     size_t count = 0;
@@ -204,6 +204,9 @@ static enum rc begin_transaction(struct pg_store *store, const struct store_snap
     enum rc rc = pg_pool_take(&store->pool, link, err);
     if (rc == RC_OK) {
         rc = pg_snapshot_begin(*link, shards, count, err);
+    }
+    for (size_t i = 0; i < count; i++) {
+        note_outcome(self, shards[i], store, rc);
     }
     free(shards);
     return rc;
@@ -219,8 +222,7 @@ static enum rc begin_transactions(struct cluster *self, struct store_snapshot *s
     for (struct shown_shard *shown = snapshot->shards; shown < end; shown++) {
         struct pg_link **link = &snapshot->links[shown->store - self->stores.items];
         if (!*link) {
-            enum rc rc = begin_transaction(shown->store, snapshot, link, err);
-            TRY(note_outcome(self, shown->store, rc));
+            TRY(begin_transaction(self, shown->store, snapshot, link, err));
         }
     }
     return RC_OK;
@@ -314,14 +316,15 @@ static enum rc get_share(struct cluster *self, struct split_get *split, size_t f
     share.keys = keys;
     share.values = arena_zeroed(&split->scratch, count * sizeof *share.values);
     share.limit = request->limit ? &limit : NULL;
-    TRY(call_store(self, store, (struct call){request->snapshot, run_get, &share}, err));
+    enum rc rc = call_store(self, store, (struct call){request->snapshot, run_get, &share}, err);
     for (size_t i = 0; i < count; i++) {
+        note_outcome(self, store_shard_of(keys[i]), store, rc);
         request->values[positions[i]] = share.values[i];
     }
     if (limit.keys_read < count) {
         split->wanted = positions[limit.keys_read];
     }
-    return RC_OK;
+    return rc;
 }
 
 /* Each store has counted only its own values. */

@@ -11,7 +11,7 @@ static const char CONFIRM[] =
 struct known_place {
     struct map_node node;
     uint32_t shard;
-    struct pg_store *store; /* NULL while it is in doubt. */
+    struct pg_store *store; /* NULL once it is forgotten. */
 };
 
 static struct known_place *place_of(struct map_node *node)
@@ -111,13 +111,7 @@ enum rc pg_places_assign(struct pg_places *places, uint32_t shard, struct err *e
     return rc;
 }
 
-void pg_places_doubt(struct pg_places *places, const struct pg_store *store)
+void pg_places_forget(struct pg_places *places, uint32_t shard)
 {
-    pthread_mutex_lock(&places->mutex);
-    for (struct map_node *node = map_first(&places->known); node; node = map_next(node)) {
-        if (place_of(node)->store == store) {
-            place_of(node)->store = NULL;
-        }
-    }
-    pthread_mutex_unlock(&places->mutex);
+    remember(places, shard, NULL);
 }

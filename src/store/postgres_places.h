@@ -23,5 +23,5 @@ enum rc pg_places_find(struct pg_places *places, uint32_t shard, struct pg_store
  * the stores that all nodes have. */
 enum rc pg_places_assign(struct pg_places *places, uint32_t shard, struct err *err);
 
-/* The home is asked again about each shard that was thought to be in the store. */
-void pg_places_doubt(struct pg_places *places, const struct pg_store *store);
+/* The home will be asked about it again. */
+void pg_places_forget(struct pg_places *places, uint32_t shard);

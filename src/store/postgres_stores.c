@@ -194,6 +194,7 @@ enum rc pg_stores_open(struct pg_stores *stores, const char *const *urls, size_t
     *stores = (struct pg_stores){mem_zeroed(count, sizeof *stores->items), count};
     struct introduction *introductions = mem_zeroed(count, sizeof *introductions);
     for (size_t i = 0; i < count; i++) {
+        stores->items[i].url = mem_string(slice_from(urls[i]));
         stores->items[i].name = name_in(urls[i]);
         pg_pool_init(&stores->items[i].pool, urls[i]);
     }
@@ -209,6 +210,7 @@ void pg_stores_close(struct pg_stores *stores)
 {
     for (size_t i = 0; i < stores->count; i++) {
         pg_pool_destroy(&stores->items[i].pool);
+        free(stores->items[i].url);
         free(stores->items[i].name);
     }
     free(stores->items);

@@ -16,6 +16,7 @@ enum {
 
 struct pg_store {
     uint32_t number; /* Above 0. */
+    char *url;       /* Never to be printed. */
     char *name;      /* "host:port/database", from this node's URL. */
     char identity[PG_IDENTITY_SIZE];
     struct pg_pool pool;

@@ -1,24 +1,14 @@
 // Nodes and PostgreSQL servers fail in the middle of moves, under load through a gateway.
 import assert from "node:assert/strict";
 import { after, before, describe, it } from "node:test";
-import { Postgres, sql } from "../support/postgres.js";
+import { Postgres } from "../support/postgres.js";
 import { Server } from "../support/server.js";
 import { eventually } from "../support/waiting.js";
-import { assertTidy, report, Writers } from "./region.js";
+import { buildGates, closeGate, openGates, untilHeldAtGate } from "./gates.js";
+import { assertTidy, outcomeOf, report, Writers } from "./region.js";
 
 // Of a namespace, of items and of events.
 const SHARDS = "1,2,100";
-
-// Where a trigger in the target can hold a move.
-const GATES = {
-  copying: { table: "log", event: "INSERT", condition: "true" },
-  sealed: {
-    table: "shards",
-    event: "UPDATE",
-    condition: "NEW.brought_by_move IS DISTINCT FROM OLD.brought_by_move",
-  },
-  decided: { table: "shards", event: "UPDATE", condition: "NEW.is_here AND NOT OLD.is_here" },
-};
 
 describe("a move that is interrupted", () => {
   let clusters;
@@ -38,25 +28,7 @@ describe("a move that is interrupted", () => {
       server.moreStoreUrls = [urls[1]];
       await server.start();
     }
-    for (const url of urls) {
-      await sql(
-        url,
-        `CREATE TABLE closed_gates (name text);
-         CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-           WHILE EXISTS (SELECT FROM public.closed_gates WHERE name = TG_NAME) LOOP
-             PERFORM pg_sleep(0.02);
-           END LOOP;
-           RETURN NULL;
-         END $$`,
-      );
-    }
-    for (const [name, { table, event, condition }] of Object.entries(GATES)) {
-      const mode = name === "copying" ? "REPLICA" : "";
-      const trigger = `CREATE TRIGGER ${name} AFTER ${event} ON holdfast.${table}
-        FOR EACH ROW WHEN (${condition}) EXECUTE FUNCTION gate();
-        ALTER TABLE holdfast.${table} ENABLE ${mode} TRIGGER ${name}`;
-      await Promise.all(urls.map((url) => sql(url, trigger)));
-    }
+    await Promise.all(urls.map(buildGates));
     writers = await Writers.open(gateway);
     writers.start();
   });
@@ -74,20 +46,16 @@ describe("a move that is interrupted", () => {
     const from = places.find(({ shard }) => shard === 1).store;
     const to = 3 - from;
     const [source, target] = [clusters[from - 1], clusters[to - 1]];
-    await sql(target.url, `INSERT INTO closed_gates VALUES ('${gate}')`);
+    await closeGate(target.url, gate);
     const args = ["shard", "move", SHARDS, "--to", String(to), "--no-wait"];
     const [{ move }] = await report(gateway, ...args);
-    const sleepers = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
-    await eventually("the move to reach the gate", () => sql(target.url, sleepers));
+    await untilHeldAtGate(target.url);
     const isMover = ({ stderr }) => stderr.includes(`move ${move}: copying`);
     const mover = await eventually("the mover to show", () => nodes.find(isMover));
 
-    const openGate = () => sql(target.url, "DELETE FROM closed_gates");
+    const openGate = () => openGates(target.url);
     await strike({ mover, source, target, openGate });
-    const outcome = await eventually("the move to end", async () => {
-      const { status, stdout } = await gateway.command("shard", "moves", "--json");
-      return status === 0 && JSON.parse(stdout).find((each) => each.move === move && each.over);
-    });
+    const outcome = await outcomeOf(gateway, move);
     await writers.untilMore(5);
     await assertTidy(gateway, urls);
     return outcome.stage;

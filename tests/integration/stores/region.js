@@ -18,6 +18,14 @@ export async function report(server, ...args) {
   return JSON.parse(stdout);
 }
 
+/** Resolves to a move once it is over. */
+export function outcomeOf(server, move) {
+  return eventually("the move to end", async () => {
+    const { status, stdout } = await server.command("shard", "moves", "--json");
+    return status === 0 && JSON.parse(stdout).find((each) => each.move === move && each.over);
+  });
+}
+
 /** Each store has rows of its own shards and no others, and nothing that a move made. */
 export async function assertTidy(server, urls) {
   const places = await report(server, "shard", "list");

@@ -143,6 +143,13 @@ export class Postgres {
     this.#isFrozen = false;
   }
 
+  /** Starts it again as a standby that follows nobody. */
+  async startAsStandby() {
+    writeFileSync(join(this.#directory, "data", "standby.signal"), "");
+    await this.#handOverDirectory();
+    await this.start();
+  }
+
   async promote() {
     await sql(this.url, "SELECT pg_promote()");
   }
