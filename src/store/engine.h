@@ -25,6 +25,9 @@ struct store_engine {
                              struct err *);
     /* NULL where only what is durable shows. */
     enum rc (*snapshot_settle)(struct store *, struct store_snapshot *, struct err *);
+    /* NULL where a scan is cheap to start. */
+    enum rc (*snapshot_preview)(struct store *, struct store_snapshot *, const struct key_span *,
+                                size_t, struct err *);
     void (*snapshot_close)(struct store *, struct store_snapshot *);
     enum rc (*get)(struct store *, const struct store_get *, struct err *);
     /* NULL where every read waits. */

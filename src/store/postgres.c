@@ -7,6 +7,7 @@
 #include "store/engine.h"
 #include "store/postgres_database.h"
 #include "store/postgres_places.h"
+#include "store/postgres_preview.h"
 
 #include <inttypes.h>
 
@@ -29,6 +30,7 @@ struct cluster {
 
 struct store_snapshot {
     struct pg_link *links[PG_MAX_STORES]; /* In the order of the stores; NULL for one not needed. */
+    struct pg_preview preview;
     size_t shard_count;
     struct shown_shard {
         uint32_t shard;
@@ -275,9 +277,41 @@ static enum rc snapshot_settle(struct store *store, struct store_snapshot *snaps
     return RC_OK;
 }
 
+/* Fetches those of the spans that are in one store. `share` has room for them all. */
+static enum rc preview_share(struct cluster *self, struct store_snapshot *snapshot, size_t index,
+                             const struct key_span *spans, size_t count, struct key_span *share,
+                             struct err *err)
+{
+    size_t shared = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct pg_store *store = NULL;
+        TRY(locate(self, snapshot, store_shard_of(spans[i].first), &store, err));
+        if (store == &self->stores.items[index]) {
+            share[shared++] = spans[i];
+        }
+    }
+    return pg_preview_fetch(&snapshot->preview, snapshot->links[index], share, shared, err);
+}
+
+static enum rc snapshot_preview(struct store *store, struct store_snapshot *snapshot,
+                                const struct key_span *spans, size_t count, struct err *err)
+{
+    struct cluster *self = cluster_of(store);
+    struct key_span *share = mem_alloc(count * sizeof *share);
+    enum rc rc = RC_OK;
+    for (size_t i = 0; i < self->stores.count && rc == RC_OK; i++) {
+        if (snapshot->links[i]) {
+            rc = preview_share(self, snapshot, i, spans, count, share, err);
+        }
+    }
+    free(share);
+    return rc;
+}
+
 static void snapshot_close(struct store *store, struct store_snapshot *snapshot)
 {
     end_transactions(cluster_of(store), snapshot);
+    pg_preview_free(&snapshot->preview);
     free(snapshot);
 }
 
@@ -380,6 +414,9 @@ static enum rc run_scan_page(struct pg_access access, void *page, struct err *er
 
 static enum rc scan(struct store *store, const struct store_scan *request, struct err *err)
 {
+    if (request->snapshot && pg_preview_scan(&request->snapshot->preview, request)) {
+        return RC_OK;
+    }
     struct pg_page page = {
         .request = request,
         .max_rows = request->expected_rows > 0 ? request->expected_rows : FIRST_PAGE_ROWS,
@@ -424,6 +461,7 @@ static const struct store_engine engine = {
     .commit = commit,
     .snapshot_open = snapshot_open,
     .snapshot_settle = snapshot_settle,
+    .snapshot_preview = snapshot_preview,
     .snapshot_close = snapshot_close,
     .get = get,
     .scan = scan,

@@ -133,6 +133,15 @@ enum rc store_snapshot_settle(struct store *store, struct store_snapshot *snapsh
     return engine->snapshot_settle ? engine->snapshot_settle(store, snapshot, err) : RC_OK;
 }
 
+enum rc store_snapshot_preview(struct store *store, struct store_snapshot *snapshot,
+                               const struct key_span *spans, size_t count, struct err *err)
+{
+    if (count < 2 || !store->engine->snapshot_preview) {
+        return RC_OK;
+    }
+    return store->engine->snapshot_preview(store, snapshot, spans, count, err);
+}
+
 void store_snapshot_close(struct store *store, struct store_snapshot *snapshot)
 {
     store->engine->snapshot_close(store, snapshot);

@@ -82,6 +82,11 @@ enum rc store_snapshot_open(struct store *store, const uint32_t *shards, size_t 
 enum rc store_snapshot_settle(struct store *store, struct store_snapshot *snapshot,
                               struct err *err);
 
+/* A hint that these spans of the index are about to be scanned, and may well be short. PostgreSQL
+ * fetches them all in one round trip. */
+enum rc store_snapshot_preview(struct store *store, struct store_snapshot *snapshot,
+                               const struct key_span *spans, size_t count, struct err *err);
+
 void store_snapshot_close(struct store *store, struct store_snapshot *snapshot);
 
 /* For a caller that cannot know how large the values are. */

@@ -154,6 +154,51 @@ static void a_get_across_stores_keeps_its_order_and_its_limit(void **state UNUSE
     arena_free(&arena);
 }
 
+static bool list_value(void *listing, struct slice key UNUSED, struct slice value)
+{
+    buffer_append(listing, value);
+    return true;
+}
+
+static void assert_scans(struct store *store, struct store_scan scan, const char *expected)
+{
+    struct buffer listing = {0};
+    scan.visit = list_value;
+    scan.context = &listing;
+    assert_ok(store_scan(store, &scan, &test_err));
+    assert_slice_is(buffer_slice(&listing), expected);
+    buffer_free(&listing);
+}
+
+static void a_preview_spares_short_scans_their_round_trips(void **state UNUSED)
+{
+    struct store_lease leases[2];
+    struct store *store = open_with_a_shard_in_each(leases);
+    site_execute(sites[0], "INSERT INTO holdfast.index SELECT int4send(10) || chr(c)::bytea,"
+                           "  chr(c)::bytea FROM generate_series(ascii('a'), ascii('z')) AS c");
+    site_execute(sites[1], "INSERT INTO holdfast.index VALUES (int4send(11) || 'b', 'B')");
+    const struct key_span spans[] = {
+        {SLICE("\0\0\0\12a"), SLICE("\0\0\0\12d")},
+        {SLICE("\0\0\0\13a"), SLICE("\0\0\0\13d")},
+        {SLICE("\0\0\0\12e"), SLICE("\0\0\0\12z")},
+    };
+    const uint32_t shards[] = {10, 11};
+    struct store_snapshot *snapshot = NULL;
+    assert_ok(store_snapshot_open(store, shards, COUNT_OF(shards), &snapshot, &test_err));
+    assert_ok(store_snapshot_preview(store, snapshot, spans, COUNT_OF(spans), &test_err));
+    struct key_span wider = {spans[0].first, spans[2].first};
+    assert_scans(store, (struct store_scan){snapshot, FAMILY_INDEX, wider}, "abcd");
+    assert_scans(store, (struct store_scan){snapshot, FAMILY_LOG, spans[0]}, "");
+    assert_scans(store, (struct store_scan){snapshot, FAMILY_INDEX, spans[2]},
+                 "efghijklmnopqrstuvwxy");
+
+    site_set_reachable(sites[0], false);
+    site_set_reachable(sites[1], false);
+    assert_scans(store, (struct store_scan){snapshot, FAMILY_INDEX, spans[0], true}, "cba");
+    assert_scans(store, (struct store_scan){snapshot, FAMILY_INDEX, spans[1]}, "B");
+    store_snapshot_close(store, snapshot);
+}
+
 static void a_commit_keeps_to_its_shard(void **state UNUSED)
 {
     struct store_lease leases[2];
@@ -220,6 +265,7 @@ int main(void)
         ON_STORES(a_store_that_is_down_stops_only_its_own_shards),
         ON_STORES(a_snapshot_holds_every_store_still),
         ON_STORES(a_get_across_stores_keeps_its_order_and_its_limit),
+        ON_STORES(a_preview_spares_short_scans_their_round_trips),
         ON_STORES(a_commit_keeps_to_its_shard),
         ON_STORES(a_discarded_span_is_deleted_in_steps_after_its_commit),
         cmocka_unit_test(balancing_evens_each_kind_with_the_fewest_moves),

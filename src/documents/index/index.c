@@ -237,6 +237,13 @@ static struct slice with_prefix(const struct index *index, struct slice term,
     return slice_of(room, TERM_PREFIX_SIZE + term.len);
 }
 
+struct key_span index_stored_span(const struct index *index, struct key_span terms,
+                                  struct arena *arena)
+{
+    return (struct key_span){with_prefix(index, terms.first, arena_alloc(arena, MAX_BOUND_SIZE)),
+                             with_prefix(index, terms.end, arena_alloc(arena, MAX_BOUND_SIZE))};
+}
+
 enum rc index_view_scan(const struct index_view *view, const struct index_scan *scan,
                         struct err *err)
 {

@@ -83,3 +83,7 @@ struct index_scan {
 
 enum rc index_view_scan(const struct index_view *view, const struct index_scan *scan,
                         struct err *err);
+
+/* The keys that a scan of these terms reads from the store, in the arena. */
+struct key_span index_stored_span(const struct index *index, struct key_span terms,
+                                  struct arena *arena);

@@ -12,6 +12,10 @@ enum {
     ROWS_BETWEEN_MILESTONES = 256
 };
 
+enum {
+    MAX_PREVIEWED_SPANS = 256
+};
+
 static const size_t MAX_COLLECTED_BYTES = 32 * MIB;
 
 struct visiting {
@@ -37,9 +41,32 @@ static bool visit_term(void *context, struct slice term, struct slice place)
     return visiting->wanted;
 }
 
+/* Tells the store that these spans will be scanned in every range. */
+static enum rc preview(struct reading *reading, const struct term_span *wanted, size_t wanted_count,
+                       struct err *err)
+{
+    if (reading->range_count == 1) {
+        return RC_OK;
+    }
+    struct arena arena = {0};
+    struct key_span spans[MAX_PREVIEWED_SPANS];
+    size_t count = 0;
+    for (size_t i = 0; i < reading->range_count; i++) {
+        const struct index *index = reading->ranges[i].view.index;
+        size_t stored_spans = index->stored_through > 0 ? wanted_count : 0;
+        for (size_t span = 0; span < stored_spans && count < MAX_PREVIEWED_SPANS; span++) {
+            spans[count++] = index_stored_span(index, wanted[span].terms, &arena);
+        }
+    }
+    enum rc rc = store_snapshot_preview(reading->store, reading->snapshot, spans, count, err);
+    arena_free(&arena);
+    return rc;
+}
+
 enum rc postings_visit(struct reading *reading, const struct access *access, size_t expected,
                        struct posting_visitor visitor, struct err *err)
 {
+    TRY(preview(reading, access->spans, access->count, err));
     struct visiting visiting = {.reading = reading, .visitor = visitor, .wanted = true, .err = err};
     struct index_scan scan = {.expected_rows = expected, .visit = visit_term, .context = &visiting};
     for (size_t i = 0; i < reading->range_count; i++) {
@@ -267,6 +294,10 @@ static enum rc drain(struct merger *merger, struct buffer *last, struct posting_
 enum rc postings_merge(struct reading *reading, const struct posting_stream *stream,
                        struct posting_visitor visitor, struct err *err)
 {
+    /* One value's terms may well be few, and a first page scans them from their start. */
+    if (stream->span_count > 0 && stream->spans->one_value && stream->from.len == 0) {
+        TRY(preview(reading, stream->spans, stream->span_count, err));
+    }
     size_t total = reading->range_count * stream->span_count;
     struct cursor *cursors = mem_zeroed(total, sizeof *cursors);
     struct merger merger = {
