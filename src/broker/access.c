@@ -115,3 +115,8 @@ uint64_t broker_access_version(struct broker *broker)
 {
     return atomic_load(&broker->access.version);
 }
+
+enum rc broker_check_access_rules(struct broker *broker, struct err *err)
+{
+    return shard_check_copy(broker->shard, err);
+}

@@ -45,6 +45,9 @@ void broker_visit_access_rules(struct broker *broker, struct slice name,
 /* Changes whenever those rules do. Any thread may call. */
 uint64_t broker_access_version(struct broker *broker);
 
+/* Fails while this node may have missed a change to them. Any thread may call. */
+enum rc broker_check_access_rules(struct broker *broker, struct err *err);
+
 /* SDKs recognise a missing entity by this wording. */
 #define ENTITY_NOT_FOUND_START "The messaging entity '"
 enum rc entity_not_found(struct slice path, struct err *err);

@@ -85,15 +85,13 @@ enum rc news_raise(struct shard_route *base, uint64_t *news, struct err *err)
     return RC_OK;
 }
 
-void news_spread(struct shard_route *base, uint64_t news, bool waits)
+void news_spread(struct shard_route *base, uint64_t news)
 {
     struct route *route = CONTAINER_OF(base, struct route, base);
     pthread_mutex_lock(&route->cluster->mutex);
     route->news = news;
     route->informed.len = 0;
     remind_peers(route);
-    if (waits) {
-        wait_until_known(route);
-    }
+    wait_until_known(route);
     pthread_mutex_unlock(&route->cluster->mutex);
 }

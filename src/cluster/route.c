@@ -1,4 +1,5 @@
 #include "cluster/state.h"
+#include "shard/courier.h"
 
 #include <inttypes.h>
 
@@ -76,12 +77,14 @@ static bool forward(struct route *route, struct shard_op *op)
 static bool place_own(struct route *route, struct shard_op *op)
 {
     bool has_flights = route->flights.count > 0;
-    if (route->state == ROUTE_HERE && !has_flights) {
+    /* Without a lease, a turn may be stuck on the store, and nothing must queue up behind it. */
+    bool has_lapsed = clock_uptime_ms() >= route->cluster->until_ms;
+    bool ends_wait = op->form && op->form->ends_wait;
+    if (route->state == ROUTE_HERE && !has_flights && (!has_lapsed || ends_wait)) {
         shard_enqueue(route->shard, op);
         return true;
     }
-    bool is_cut_off =
-        clock_uptime_ms() >= route->cluster->until_ms && !has_flights && route->state == ROUTE_AWAY;
+    bool is_cut_off = has_lapsed && !has_flights && route->state != ROUTE_LEAVING;
     if (route->is_closed || is_cut_off || (!op->form && can_forward(route))) {
         fail(route, op);
         return true;
@@ -231,7 +234,7 @@ bool route_follow_lease(struct route *route, struct roster_lease lease, struct p
     bool is_ours = lease.node == route->cluster->node;
     pthread_mutex_lock(&route->mutex);
     route->lease = lease;
-    route->owner = owner;
+    route->owner = route->is_closed ? NULL : owner;
     keeps &= is_ours && !route->is_closed;
     if (route->state == ROUTE_HERE && (!keeps || lease.term != route->term)) {
         route->state = ROUTE_LEAVING;

@@ -135,7 +135,7 @@ enum rc route_check_reachable(struct route *route, uint64_t patience_ms, struct 
 
 /* news.c */
 enum rc news_raise(struct shard_route *base, uint64_t *news, struct err *err);
-void news_spread(struct shard_route *base, uint64_t news, bool waits);
+void news_spread(struct shard_route *base, uint64_t news);
 void news_note_informed(struct cluster *cluster, uint64_t node, uint64_t shard, uint64_t news);
 
 /* peer.c: the connection on which this node sends to another. It has a thread of its own. */

@@ -26,6 +26,11 @@ bool keyring_set(struct keyring *keyring, enum account_key which, struct slice b
     return key != NULL;
 }
 
+enum rc keyring_check_current(const struct keyring *keyring, struct err *err)
+{
+    return keyring->source ? shard_check_copy(keyring->source, err) : RC_OK;
+}
+
 enum account_key keyring_find_signer(struct keyring *keyring, struct slice message,
                                      struct slice signature)
 {

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/signature.h"
+#include "shard/shard.h"
 
 #include <pthread.h>
 
@@ -18,6 +19,7 @@ enum account_key {
 struct keyring {
     pthread_rwlock_t lock;
     struct signing_key *keys[ACCOUNT_KEYS];
+    struct shard *source; /* In a cluster, the shard that they are copied from. Set at start. */
 };
 
 /* Set every key before the first use. */
@@ -26,6 +28,9 @@ void keyring_destroy(struct keyring *keyring);
 
 /* False, with nothing changed, if the text is not base64. */
 bool keyring_set(struct keyring *keyring, enum account_key which, struct slice base64);
+
+/* Fails while this node may have missed the rotation of a key. Call it before checking one. */
+enum rc keyring_check_current(const struct keyring *keyring, struct err *err);
 
 /* The key that made the signature; ACCOUNT_KEYS if none did. */
 enum account_key keyring_find_signer(struct keyring *keyring, struct slice message,

@@ -215,6 +215,7 @@ static enum rc dispatch(struct call *call)
     TRY(address_parse(call->exchange->request->path, &call->exchange->arena, &call->address,
                       &call->err));
     TRY(documents_check_catalog(call->service->documents, &call->err));
+    TRY(keyring_check_current(call->service->keys, &call->err));
     TRY(call_authenticate(call));
     call->verb = verb_of(call);
     struct route route = find_route(call);

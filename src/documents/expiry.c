@@ -40,7 +40,7 @@ static uint64_t next_look_ms(const struct waiting_line *line, uint64_t second, u
     if (line->lifetime == NEVER) {
         return NEVER;
     }
-    /* It can be overdue: the horizon stands still while the default is being changed. */
+    /* It can be overdue: the horizon stands still while the default is in doubt. */
     uint64_t due_ms = (second + line->lifetime) * SECOND_MS;
     return due_ms > now_ms ? due_ms : now_ms + SECOND_MS;
 }
@@ -124,7 +124,7 @@ void expiry_do_chores(struct range *range, struct turn *turn)
     range->state.expire_at_ms = NEVER;
     struct harvest harvest = {
         .range = range,
-        .space = {turn, &turn->batch, range_set_horizon(range->set, turn->now_ms), &turn->arena},
+        .space = {turn, &turn->batch, range_horizon(range, turn->now_ms), &turn->arena},
     };
     struct err err;
     if (find_expired(&harvest, &err) != RC_OK || remove_found(&harvest, &err) != RC_OK) {

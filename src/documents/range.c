@@ -1,5 +1,7 @@
 #include "documents/range.h"
 
+#include "documents/documents.h"
+
 struct range_set *range_set_new(size_t count)
 {
     struct range_set *set = mem_zeroed(1, sizeof *set + count * sizeof(struct range));
@@ -42,6 +44,7 @@ struct horizon range_set_horizon(struct range_set *set, uint64_t now_ms)
 void range_set_pass(struct range_set *set, struct horizon stored)
 {
     pthread_mutex_lock(&set->mutex);
+    set->default_ttl = TTL_UNSET;
     set->horizon.due_through = max_u64(set->horizon.due_through, stored.due_through);
     set->horizon.written_through = max_u64(set->horizon.written_through, stored.written_through);
     pthread_mutex_unlock(&set->mutex);
@@ -54,6 +57,13 @@ void range_set_use_ttl(struct range_set *set, int32_t default_ttl, uint64_t now_
     set->default_ttl = default_ttl;
     horizon_advance(&set->horizon, set->default_ttl, now_ms);
     pthread_mutex_unlock(&set->mutex);
+}
+
+struct horizon range_horizon(const struct range *range, uint64_t now_ms)
+{
+    struct err err;
+    bool knows_default = documents_check_catalog(range->home->documents, &err) == RC_OK;
+    return range_set_horizon(range->set, knows_default ? now_ms : 0);
 }
 
 struct range *range_set_find(struct range_set *set, struct slice place)

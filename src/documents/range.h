@@ -100,14 +100,19 @@ struct range_set *range_set_new(size_t count);
 struct range_set *range_set_share(struct range_set *set);
 void range_set_release(struct range_set *set); /* Accepts NULL. */
 
-/* Moves the horizon up to this time, and returns it. Any thread may call. */
+/* Moves the horizon up to this time, and returns it. For the catalog; others use range_horizon. */
 struct horizon range_set_horizon(struct range_set *set, uint64_t now_ms);
 
-/* Moves the horizon up to one that another node has stored. */
+/* Moves the horizon up to one that another node has stored. That node may have changed the default
+ * long ago, so the horizon then stands still until range_set_use_ttl. */
 void range_set_pass(struct range_set *set, struct horizon stored);
 
 /* The old default applies up to this time, and the new one from it on. For the catalog. */
 void range_set_use_ttl(struct range_set *set, int32_t default_ttl, uint64_t now_ms);
+
+/* The same as range_set_horizon, but nothing more expires while this node may have missed a change
+ * of the default. Read the time first. Any thread may call. */
+struct horizon range_horizon(const struct range *range, uint64_t now_ms);
 
 /* A place is an item's effective partition key and its id, or the start of those. */
 struct range *range_set_find(struct range_set *set, struct slice place);

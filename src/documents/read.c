@@ -18,7 +18,7 @@ static enum rc interpret(const struct shard_host *host, const struct range *rang
     if (record.ptr) {
         TRY(item_decode(record, out, err));
     }
-    if (!record.ptr || horizon_has_passed(range_set_horizon(range->set, host->wall_ms()), out)) {
+    if (!record.ptr || horizon_has_passed(range_horizon(range, host->wall_ms()), out)) {
         return err_set(err, RC_NOT_FOUND, "no item has this id and partition key");
     }
     return RC_OK;

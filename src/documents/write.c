@@ -353,7 +353,7 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
     }
     struct arena fetched = {0};
     struct staging staging = {
-        .space = {turn, &turn->batch, range_set_horizon(write->range->set, turn->now_ms), &fetched},
+        .space = {turn, &turn->batch, range_horizon(write->range, turn->now_ms), &fetched},
         .range = write->range,
         .container = write->container,
         .settings = &write->range->state.settings,

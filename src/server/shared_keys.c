@@ -153,5 +153,7 @@ enum rc shared_keys_open(const struct shard_host *host, struct server_keys *keys
 {
     static const struct tenant_type type = {
         .committed = committed, .follow = follow, .forms = &rotation_form, .form_count = 1};
-    return shard_open(host, SHARD_KEYS, &type, keys, &keys->shard, err);
+    TRY(shard_open(host, SHARD_KEYS, &type, keys, &keys->shard, err));
+    keys->cosmos.source = keys->shard;
+    return RC_OK;
 }

@@ -103,6 +103,7 @@ static enum rc add(struct claims *claims, const struct credential *credential, u
     struct grant grant;
     TRY(verify(claims, credential, now_ms, &grant, err));
     claims->space = grant.space;
+    claims->has_used_entity_key |= grant.entity[0] != '\0';
     claims->next_expiry_ms =
         min_u64(claims_are_empty(claims) ? NEVER : claims->next_expiry_ms, grant.expires_ms);
     struct scope *scope = scope_for(claims, &grant);
@@ -168,6 +169,12 @@ enum rc claims_check(const struct claims *claims, struct slice path, unsigned ne
     }
     buffer_free(&folded);
     return rights_check(rights, needed, path, err);
+}
+
+enum rc claims_check_current(const struct claims *claims, struct err *err)
+{
+    return claims->has_used_entity_key ? broker_check_access_rules(claims->space->broker, err)
+                                       : RC_OK;
 }
 
 bool claims_need_review(const struct claims *claims)

@@ -8,8 +8,9 @@ struct claims {
     const struct namespaces *namespaces;
     struct namespace *space; /* NULL until the first claim. */
     struct map by_scope;
-    uint64_t access_version; /* Of the broker's rules, when the claims were last reviewed. */
-    uint64_t next_expiry_ms; /* Wall time. Meaningless while there are none. */
+    uint64_t access_version;  /* Of the broker's rules, when the claims were last reviewed. */
+    bool has_used_entity_key; /* Unlike a namespace's keys, those can be withdrawn. */
+    uint64_t next_expiry_ms;  /* Wall time. Meaningless while there are none. */
 };
 
 enum rc claims_add_token(struct claims *claims, struct slice token, struct slice path,
@@ -24,6 +25,9 @@ static inline bool claims_are_empty(const struct claims *claims)
 /* Fails unless they give one of the needed rights over the path. */
 enum rc claims_check(const struct claims *claims, struct slice path, unsigned needed,
                      uint64_t now_ms, struct err *err);
+
+/* Fails while they may rest on a key whose withdrawal this node has missed. Cheap. */
+enum rc claims_check_current(const struct claims *claims, struct err *err);
 
 /* True if entities' keys have changed since the last review. Cheap. */
 bool claims_need_review(const struct claims *claims);

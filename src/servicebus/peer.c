@@ -118,7 +118,12 @@ static void close_links_without_rights(struct peer *peer, const char *why)
 
 void peer_review_keys(struct peer *peer)
 {
-    if (claims_need_review(&peer->claims)) {
+    struct err cause;
+    if (claims_check_current(&peer->claims, &cause) != RC_OK) {
+        LIST_EACH (node, &peer->links) {
+            link_fail(link_at(node), &cause);
+        }
+    } else if (claims_need_review(&peer->claims)) {
         close_links_without_rights(peer, "has expired, or its key has been changed or removed");
     }
 }

@@ -64,6 +64,7 @@ struct op_form {
     /* The node that sent it is gone. Zeroed `room` of this size is for an op that ends its wait. */
     void (*abandon)(void *tenant, void *op, void *room);
     size_t abandon_size;
+    bool ends_wait; /* It must reach the shard that has parked the other op, whatever its state. */
 };
 
 /* Defines submit_FUNCTION, for a form, from a tenant's own function. */

@@ -10,9 +10,9 @@ struct shard_route {
     void (*submit)(struct shard_route *route, struct shard_op *op);
 
     /* These two in a turn. The first numbers a piece of news, and the second tells the other nodes
-     * to read the shard again. If it `waits`, none serves from an older copy once it returns. */
+     * to read the shard again. None serves from an older copy once it returns. */
     enum rc (*raise_news)(struct shard_route *route, uint64_t *news, struct err *err);
-    void (*spread_news)(struct shard_route *route, uint64_t news, bool waits);
+    void (*spread_news)(struct shard_route *route, uint64_t news);
 
     /* The shard has been told to stop, and has. None of these ops has had any effect. */
     void (*stood_down)(struct shard_route *route, struct list *ops);

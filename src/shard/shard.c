@@ -165,7 +165,7 @@ static void spread_news(struct shard *shard, bool has_loaded)
     if (turn->failure.code == RC_OK &&
         shard->route->raise_news(shard->route, &news, &turn->failure) == RC_OK) {
         shard_note_news(shard, news);
-        shard->route->spread_news(shard->route, news, turn->has_news);
+        shard->route->spread_news(shard->route, news);
     }
 }
 

@@ -33,7 +33,13 @@ enum rc turn_scan_committed(struct turn *turn, const struct store_scan *scan, st
 {
     struct store_scan request = *scan;
     request.snapshot = turn->snapshot;
-    return store_scan(turn->store, &request, err) == RC_OK ? RC_OK : turn_fail(turn, err);
+    if (store_scan(turn->store, &request, err) != RC_OK) {
+        return turn_fail(turn, err);
+    }
+    if (turn->failure.code != RC_OK) {
+        *err = turn->failure; /* A visitor has stopped the scan short. */
+    }
+    return turn->failure.code;
 }
 
 enum rc turn_get(struct turn *turn, enum family family, struct slice key, struct slice *value,

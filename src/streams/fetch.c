@@ -27,8 +27,15 @@ static bool add_event(void *context, const struct log_change *change)
     return !is_full && fetch->from < fetch->state.next;
 }
 
+/* What is missing counts as trimmed, which a deposed primary of PostgreSQL must not get to say. */
 static enum rc skip_to_time(struct fetch_op *fetch, struct store *store, uint64_t wall_ms)
 {
+    uint64_t stored = 0;
+    TRY(log_last_position(store, NULL, fetch->state.range, &stored, &fetch->op.err));
+    if (stored < fetch->state.next) {
+        return err_set(&fetch->op.err, RC_UNAVAILABLE,
+                       "the hub has been deleted, or the store is behind the partition's node");
+    }
     return log_last_before(store, fetch->state.range, wall_ms, fetch->from, fetch->state.next,
                            &fetch->from, &fetch->op.err);
 }

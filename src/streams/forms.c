@@ -121,5 +121,5 @@ const struct op_form stream_forms[STREAM_FORMS] = {
                     .abandon = abandon_watch, .abandon_size = sizeof(struct leave_op)},
     [FORM_JOIN] = {sizeof(struct membership_op), submit_membership, carry_membership,
                    .abandon = abandon_membership, .abandon_size = sizeof(struct leave_op)},
-    [FORM_LEAVE] = {sizeof(struct leave_op), submit_leave, carry_leave},
+    [FORM_LEAVE] = {sizeof(struct leave_op), submit_leave, carry_leave, .ends_wait = true},
 };

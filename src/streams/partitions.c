@@ -21,6 +21,11 @@ static struct partition *partition_at(struct map_node *node)
     return node ? CONTAINER_OF(node, struct partition, by_id) : NULL;
 }
 
+struct partition *partition_look_up(const struct stream_shard *home, struct partition_id id)
+{
+    return partition_at(map_find(&home->partitions, KEY_OF(id)));
+}
+
 static struct partition *add(struct stream_shard *home, struct partition_id id, uint32_t range)
 {
     struct partition *partition = NEW(struct partition);
@@ -117,7 +122,7 @@ static void define(struct turn *turn, struct partition_id id, const struct hub_d
                    const struct publication *publication)
 {
     struct stream_shard *home = turn->tenant;
-    struct partition *partition = partition_at(map_find(&home->partitions, KEY_OF(id)));
+    struct partition *partition = partition_look_up(home, id);
     if (!partition) {
         partition = create(turn, id);
     }
@@ -212,15 +217,29 @@ static enum rc explain_absence(struct streams *streams, struct partition_id id, 
         "the partition's node does not know of the hub; all nodes need the same settings");
 }
 
+/* In this order: a copy counts as current only after it has been published. */
+bool partition_is_current(const struct partition *partition, const struct stream_shard *home)
+{
+    struct err err;
+    return shard_check_copy(partition->definer, &err) == RC_OK &&
+           atomic_load(&home->streams->version) == home->applied_version;
+}
+
 enum rc partition_find(struct turn *turn, struct partition_id id, struct partition **out,
                        struct err *err)
 {
     const struct stream_shard *home = turn->tenant;
-    *out = partition_at(map_find(&home->partitions, KEY_OF(id)));
-    if (!*out || !(*out)->is_defined) {
-        return explain_absence(home->streams, id, err);
+    for (;;) {
+        partitions_catch_up(turn);
+        *out = partition_look_up(home, id);
+        if (!*out || !(*out)->is_defined) {
+            return explain_absence(home->streams, id, err);
+        }
+        if (partition_is_current(*out, home)) {
+            return RC_OK;
+        }
+        TRY(shard_check_copy((*out)->definer, err));
     }
-    return shard_check_copy((*out)->definer, err);
 }
 
 void partition_touch(struct partition *partition, struct turn *turn)

@@ -171,10 +171,11 @@ static void cancel(struct list *list, struct turn *turn, const struct shard_op *
 static enum rc leave_partition(struct shard_op *op, struct turn *turn)
 {
     const struct leave_op *leave = CONTAINER_OF(op, struct leave_op, op);
-    struct partition *partition = NULL;
-    TRY(partition_find(turn, leave->partition, &partition, &op->err));
-    cancel(&partition->members, turn, (const struct shard_op *)leave->membership);
-    cancel(&partition->watches, turn, (const struct shard_op *)leave->watch);
+    struct partition *partition = partition_look_up(turn->tenant, leave->partition);
+    if (partition) {
+        cancel(&partition->members, turn, (const struct shard_op *)leave->membership);
+        cancel(&partition->watches, turn, (const struct shard_op *)leave->watch);
+    }
     return RC_OK;
 }
 

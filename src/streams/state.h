@@ -91,6 +91,13 @@ void partitions_unload(struct turn *turn);
 /* Creates, changes and deletes partitions to match what has been published. */
 void partitions_catch_up(struct turn *turn);
 
+/* NULL if there is none. Its definition may be out of date. */
+struct partition *partition_look_up(const struct stream_shard *home, struct partition_id id);
+
+/* Whether its definition is known to have every change that has been answered. */
+bool partition_is_current(const struct partition *partition, const struct stream_shard *home);
+
+/* Gives one whose definition is current. */
 enum rc partition_find(struct turn *turn, struct partition_id id, struct partition **out,
                        struct err *err);
 

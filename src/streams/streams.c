@@ -15,10 +15,9 @@ static void begin(struct turn *turn)
             return;
         }
         struct partition *partition = CONTAINER_OF(due, struct partition, trim_due);
-        struct err err;
-        if (shard_check_copy(partition->definer, &err) != RC_OK) {
-            heap_set(&home->trims, due,
-                     turn->now_ms + SECOND_MS); /* Its retention may have grown. */
+        if (!partition_is_current(partition, home)) {
+            /* Its retention may have grown. */
+            heap_set(&home->trims, due, turn->now_ms + SECOND_MS);
             continue;
         }
         heap_remove(&home->trims, due);

@@ -161,7 +161,7 @@ enum rc reading_open(struct reading *reading, struct documents *documents,
     const struct shard_host *host = documents_host(documents);
     struct range_set *set = container->ranges;
     *reading = (struct reading){container, places, host->store,
-                                .horizon = range_set_horizon(set, host->wall_ms())};
+                                .horizon = range_horizon(set->ranges, host->wall_ms())};
     struct range *first = range_set_find(set, places.first);
     reading->range_count = 1;
     while (first->ordinal + reading->range_count < set->count &&

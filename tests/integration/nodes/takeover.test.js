@@ -237,3 +237,27 @@ for (const signal of ["SIGKILL", "SIGSTOP"]) {
     }
   });
 }
+
+it("a node that sleeps through the end of a time to live expires nothing by it", async (t) => {
+  const nodes = new Nodes(t);
+  const [sleeper, other] = [await nodes.add(), await nodes.add()];
+  await untilSpread(other, [sleeper, other]);
+  const container = await createContainer(other, { defaultTtl: 1 });
+  const path = itemsPath(container);
+  await setAll(sleeper, path, "brief");
+
+  process.kill(sleeper.pid, "SIGSTOP");
+  try {
+    await untilSpread(other, [other]);
+    const { resource } = await container.read();
+    await container.replace({ ...resource, defaultTtl: undefined });
+    await setAll(other, path, "lasting");
+    await sleep(2500);
+  } finally {
+    process.kill(sleeper.pid, "SIGCONT");
+  }
+  await untilSpread(other, [sleeper, other]);
+  await eventually("it to be healthy", async () => (await healthOf(sleeper)).status === 200);
+  assert.deepEqual(await valuesAt(sleeper, path), ["lasting"]);
+  assert.deepEqual(await valuesAt(other, path), ["lasting"]);
+});
