@@ -143,7 +143,8 @@ export class Server {
 
   async #startOwners() {
     while (this.#owners.length < OWNERS) {
-      this.#owners.push(new Server({ ...this.#options, storeUrl: this.storeUrl }));
+      const options = { ...this.#options, engine: "postgresql", storeUrl: this.storeUrl };
+      this.#owners.push(new Server(options));
     }
     for (const owner of this.#owners.filter((each) => !each.#child)) {
       await owner.start();
