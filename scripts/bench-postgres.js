@@ -18,6 +18,8 @@ WHAT is one or more of:
 A run is ended after 15 minutes.`;
 
 const SETTINGS = { shared_buffers: "2GB", max_wal_size: "8GB" };
+// These are timed in a second pass, once the first has filled the cache.
+const CACHED_WORKLOADS = ["read", "query"];
 const DOCUMENT_SIZE = 1024;
 const GROWTH_SAMPLES = 12;
 const SECOND_MS = 1000;
@@ -103,8 +105,9 @@ function withServer(postgres, use) {
 
 async function bench(server, workload) {
   const args = ["--data", server.data, "--seconds", seconds, "--clients", clients, "--json"];
-  const printed = await output(BINARY, ["bench", workload, ...args], patience);
-  return { label: workload, ...JSON.parse(printed)[0] };
+  const passes = CACHED_WORKLOADS.includes(workload) ? [workload, workload] : [workload];
+  const printed = await output(BINARY, ["bench", ...passes, ...args], patience);
+  return { label: workload, ...JSON.parse(printed).at(-1) };
 }
 
 async function pgbench(url, operatorClass) {
