@@ -51,7 +51,7 @@ void cluster_hurry(struct cluster *cluster);
 
 /* rounds.c */
 enum rc rounds_join(struct cluster *cluster, struct err *err);
-void *rounds_run(void *cluster);
+void *rounds_run(void *context); /* The context is the cluster. */
 
 /* route.c: where the ops for one shard go. */
 enum route_state {
