@@ -50,7 +50,7 @@ async function usedMegabytes(server) {
 }
 
 it("gives the embedded engine's disk back", async (t) => {
-  const server = await startServer(t);
+  const server = await startServer(t, { engine: "embedded" });
   const aging = await openHub(server, { RetentionTime: "PT2S" });
   const deleted = await openHub(server);
   await sendMegabytes(deleted.producer, 80);
@@ -61,7 +61,7 @@ it("gives the embedded engine's disk back", async (t) => {
 });
 
 it("gives it back even if the server dies just after the deletion", async (t) => {
-  const server = await startServer(t);
+  const server = await startServer(t, { engine: "embedded" });
   const { hub, producer } = await openHub(server);
   await sendMegabytes(producer, 40);
   await producer.close();

@@ -65,7 +65,7 @@ export async function startServerWithSyncs(t, engine, { postgresSettings: settin
   const env = await syncs.install();
   t.after(() => syncs.restore());
   if (engine === "embedded") {
-    return { syncs, server: await startServer(t, { env }) };
+    return { syncs, server: await startServer(t, { engine, env }) };
   }
   const postgres = await Postgres.create({ env, settings });
   try {
