@@ -70,7 +70,7 @@ void streams_close(struct streams *streams)
     if (!streams) {
         return;
     }
-    for (size_t i = 0; i < streams->host->spread; i++) {
+    for (size_t i = 0; i < COUNT_OF(streams->shards); i++) {
         shard_close(streams->shards[i].shard);
     }
     for (struct list_node *node; (node = list_shift(&streams->publications));) {
