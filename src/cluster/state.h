@@ -162,6 +162,6 @@ void peers_stop(struct cluster *cluster);
 bool peer_send(struct peer *peer, struct flight *flight, uint64_t term);
 
 /* visitor.c: a connection on which another node sends to this one. It has a thread of its own. */
-void *visitors_listen(void *cluster);
+void *visitors_listen(void *context);
 void visitors_dismiss_absent(struct cluster *cluster); /* With the cluster's mutex held. */
 void visitors_stop(struct cluster *cluster);

@@ -79,10 +79,11 @@ static void send_answer(struct parcel *parcel)
     CARRY(&courier, op->is_returned);
     if (!op->is_returned) {
         carry_failure(&courier, &op->err);
-        CARRY(&courier, has_results);
-    }
-    if (!op->is_returned && has_results) {
-        form->carry_answer(&courier, op);
+        bool announced = has_results;
+        CARRY(&courier, announced);
+        if (has_results) {
+            form->carry_answer(&courier, op);
+        }
     }
     trunk_end_frame(trunk);
     pthread_mutex_unlock(&trunk->mutex);
