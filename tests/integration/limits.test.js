@@ -127,7 +127,8 @@ async function spendAllowance(server) {
 describe("when unfinished requests have spent the server's allowance of memory", () => {
   it("large work is refused, small work goes on, and the allowance comes back", async (t) => {
     const links = 60;
-    const server = await startServer(t);
+    // The messages must all come in one burst, which they need not from another node.
+    const server = await startServer(t, { engine: "embedded" });
     const path = itemsPath(await createContainer(server));
     const create = async (id, text) => {
       const options = { body: { id, pk: "p", text }, partitionKey: "p" };
