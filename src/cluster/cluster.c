@@ -59,10 +59,12 @@ static enum rc wait_for(struct cluster *cluster, enum rc (*check)(struct cluster
                         uint64_t timeout_ms, struct err *err)
 {
     uint64_t deadline_ms = clock_uptime_ms() + timeout_ms;
-    while (check(cluster, err) == RC_UNAVAILABLE && clock_uptime_ms() < deadline_ms) {
+    enum rc rc = check(cluster, err);
+    while (rc == RC_UNAVAILABLE && clock_uptime_ms() < deadline_ms) {
         cluster_wait(cluster, clock_uptime_ms() + POLL_MS);
+        rc = check(cluster, err);
     }
-    return check(cluster, err);
+    return rc;
 }
 
 static enum rc check_ready(struct cluster *cluster, struct err *err)

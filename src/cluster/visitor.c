@@ -79,7 +79,7 @@ static void send_answer(struct parcel *parcel)
     CARRY(&courier, op->is_returned);
     if (!op->is_returned) {
         carry_failure(&courier, &op->err);
-        bool announced = has_results;
+        bool announced = has_results; /* A copy, since CARRY may write to what it is given. */
         CARRY(&courier, announced);
         if (has_results) {
             form->carry_answer(&courier, op);

@@ -286,7 +286,7 @@ static void continue_build(struct range *range, struct turn *turn, bool must_flu
     enum rc rc = turn_scan_committed(turn, &scan, &err);
     arena_free(&step.arena);
     must_flush = must_flush || !step.more || build->index->tail.bytes >= MAX_TAIL_BYTES;
-    if (rc != RC_OK || turn->failure.code != RC_OK || !must_flush) {
+    if (rc != RC_OK || !must_flush) {
         return;
     }
     struct index *next = flushed(range, build->index, turn);

@@ -1,6 +1,7 @@
 /* Stored forms; every number is a varint.
- *   state:   last position, trimmed through, written bytes, segment start bytes, segment start
- * time, last entry's time entry:   first position, commit time, then each change with its length
+ *   state:   last position, trimmed through, written bytes, segment start bytes,
+ *            segment start time, last entry's time
+ *   entry:   first position, commit time, then each change with its length
  *   segment: time and written bytes at its end */
 #include "shard/log.h"
 
