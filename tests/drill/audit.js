@@ -3,8 +3,13 @@
 // Besides what the messaging SDKs mark as retryable. After a lost lock, the message comes again.
 const WORTH_RETRYING = new Set([503, "ECONNRESET", "EPIPE", "ETIMEDOUT", "MessageLockLost"]);
 
-// The messaging SDKs' words for a connection that was closed under it.
-const LOST_CONNECTION = /^(Failed to connect|Unknown error (encountered|occurred on the AMQP))/;
+// The messaging SDKs' words for a connection that was closed under them. They mark a failed read of
+// such a socket as retryable, and have no code for a failed write.
+const LOST_CONNECTION = [
+  /^Failed to connect/,
+  /^Unknown error (encountered|occurred on the AMQP)/,
+  /\bwrite EPIPE$/,
+];
 
 /** What load.js tells, by kind. Each list is in the order of its facts' `atMs`. */
 export function emptyHistory() {
@@ -103,7 +108,8 @@ function* withdrawnEvents({ eventRead }, { partitions }) {
 
 function* lastingErrors({ failed }) {
   for (const { strand, code, retryable, message } of failed) {
-    if (!retryable && !WORTH_RETRYING.has(code) && !LOST_CONNECTION.test(message)) {
+    const lostConnection = LOST_CONNECTION.some((words) => words.test(message));
+    if (!retryable && !WORTH_RETRYING.has(code) && !lostConnection) {
       yield `${strand} got an error that is not worth retrying: ${code}, ${message}`;
     }
   }

@@ -14,7 +14,12 @@ function goodRun() {
     completed: [{ number: 2, atMs: 21 }],
     published: [3, 5].map((number) => ({ partitionId: "0", number })),
     eventRead: [{ partitionId: "0", sequenceNumber: 1, number: 4 }],
-    failed: [{ code: 503 }, { code: "ServiceBusy", retryable: true }],
+    failed: [
+      { code: 503 },
+      { code: "ServiceBusy", retryable: true },
+      { code: "GeneralError", message: "EPIPE: write EPIPE" },
+      { code: "GeneralError", message: "GeneralError: EPIPE: write EPIPE" },
+    ],
   };
   const writers = ["a", "b"].map((address, term) => ({ shard: 1, term, address }));
   const end = { counters: { c: 1 }, records: [1], partitions: { 0: [3, 4, 5] }, writers };
