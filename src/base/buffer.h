@@ -29,6 +29,13 @@ static inline void buffer_append(struct buffer *buffer, struct slice bytes)
     }
 }
 
+/* The bytes must not point into the buffer. */
+static inline void buffer_set(struct buffer *buffer, struct slice bytes)
+{
+    buffer->len = 0;
+    buffer_append(buffer, bytes);
+}
+
 static inline void buffer_text(struct buffer *buffer, const char *text)
 {
     buffer_append(buffer, slice_from(text));

@@ -18,9 +18,6 @@ void documents_close(struct documents *documents);
 
 const struct shard_host *documents_host(const struct documents *documents);
 
-/* This incarnation of this region. */
-uint32_t documents_origin(const struct documents *documents);
-
 /* Call before looking anything up. It fails from a failed commit of the catalog until that has
  * loaded again, since the commit may have happened, and revoked a permission, say; and likewise
  * while this node may have missed news of it. */
@@ -52,7 +49,8 @@ struct catalog_op {
     struct resource *definition;
 };
 
-/* Set op.reply_to and op.done first. Deleting a resource deletes all that is in it. */
+/* Set op.reply_to and op.done first. Deleting a resource deletes all that is in it. Where there are
+ * several regions, the first of them makes the change. */
 void documents_change_catalog(struct documents *documents, struct catalog_op *change);
 
 /* Gets the range ready to be searched, if it is not yet. Blocks. */

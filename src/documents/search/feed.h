@@ -1,12 +1,21 @@
-/* feed.h: a range's change feed. Positions are those of its log. */
+/* feed.h: a range's change feed. Positions are those of its log, which differs between regions. */
 #pragma once
 
 #include "documents/search/reading.h"
 
+/* Where a reader has got to, in a form that any region of the account can go on from. */
+struct feed_place {
+    uint32_t origin; /* Under which that region's log was last written. */
+    uint64_t position;
+    /* The vector of what the reader had been through when it last caught up. Another region starts
+     * from there. Empty for an account of one region. */
+    struct slice passed;
+};
+
 enum feed_start {
     FEED_FROM_BEGINNING,
     FEED_FROM_NOW,
-    FEED_FROM_POSITION
+    FEED_FROM_PLACE
 };
 
 struct feed_page {
@@ -25,7 +34,8 @@ struct feed_page {
     void *clock;
 
     /* Both: where to go on from, and then where the page ended. */
-    uint64_t position;
+    struct feed_place place;
+    struct arena *arena; /* For its vector. */
 
     /* Results. Rows are appended to `rows`, with json_write_separator before each. */
     struct buffer *rows;

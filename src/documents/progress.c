@@ -1,0 +1,42 @@
+#include "documents/progress.h"
+
+bool progress_is_everywhere(const struct progress *progress, struct region_view view,
+                            struct version_name name)
+{
+    for (uint32_t member = 0; member < view.member_span; member++) {
+        if (view_has_peer(view, member) &&
+            !vector_covers(buffer_slice(&progress->reported[member]), name)) {
+            return false;
+        }
+    }
+    return vector_covers(buffer_slice(&progress->held), name);
+}
+
+void progress_note_report(struct progress *progress, uint32_t member, struct slice vector)
+{
+    buffer_set(&progress->reported[member], vector);
+}
+
+struct judge {
+    const struct progress *progress;
+    struct region_view view;
+};
+
+static bool is_everywhere(const void *context, struct version_name name)
+{
+    const struct judge *judge = context;
+    return progress_is_everywhere(judge->progress, judge->view, name);
+}
+
+void progress_fold(struct progress *progress, struct region_view view)
+{
+    vector_fold(&progress->held, is_everywhere, &(struct judge){progress, view});
+}
+
+void progress_free(struct progress *progress)
+{
+    buffer_free(&progress->held);
+    for (size_t i = 0; i < MAX_REGIONS; i++) {
+        buffer_free(&progress->reported[i]);
+    }
+}
