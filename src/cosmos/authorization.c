@@ -104,7 +104,7 @@ static enum rc check_token(struct call *call, struct slice token)
      */
     if (!slice_is_alphanumeric_or(claims, ".") ||
         keyring_find_signer(call->service->keys, claims, signature) != ACCOUNT_KEY_PRIMARY ||
-        take_number(&claims) != documents_origin(documents)) {
+        take_number(&claims) != documents_account_id(documents)) {
         return err_set(&call->err, RC_UNAUTHORIZED,
                        "the resource token is not this account's, or its key has been rotated");
     }
@@ -168,8 +168,8 @@ enum rc call_write_permission(struct call *call, struct buffer *out,
     TRY(call_token_lifetime(call, &seconds));
     TRY(call_find_grant(call, permission, &container));
     char *claims =
-        mem_printf("%" PRIu32 ".%" PRIu32 ".%" PRIu64 ".%" PRIu32 ".%" PRIu64,
-                   documents_origin(call->service->documents), permission->number,
+        mem_printf("%" PRIu64 ".%" PRIu32 ".%" PRIu64 ".%" PRIu32 ".%" PRIu64,
+                   documents_account_id(call->service->documents), permission->number,
                    permission->version.number, container, clock_wall_ms() / SECOND_MS + seconds);
     resource_write_json(out, permission);
     out->len--;

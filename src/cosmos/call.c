@@ -133,7 +133,7 @@ void call_reply_session(struct call *call, const struct range *range, uint64_t p
     buffer_text(out, ":1#");
     buffer_decimal(out, position);
     buffer_byte(out, '#');
-    buffer_decimal(out, documents_origin(call->service->documents));
+    buffer_decimal(out, 0);
     buffer_byte(out, '=');
     buffer_decimal(out, position);
 

@@ -25,11 +25,12 @@ static enum rc read_start(struct call *call, struct feed_page *page)
         return RC_OK;
     }
     uint64_t origin = 0;
-    page->start = FEED_FROM_POSITION;
-    if (!slice_to_u64(slice_cut(&etag, '='), &origin) || !slice_to_u64(etag, &page->position) ||
-        origin != documents_origin(call->service->documents)) {
+    page->start = FEED_FROM_PLACE;
+    if (!slice_to_u64(slice_cut(&etag, '='), &origin) ||
+        !slice_to_u64(etag, &page->place.position)) {
         return err_set(&call->err, RC_INVALID, "the continuation is not one of this account's");
     }
+    page->place.origin = (uint32_t)origin;
     return RC_OK;
 }
 
@@ -52,8 +53,8 @@ static enum rc reply_with_changes(struct call *call)
     feed_reply(call, nothing_new ? HTTP_STATUS_NOT_MODIFIED : HTTP_STATUS_OK, page->row_count,
                SLICE_NONE);
     buffer_printf(http_reply_open_header(call->exchange, "etag"), "\"%" PRIu32 "=%" PRIu64 "\"",
-                  documents_origin(call->service->documents), page->position);
-    call_reply_session(call, page->range, page->position);
+                  page->place.origin, page->place.position);
+    call_reply_session(call, page->range, page->place.position);
     return call_reply_end(call);
 }
 
@@ -75,6 +76,7 @@ enum rc items_changes(struct call *call)
         .should_pause = limits->should_pause,
         .clock = limits->clock,
         .rows = limits->rows,
+        .arena = &call->exchange->arena,
     };
     if (!state->page.all_versions && !slice_is_nocase(mode, "Incremental Feed")) {
         return err_unsupported(&call->err, "the change feed mode '%.*s'", SLICE_ARG(mode));

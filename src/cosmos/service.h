@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cosmos/keyring.h"
-#include "documents/documents.h"
+#include "documents/account.h"
 #include "http/server.h"
 
 struct cosmos_service {

@@ -1,6 +1,6 @@
 #include "base/machine.h"
 #include "documents/cache.h"
-#include "documents/state.h"
+#include "documents/catalog/catalog.h"
 #include "documents/writer.h"
 
 enum {
@@ -29,7 +29,8 @@ enum rc documents_open(const struct shard_host *host, struct documents_config co
     documents->config = config;
     documents->cache = item_cache_new(machine_memory() / CACHE_SHARE_DIVISOR);
     mirrors_init(&documents->mirrors, host);
-    pthread_rwlock_init(&documents->published_lock, NULL);
+    pthread_mutex_init(&documents->links_mutex, NULL);
+    pthread_rwlock_init(&documents->published.lock, NULL);
     if (open_shards(documents, err) != RC_OK) {
         documents_close(documents);
         return err->code;
@@ -49,20 +50,17 @@ void documents_close(struct documents *documents)
         range_shard_forget_all(&documents->item_shards[i]);
     }
     mirrors_destroy(&documents->mirrors);
-    directory_clear(&documents->published);
+    directory_clear(&documents->published.directory);
+    buffer_free(&documents->published.held);
+    pthread_mutex_destroy(&documents->links_mutex);
     item_cache_free(documents->cache);
-    pthread_rwlock_destroy(&documents->published_lock);
+    pthread_rwlock_destroy(&documents->published.lock);
     free(documents);
 }
 
 const struct shard_host *documents_host(const struct documents *documents)
 {
     return documents->host;
-}
-
-uint32_t documents_origin(const struct documents *documents)
-{
-    return documents->origin;
 }
 
 struct range_shard *documents_item_shard(struct documents *documents, uint32_t number)
@@ -73,7 +71,7 @@ struct range_shard *documents_item_shard(struct documents *documents, uint32_t n
 
 enum rc documents_check_catalog(const struct documents *documents, struct err *err)
 {
-    if (atomic_load(&documents->published_is_in_doubt)) {
+    if (atomic_load(&documents->published.is_in_doubt)) {
         return err_set(err, RC_UNAVAILABLE, "the catalog is reloading after a store failure");
     }
     return shard_check_copy(documents->catalog_shard, err);
@@ -84,28 +82,28 @@ static struct resource *share_and_unlock(struct documents *documents, struct res
     if (found) {
         resource_share(found);
     }
-    pthread_rwlock_unlock(&documents->published_lock);
+    pthread_rwlock_unlock(&documents->published.lock);
     return found;
 }
 
 struct resource *documents_find(struct documents *documents, uint32_t number)
 {
-    pthread_rwlock_rdlock(&documents->published_lock);
-    return share_and_unlock(documents, directory_find(&documents->published, number));
+    pthread_rwlock_rdlock(&documents->published.lock);
+    return share_and_unlock(documents, directory_find(&documents->published.directory, number));
 }
 
 struct resource *documents_find_named(struct documents *documents, uint32_t parent,
                                       enum resource_kind kind, struct slice name)
 {
-    pthread_rwlock_rdlock(&documents->published_lock);
-    return share_and_unlock(documents,
-                            directory_find_named(&documents->published, parent, kind, name));
+    pthread_rwlock_rdlock(&documents->published.lock);
+    return share_and_unlock(
+        documents, directory_find_named(&documents->published.directory, parent, kind, name));
 }
 
 struct resource_list documents_list(struct documents *documents, uint32_t parent)
 {
-    pthread_rwlock_rdlock(&documents->published_lock);
-    struct resource_list list = directory_list(&documents->published, parent);
-    pthread_rwlock_unlock(&documents->published_lock);
+    pthread_rwlock_rdlock(&documents->published.lock);
+    struct resource_list list = directory_list(&documents->published.directory, parent);
+    pthread_rwlock_unlock(&documents->published.lock);
     return list;
 }

@@ -31,6 +31,18 @@ void expiry_restart(struct range *range, uint64_t now_ms)
     memset(state->expired_before, 0, sizeof state->expired_before);
 }
 
+void expiry_note_version(struct range *range, const struct version *version)
+{
+    struct range_state *state = &range->state;
+    uint64_t expires_ms = version_expires_ms(version, state->settings.default_ttl);
+    state->expire_at_ms = min_u64(state->expire_at_ms, expires_ms);
+    /* One from another region can be older than all that were written here. */
+    for (size_t i = 0; i < COUNT_OF(state->expired_before); i++) {
+        state->expired_before[i] =
+            min_u64(state->expired_before[i], version->written_ms / SECOND_MS);
+    }
+}
+
 /* When to come back for the item whose term has this second. */
 static uint64_t next_look_ms(const struct waiting_line *line, uint64_t second, uint64_t now_ms)
 {
@@ -69,7 +81,7 @@ static enum rc find_in_line(struct harvest *harvest, const struct index_view *vi
     key_add(&first, line->index, TERM_INDEX_SIZE);
     key_add(&first, *line->starts_at, SECONDS_SIZE);
     key_add(&end, line->index + 1, TERM_INDEX_SIZE);
-    /* No later write gets an earlier term, so the removed ones need never be passed again. */
+    /* No later write here gets an earlier term, so the removed ones need never be passed again. */
     *line->starts_at = horizon_earliest_write_ms(harvest->space.horizon) / SECOND_MS;
     struct index_scan scan = {
         .terms = {key_slice(&first), key_slice(&end)},
@@ -110,7 +122,7 @@ static enum rc remove_found(struct harvest *harvest, struct err *err)
          i++) {
         /* Looking at an expired item is what removes it. */
         struct item_address address = {harvest->range, harvest->keys[i]};
-        struct stored_item item;
+        struct holding item;
         TRY(workspace_get_item(space, address, &item, err));
     }
     return RC_OK;

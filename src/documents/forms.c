@@ -1,5 +1,6 @@
 #include "documents/forms.h"
 
+#include "base/atomic.h"
 #include "documents/read.h"
 #include "documents/state.h"
 #include "documents/write.h"
@@ -51,19 +52,45 @@ static void release_definition(void *op)
     resource_release(((struct catalog_op *)op)->definition);
 }
 
-DEFINE_SUBMIT(documents_change_catalog)
+static void carry_account_request(struct courier *courier, void *op)
+{
+    struct account_op *request = op;
+    CARRY(courier, request->action);
+    carry_slice(courier, &request->argument);
+}
 
-const struct op_form catalog_form = {sizeof(struct catalog_op), submit_documents_change_catalog,
-                                     carry_catalog_change, carry_catalog_result,
-                                     .release = release_definition};
+static void carry_survey(struct courier *courier, void *op)
+{
+    struct link_survey *survey = &((struct account_op *)op)->survey;
+    CARRY(courier, survey->informed);
+    for (size_t i = 0; i < MAX_REGIONS; i++) {
+        CARRY(courier, survey->links[i].is_connected);
+        CARRY(courier, survey->links[i].has_caught_up);
+        CARRY(courier, survey->links[i].is_drained);
+        CARRY(courier, survey->links[i].lag_ms);
+    }
+}
+
+DEFINE_SUBMIT(documents_change_catalog_here)
+DEFINE_SUBMIT(account_op_submit)
+
+const struct op_form catalog_forms[CATALOG_FORMS] = {
+    [FORM_CHANGE_RESOURCE] = {sizeof(struct catalog_op), submit_documents_change_catalog_here,
+                              carry_catalog_change, carry_catalog_result,
+                              .release = release_definition},
+    [FORM_ACCOUNT] = {sizeof(struct account_op), submit_account_op_submit, carry_account_request,
+                      carry_survey},
+};
+
+const struct op_form *const catalog_op_form = &catalog_forms[FORM_CHANGE_RESOURCE];
 
 /* Ranges */
 
-static enum rc find_container(struct documents *documents, uint32_t number, uint64_t version,
+static enum rc find_container(struct documents *documents, uint32_t number, uint64_t position,
                               const struct resource **out, struct err *err)
 {
     TRY(documents_check_catalog(documents, err));
-    if (atomic_load(&documents->published_position) < version) {
+    if (atomic_load(&documents->published.position) < position) {
         return err_set(err, RC_UNAVAILABLE, "the range's node has yet to hear of its container");
     }
     *out = documents_find(documents, number);
@@ -76,7 +103,7 @@ static bool carry_range(struct courier *courier, const struct resource **contain
 {
     if (!courier_takes(courier)) {
         put_varint(courier->out, (*container)->number);
-        put_varint(courier->out, (*container)->version.number);
+        put_varint(courier->out, (*container)->position);
         put_varint(courier->out, (*range)->ordinal);
         return true;
     }
@@ -90,13 +117,28 @@ static bool carry_range(struct courier *courier, const struct resource **contain
     return true;
 }
 
+/* So that the node that asked can make and judge session tokens. */
+static void carry_session_numbers(struct courier *courier, struct range *range)
+{
+    size_t count = documents_view(range->home->documents).member_span;
+    CARRY(courier, count);
+    for (size_t i = 0; i < min_u64(count, MAX_REGIONS); i++) {
+        uint64_t held = atomic_load(&range->held_numbers[i]);
+        uint64_t shown = atomic_load(&range->shown_numbers[i]);
+        CARRY(courier, held);
+        CARRY(courier, shown);
+        atomic_raise(&range->shown_numbers[i], shown);
+        atomic_raise(&range->held_numbers[i], held);
+    }
+}
+
 static void put_operation(struct courier *courier, struct item_operation *operation)
 {
     struct buffer patch = {0};
     if (operation->action == ITEM_PATCH) {
         json_write(&patch, operation->patch_source);
     }
-    put_sized(courier->out, item_place(operation->address));
+    put_sized(courier->out, record_name(operation->address));
     put_sized(courier->out, patch.len > 0 ? buffer_slice(&patch) : operation->draft.body);
     buffer_free(&patch);
 }
@@ -104,8 +146,7 @@ static void put_operation(struct courier *courier, struct item_operation *operat
 static enum rc take_operation(struct courier *courier, const struct item_write *write,
                               struct item_operation *operation)
 {
-    struct slice key = item_key(write->range, take_sized(&courier->in), courier->arena);
-    operation->address = (struct item_address){write->range, key};
+    operation->address = record_address(write->range, take_sized(&courier->in), courier->arena);
     return item_operation_restore(write->container, take_sized(&courier->in), courier->arena,
                                   operation);
 }
@@ -143,6 +184,7 @@ static void carry_version(struct courier *courier, struct item_operation *operat
         return;
     }
     struct version version = operation->version;
+    version.seen = SLICE_NONE;
     version.body = has_sent_body ? SLICE("") : version.body;
     version_put(courier->out, &version);
 }
@@ -151,6 +193,7 @@ static void carry_written(struct courier *courier, void *op)
 {
     struct item_write *write = op;
     courier_unload_into(courier, &write->arena);
+    carry_session_numbers(courier, write->range);
     for (size_t i = 0; i < write->count; i++) {
         struct item_operation *operation = write->operations[i];
         CARRY(courier, operation->state);
@@ -196,7 +239,9 @@ static void carry_opening(struct courier *courier, void *op)
 
 static void carry_opened(struct courier *courier, void *op)
 {
-    CARRY(courier, ((struct opening_op *)op)->follows_policy);
+    struct opening_op *opening = op;
+    CARRY(courier, opening->follows_policy);
+    carry_session_numbers(courier, opening->range);
 }
 
 static void submit_opening(void *home, void *op)
@@ -219,10 +264,90 @@ static void carry_clearing(struct courier *courier, void *op)
 
 DEFINE_SUBMIT(range_submit_clearing)
 
+/* Replication */
+
+static void carry_merge(struct courier *courier, void *op)
+{
+    struct range_merge *merge = op;
+    if (carry_range(courier, &merge->container, &merge->range, &merge->op.err)) {
+        CARRY(courier, merge->member);
+        CARRY(courier, merge->subscription);
+        carry_slice(courier, &merge->pieces);
+        carry_slice(courier, &merge->held);
+        carry_slice(courier, &merge->resume);
+    }
+}
+
+static void carry_merged(struct courier *courier, void *op)
+{
+    struct range_merge *merge = op;
+    courier_unload_into(courier, &merge->arena);
+    carry_slice(courier, &merge->held);
+    carry_slice(courier, &merge->resume);
+    CARRY(courier, merge->taken);
+    CARRY(courier, merge->origin);
+    carry_session_numbers(courier, merge->range);
+}
+
+static void submit_merge(void *home, void *op)
+{
+    (void)home;
+    range_merge_submit(op);
+}
+
+static void release_merge(void *op)
+{
+    resource_release((struct resource *)((struct range_merge *)op)->container);
+}
+
+static uint32_t index_of(const struct range_shard *home)
+{
+    return (uint32_t)(home - home->documents->item_shards);
+}
+
+static void carry_watch(struct courier *courier, void *op)
+{
+    struct shard_watch *watch = op;
+    CARRY(courier, watch->waits);
+    CARRY(courier, watch->epoch);
+    CARRY(courier, watch->changes);
+}
+
+static void carry_watched(struct courier *courier, void *op)
+{
+    struct shard_watch *watch = op;
+    courier_unload_into(courier, &watch->arena);
+    carry_watch(courier, watch);
+    CARRY(courier, watch->is_complete);
+    carry_slice(courier, &watch->ranges);
+}
+
+static void submit_watch(void *home, void *op)
+{
+    shard_watch_submit(((struct range_shard *)home)->documents, index_of(home), op);
+}
+
+static void carry_peer_clock(struct courier *courier, void *op)
+{
+    struct peer_clock *clock = op;
+    CARRY(courier, clock->member);
+    CARRY(courier, clock->wall_ms);
+}
+
+static void submit_peer_clock(void *home, void *op)
+{
+    peer_clock_submit(((struct range_shard *)home)->documents, index_of(home), op);
+}
+
 const struct op_form range_forms[RANGE_FORMS] = {
     [FORM_WRITE_ITEMS] = {sizeof(struct item_write), submit_write, carry_write, carry_written,
                           offsetof(struct item_write, arena), .release = release_write},
     [FORM_OPEN_RANGE] = {sizeof(struct opening_op), submit_opening, carry_opening, carry_opened,
                          .release = release_opening},
     [FORM_CLEAR_RANGE] = {sizeof(struct clearing_op), submit_range_submit_clearing, carry_clearing},
+    [FORM_MERGE] = {sizeof(struct range_merge), submit_merge, carry_merge, carry_merged,
+                    offsetof(struct range_merge, arena), .release = release_merge},
+    [FORM_WATCH] = {sizeof(struct shard_watch), submit_watch, carry_watch, carry_watched,
+                    offsetof(struct shard_watch, arena)},
+    [FORM_PEER_CLOCK] = {sizeof(struct peer_clock), submit_peer_clock, carry_peer_clock},
 };

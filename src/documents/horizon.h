@@ -1,6 +1,7 @@
 /* horizon.h: which of a container's items have expired.
  * The clock and the default time to live move the horizon, and only ever forwards. So what has once
- * expired stays so, whatever becomes of either, and need not have been removed yet. */
+ * expired stays so, whatever becomes of either, and need not have been removed yet. The exception
+ * is range_set_agree. */
 #pragma once
 
 #include "documents/version.h"

@@ -4,14 +4,15 @@
 
 #include <endian.h>
 
-/* A child id, from the top: kind (4 bits), origin (12), number (40), range ordinal (8). */
+/* A child id, from the top: kind (4 bits), number (48), member (4), range ordinal (8). */
 enum {
-    ORDINAL_BITS = 8,
-    ORIGIN_SHIFT = 48,
-    ORIGIN_MASK = 0xFFF,
+    NUMBER_SHIFT = ORDINAL_BITS + MEMBER_BITS,
     KIND_SHIFT = 60,
+    KIND_CONFLICT = 4,
     KIND_RANGE = 5,
 };
+
+static const uint64_t BELOW_KIND = ((uint64_t)1 << KIND_SHIFT) - 1;
 
 /* Sets a container apart from a user. */
 static const uint32_t CONTAINER_BIT = (uint32_t)1 << 31;
@@ -24,8 +25,13 @@ struct rid_bytes {
 
 uint64_t rid_child_of_item(struct version_name created, uint32_t range_ordinal)
 {
-    uint64_t origin = created.origin & ORIGIN_MASK;
-    return origin << ORIGIN_SHIFT | created.number << ORDINAL_BITS | range_ordinal;
+    uint64_t member = origin_member(created.origin);
+    return (created.number << NUMBER_SHIFT | member << ORDINAL_BITS | range_ordinal) & BELOW_KIND;
+}
+
+uint64_t rid_child_of_conflict(struct version_name loser, uint32_t range_ordinal)
+{
+    return (uint64_t)KIND_CONFLICT << KIND_SHIFT | rid_child_of_item(loser, range_ordinal);
 }
 
 uint64_t rid_child_of_range(uint32_t range_ordinal)

@@ -19,14 +19,16 @@ struct rid {
 };
 
 uint64_t rid_child_of_item(struct version_name created, uint32_t range_ordinal);
+uint64_t rid_child_of_conflict(struct version_name loser, uint32_t range_ordinal);
 uint64_t rid_child_of_range(uint32_t range_ordinal);
 
 void rid_write(struct buffer *out, struct rid rid, enum rid_level level);
 bool rid_parse(struct slice text, enum rid_level level, struct rid *out);
 
-/* A range's ordinal is part of its items' resource ids. */
+/* A range's ordinal is part of its items' and conflicts' resource ids, as their last bits. */
 enum {
-    MAX_RANGES_PER_CONTAINER = 256
+    ORDINAL_BITS = 8,
+    MAX_RANGES_PER_CONTAINER = 1 << ORDINAL_BITS
 };
 
 /* Appends the ETag of a write to a range, without its quotes. */

@@ -54,7 +54,7 @@ static enum rc parse_change(const struct range *range, const struct item_change 
                             const struct json *new_body, struct arena *arena,
                             struct parsed_change *out, struct err *err)
 {
-    out->update = (struct index_update){change->place, change->version.position};
+    out->update = (struct index_update){change_place(change), change->version.position};
     if (change->replaced.len > 0) {
         TRY(item_decode(change->replaced, &out->old_version, err));
         TRY(item_parse(&out->old_version, arena, &out->bodies[0], err));
@@ -91,8 +91,8 @@ enum rc indexing_apply(struct range *range, struct turn *turn, const struct item
     bool had_usual_paths = stored_index(range)->usual.chosen;
     size_t tail_bytes = indexing_tail_bytes(range);
     *terms = index_update(range->index, &parsed.update, scratch);
-    if (build->index &&
-        (build->complete || slice_compare(change->place, buffer_slice(&build->next_place)) < 0)) {
+    if (build->index && (build->complete || slice_compare(change_place(change),
+                                                          buffer_slice(&build->next_place)) < 0)) {
         index_update(build->index, &parsed.update, scratch);
     }
     turn->other_bytes += indexing_tail_bytes(range) - tail_bytes;
@@ -119,10 +119,10 @@ static bool replay_change(void *context, const struct log_change *logged)
     struct item_change change;
     struct parsed_change parsed;
     replay->rc = item_change_decode(logged->bytes, &change, replay->err);
-    if (replay->rc == RC_OK) {
-        replay->rc =
-            parse_change(replay->range, &change, NULL, &replay->arena, &parsed, replay->err);
+    if (replay->rc != RC_OK || !change.alters_item) {
+        return replay->rc == RC_OK;
     }
+    replay->rc = parse_change(replay->range, &change, NULL, &replay->arena, &parsed, replay->err);
     if (replay->rc == RC_OK) {
         index_update(replay->index, &parsed.update, &replay->scratch);
     }
@@ -237,10 +237,10 @@ static bool add_to_build(void *context, struct slice key, struct slice record)
     struct build_step *step = context;
     struct range *range = step->range;
     struct index_build *build = &range->state.build;
-    struct item_change change = {.place = slice_after(key, KEY_PREFIX_SIZE)};
+    struct item_change change = {.name = slice_after(key, KEY_RANGE_SIZE)};
     if (step->bytes >= BUILD_STEP_BYTES) {
         build->next_place.len = 0;
-        buffer_append(&build->next_place, change.place);
+        buffer_append(&build->next_place, change_place(&change));
         step->more = true;
         return false;
     }

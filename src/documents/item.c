@@ -6,6 +6,12 @@ struct slice item_key(const struct range *range, struct slice place, struct aren
     return key_join(arena, key_slice(&prefix), place);
 }
 
+struct item_address record_address(struct range *range, struct slice name, struct arena *arena)
+{
+    struct short_key prefix = key_of_range(range->id);
+    return (struct item_address){range, key_join(arena, key_slice(&prefix), name)};
+}
+
 enum rc item_locate(const struct resource *container, const struct partition *partition,
                     struct slice id, struct arena *arena, struct item_address *out, struct err *err)
 {

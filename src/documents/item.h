@@ -24,6 +24,20 @@ static inline struct slice item_place(struct item_address address)
     return slice_after(address.key, KEY_PREFIX_SIZE);
 }
 
+/* A range replicates its items, and hidden records such as conflicts, which have addresses too.
+ * The name of either is its key's kind and its place. */
+static inline struct slice record_name(struct item_address address)
+{
+    return slice_after(address.key, KEY_RANGE_SIZE);
+}
+
+static inline bool names_item(struct slice name)
+{
+    return name.len > 0 && name.ptr[0] == KEY_ITEM;
+}
+
+struct item_address record_address(struct range *range, struct slice name, struct arena *arena);
+
 /* The last part of its _rid. */
 static inline uint64_t item_number(const struct range *range, const struct version *version)
 {
@@ -46,7 +60,7 @@ struct item_draft {
 enum rc item_draft_make(const struct resource *container, const struct json *item,
                         struct arena *arena, struct item_draft *out, struct err *err);
 
-/* The visible version in a stored record, which it points into. */
+/* The version in a stored record, which it points into. */
 enum rc item_decode(struct slice record, struct version *out, struct err *err);
 
 /* Its body as a tree in the arena. */

@@ -1,8 +1,9 @@
 #include "documents/range.h"
 
+#include "base/atomic.h"
 #include "documents/documents.h"
 
-struct range_set *range_set_new(size_t count)
+struct range_set *range_set_new(uint32_t container, size_t count)
 {
     struct range_set *set = mem_zeroed(1, sizeof *set + count * sizeof(struct range));
     set->references = 1;
@@ -11,6 +12,7 @@ struct range_set *range_set_new(size_t count)
     for (uint32_t i = 0; i < count; i++) {
         set->ranges[i].set = set;
         set->ranges[i].ordinal = i;
+        set->ranges[i].id.range = range_number(container, i);
     }
     return set;
 }
@@ -50,6 +52,14 @@ void range_set_pass(struct range_set *set, struct horizon stored)
     pthread_mutex_unlock(&set->mutex);
 }
 
+void range_set_agree(struct range_set *set, struct horizon stored)
+{
+    pthread_mutex_lock(&set->mutex);
+    set->default_ttl = TTL_UNSET;
+    set->horizon = stored;
+    pthread_mutex_unlock(&set->mutex);
+}
+
 void range_set_use_ttl(struct range_set *set, int32_t default_ttl, uint64_t now_ms)
 {
     pthread_mutex_lock(&set->mutex);
@@ -85,6 +95,30 @@ struct key_span range_places(const struct range *range)
     bool is_last = range->ordinal + 1 == range->set->count;
     return (struct key_span){partition_slice(&range->first),
                              is_last ? SLICE_NONE : partition_slice(&range[1].first)};
+}
+
+static void raise_numbers(_Atomic uint64_t *numbers, struct slice vector)
+{
+    for (size_t i = 0; i < vector_count(vector); i++) {
+        struct version_name name = vector_entry(vector, i);
+        atomic_raise(&numbers[origin_member(name.origin)], name.number);
+    }
+}
+
+void range_learn(struct range *range, const struct range_note *note)
+{
+    raise_numbers(range->shown_numbers, note->ceiling);
+    raise_numbers(range->shown_numbers, note->held);
+    raise_numbers(range->held_numbers, note->held);
+}
+
+enum rc range_check_whole(struct slice ceiling, struct err *err)
+{
+    if (ceiling.len > 0) {
+        return err_set(err, RC_UNAVAILABLE,
+                       "this region is copying these items from another, and cannot read them yet");
+    }
+    return RC_OK;
 }
 
 struct index *range_share_index(struct range *range)

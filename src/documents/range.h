@@ -2,9 +2,19 @@
 #pragma once
 
 #include "documents/horizon.h"
+#include "documents/identity.h"
 #include "documents/index/index.h"
+#include "documents/progress.h"
+#include "documents/replica/note.h"
 #include "shard/log.h"
 #include "shard/shard.h"
+
+/* What a shard has heard of one peer's clock. Reports are numbered within the shard. */
+struct peer_time {
+    uint64_t wall_ms;
+    uint64_t last_report;
+    uint64_t report_before;
+};
 
 /* A shard whose tenant is any number of ranges. */
 struct range_shard {
@@ -21,6 +31,13 @@ struct range_shard {
     size_t tail_bytes;
     struct buffer scratch;
     struct index_scratch index_scratch;
+
+    uint32_t incarnation; /* Drawn at each load. */
+    uint64_t change_count;
+    struct list by_last_change; /* Ranges whose logs have grown since the load, the latest last. */
+    struct list watches;
+    uint64_t report_count;
+    struct peer_time peer_times[MAX_REGIONS];
 };
 
 /* An index for a new policy, filled item by item while the old one serves. */
@@ -29,6 +46,31 @@ struct index_build {
     struct buffer next_place; /* Items before it are in the index. */
     bool slot_is_clear;       /* Durably. Until then nothing may be stored there. */
     bool complete;            /* It takes over once this turn is durable. */
+};
+
+/* A copy of the range that is coming from another region. */
+struct incoming_copy {
+    uint64_t subscription; /* 0 if there is none. */
+    uint32_t member;
+    uint64_t heard_ms;
+    uint64_t report_count; /* The shard's, when the last part came. It outlasts the copy. */
+};
+
+/* What a range keeps in order to replicate. */
+struct replica {
+    struct progress progress;
+    struct buffer ceiling;
+    struct range_note note; /* But for its vectors, which are above. */
+    uint64_t last_number;   /* Given out, perhaps to a transaction that failed. */
+    struct incoming_copy copy;
+
+    uint64_t marked_ms;
+    uint64_t marked_bytes;
+    uint64_t tidy_at_ms;
+    uint64_t expire_conflicts_at_ms;
+
+    struct list_node change_node;
+    uint64_t last_change; /* The shard's count then; 0 while it is not in that list. */
 };
 
 /* What a range's shard keeps about it, for its turns only. */
@@ -40,12 +82,13 @@ struct range_state {
     bool changed;
 
     struct log log;
-    uint64_t last_written_ms; /* The time of the newest version in that log. */
+    struct replica replica;
 
     /* The newest version of the container's settings that has come this way. */
     uint64_t settings_version;
     struct settings settings;
     struct arena settings_arena;
+    struct horizon settings_horizon;
 
     struct index_build build;
     bool spare_slot_is_used;
@@ -71,6 +114,12 @@ struct range {
     /* The last durable position in its log, once the range has been opened; until then 0. */
     atomic_uint_fast64_t committed_position;
 
+    /* For sessions: the highest number of each member. These only rise, on any node. */
+    _Atomic uint64_t held_numbers[MAX_REGIONS];     /* Durably, with all before them. */
+    _Atomic uint64_t shown_numbers[MAX_REGIONS];    /* The same, or more during a copy. */
+    _Atomic uint64_t given_up_numbers[MAX_REGIONS]; /* That a write has waited for in vain. */
+    atomic_bool is_whole; /* It is open on this node, and no copy has left it in parts. */
+
     /* For the cache: the latest write, committed or not, to the keys with each hash. */
     atomic_uint_fast64_t last_writes[WRITE_STRIPES];
 
@@ -95,8 +144,14 @@ struct range_set {
     struct range ranges[];
 };
 
-/* Ranges that know only their set and ordinal, and one reference. */
-struct range_set *range_set_new(size_t count);
+/* A range's number is the same in every region: its container's, and then its ordinal. */
+static inline uint32_t range_number(uint32_t container, uint32_t ordinal)
+{
+    return container << ORDINAL_BITS | ordinal;
+}
+
+/* Ranges that know only their set, number and ordinal; and one reference. */
+struct range_set *range_set_new(uint32_t container, size_t count);
 struct range_set *range_set_share(struct range_set *set);
 void range_set_release(struct range_set *set); /* Accepts NULL. */
 
@@ -106,6 +161,10 @@ struct horizon range_set_horizon(struct range_set *set, uint64_t now_ms);
 /* Moves the horizon up to one that another node has stored. That node may have changed the default
  * long ago, so the horizon then stands still until range_set_use_ttl. */
 void range_set_pass(struct range_set *set, struct horizon stored);
+
+/* Like range_set_pass, for a horizon from another region. It may move back, since this region went
+ * on expiring items by a default that had been changed. They are not gone until all agree. */
+void range_set_agree(struct range_set *set, struct horizon stored);
 
 /* The old default applies up to this time, and the new one from it on. For the catalog. */
 void range_set_use_ttl(struct range_set *set, int32_t default_ttl, uint64_t now_ms);
@@ -119,6 +178,12 @@ struct range *range_set_find(struct range_set *set, struct slice place);
 
 /* The places that the range holds. The last range's end is absent. */
 struct key_span range_places(const struct range *range);
+
+/* Raises its numbers for sessions to a durable note's. Any thread may call. */
+void range_learn(struct range *range, const struct range_note *note);
+
+/* Fails for a range that a copy has left in parts. */
+enum rc range_check_whole(struct slice ceiling, struct err *err);
 
 /* A reference to the range's index, or NULL. Any thread may call. */
 struct index *range_share_index(struct range *range);

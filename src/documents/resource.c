@@ -107,21 +107,20 @@ void resource_put(struct buffer *out, const struct resource *resource)
     put_varint(out, resource->database);
     put_varint(out, resource->throughput.units_per_second);
     put_varint(out, resource->throughput.autoscale);
-    put_varint(out, resource->version.origin);
-    put_varint(out, resource->version.number);
+    version_name_put(out, resource->created);
+    version_name_put(out, resource->version);
     put_varint(out, resource->modified_ms);
+    put_varint(out, resource->position);
     size_t range_count = resource->ranges ? resource->ranges->count : 0;
     put_varint(out, range_count);
     for (size_t i = 0; i < range_count; i++) {
         const struct range *range = &resource->ranges->ranges[i];
         put_varint(out, range->id.shard);
-        put_varint(out, range->id.range);
         put_sized(out, partition_slice(&range->first));
     }
     if (resource->ranges) {
-        struct horizon horizon = range_set_horizon(resource->ranges, resource->modified_ms);
-        put_varint(out, horizon.due_through);
-        put_varint(out, horizon.written_through);
+        put_varint(out, resource->horizon.due_through);
+        put_varint(out, resource->horizon.written_through);
     }
 }
 
@@ -131,12 +130,11 @@ static void take_ranges(struct reader *record, struct resource *resource)
     if (count > MAX_RANGES_PER_CONTAINER || (count > 0) != (resource->kind == RESOURCE_CONTAINER)) {
         record->failed = true;
     } else if (count > 0) {
-        resource->ranges = range_set_new(count);
+        resource->ranges = range_set_new(resource->number, count);
     }
     for (uint32_t i = 0; i < count && !record->failed; i++) {
         struct range *range = &resource->ranges->ranges[i];
         range->id.shard = (uint32_t)take_varint(record);
-        range->id.range = (uint32_t)take_varint(record);
         struct slice first = slice_head(take_sized(record), sizeof range->first.bytes);
         range->first.len = first.len;
         if (first.len > 0) {
@@ -144,8 +142,9 @@ static void take_ranges(struct reader *record, struct resource *resource)
         }
     }
     if (resource->ranges) {
-        resource->ranges->horizon.due_through = take_varint(record);
-        resource->ranges->horizon.written_through = take_varint(record);
+        resource->horizon.due_through = take_varint(record);
+        resource->horizon.written_through = take_varint(record);
+        resource->ranges->horizon = resource->horizon;
     }
 }
 
@@ -156,14 +155,15 @@ enum rc resource_take(struct slice record, struct resource **out, struct err *er
     struct resource *resource = NULL;
     if (kind < RESOURCE_KINDS &&
         resource_parse(kind, take_sized(&reader), &resource, err) == RC_OK) {
-        resource->number = (uint32_t)take_varint(&reader);
+        resource->number = (uint32_t)take_below(&reader, MAX_RESOURCE_NUMBER + 1);
         resource->parent = (uint32_t)take_varint(&reader);
         resource->database = (uint32_t)take_varint(&reader);
         resource->throughput.units_per_second = take_varint(&reader);
         resource->throughput.autoscale = take_varint(&reader) != 0;
-        resource->version.origin = (uint32_t)take_varint(&reader);
-        resource->version.number = take_varint(&reader);
+        resource->created = version_name_take(&reader);
+        resource->version = version_name_take(&reader);
         resource->modified_ms = take_varint(&reader);
+        resource->position = take_varint(&reader);
         take_ranges(&reader, resource);
     }
     if (!resource || reader.failed) {

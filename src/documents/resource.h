@@ -12,14 +12,22 @@ enum {
     ACCOUNT_NUMBER = 0
 };
 
+/* An offer's id has no room for more, nor has a range's beside its ordinal. */
+enum {
+    MAX_RESOURCE_NUMBER = (1 << (32 - ORDINAL_BITS)) - 1
+};
+
 struct resource {
     atomic_size_t references;
     enum resource_kind kind;
     uint32_t number; /* Never used again, even after a deletion. */
     uint32_t parent;
     uint32_t database; /* The one that it is, or is in. */
+    struct version_name created;
     struct version_name version;
     uint64_t modified_ms;
+    uint64_t position;      /* In this region's log of the catalog. */
+    struct horizon horizon; /* A container's, when this version was made. */
     struct settings settings;
     struct throughput throughput;
     struct budget budget;

@@ -1,6 +1,6 @@
 #include "documents/settings.h"
 
-#include "documents/identity.h"
+#include "documents/item.h"
 
 enum {
     MAX_NAME_SIZE = 255,
@@ -8,10 +8,6 @@ enum {
     MAX_UNIQUE_KEY_PATHS = 16
 };
 static const size_t MAX_SETTINGS_SIZE = 256 * KIB;
-
-static const char CONFLICT_POLICY[] =
-    "{\"mode\":\"LastWriterWins\",\"conflictResolutionPath\":\"/_ts\","
-    "\"conflictResolutionProcedure\":\"\"}";
 
 struct parsing {
     const struct json *object;
@@ -56,18 +52,49 @@ static enum rc parse_partition_key(struct parsing *parsing)
     return RC_OK;
 }
 
+static enum rc parse_conflict_path(struct parsing *parsing, struct slice text)
+{
+    struct query_path *path = &parsing->out->conflicts.path;
+    if (slice_is(text, "/_ts")) {
+        return RC_OK;
+    }
+    if (path_parse_property(text, parsing->arena, path, parsing->err) != RC_OK) {
+        return err_wrap(parsing->err, "conflictResolutionPath");
+    }
+    if (item_is_system_property(path->steps[0])) {
+        return err_set(parsing->err, RC_INVALID,
+                       "conflictResolutionPath cannot be a system property other than /_ts");
+    }
+    return RC_OK;
+}
+
 static enum rc parse_conflict_policy(struct parsing *parsing)
 {
     const struct json *policy = json_get(parsing->object, SLICE("conflictResolutionPolicy"));
     struct slice mode = json_get_string(policy, "mode");
     struct slice path = json_get_string(policy, "conflictResolutionPath");
-    if ((mode.ptr && !slice_is_nocase(mode, "LastWriterWins")) ||
-        (path.len > 0 && !slice_is(path, "/_ts"))) {
-        return err_unsupported(parsing->err,
-                               "a conflictResolutionPolicy other than last writer wins on /_ts");
+    bool is_custom = slice_is_nocase(mode, "Custom");
+    if (mode.ptr && !is_custom && !slice_is_nocase(mode, "LastWriterWins")) {
+        return err_set(parsing->err, RC_INVALID,
+                       "the mode of a conflictResolutionPolicy must be LastWriterWins or Custom");
     }
+    if (json_get_string(policy, "conflictResolutionProcedure").len > 0) {
+        return err_unsupported(parsing->err, "stored procedures, such as a "
+                                             "conflictResolutionProcedure; use the conflict feed");
+    }
+    if (is_custom && path.len > 0) {
+        return err_set(parsing->err, RC_INVALID, "the mode Custom takes no conflictResolutionPath");
+    }
+    if (!is_custom) {
+        path = path.len > 0 ? path : SLICE("/_ts");
+        TRY(parse_conflict_path(parsing, path));
+    }
+    parsing->out->conflicts.has_feed = is_custom;
     json_write_name(&parsing->text, "conflictResolutionPolicy");
-    buffer_text(&parsing->text, CONFLICT_POLICY);
+    buffer_printf(&parsing->text, "{\"mode\":\"%s\",\"conflictResolutionPath\":",
+                  is_custom ? "Custom" : "LastWriterWins");
+    json_write_string(&parsing->text, path);
+    buffer_text(&parsing->text, ",\"conflictResolutionProcedure\":\"\"}");
     return RC_OK;
 }
 
@@ -244,6 +271,10 @@ enum rc settings_check_change(const struct settings *before, const struct settin
     if (old->hash_version != new->hash_version ||
         !same_paths(old->paths, old->path_count, new->paths, new->path_count)) {
         return err_set(err, RC_INVALID, "a container's partition key cannot be changed");
+    }
+    if (before->conflicts.has_feed != after->conflicts.has_feed ||
+        !paths_equal(before->conflicts.path, after->conflicts.path)) {
+        return err_set(err, RC_INVALID, "a container's conflictResolutionPolicy cannot be changed");
     }
     bool same = before->unique_key_count == after->unique_key_count;
     for (size_t i = 0; same && i < before->unique_key_count; i++) {

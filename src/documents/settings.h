@@ -24,6 +24,12 @@ struct unique_key {
     size_t count;
 };
 
+/* How concurrent versions of an item rank, after deletions. */
+struct conflict_policy {
+    struct query_path path; /* To a number, of which the highest wins. Without steps, the time. */
+    bool has_feed;          /* Losers are the application's to deal with. */
+};
+
 struct settings {
     struct slice name;
     /* The settings as a JSON object, defaults included. Parsing it gives the same settings. */
@@ -35,6 +41,7 @@ struct settings {
     int32_t default_ttl; /* While it is unset, nothing expires. */
     struct unique_key *unique_keys;
     size_t unique_key_count;
+    struct conflict_policy conflicts;
 
     /* Of a permission. */
     bool may_write;

@@ -1,51 +1,69 @@
 /* state.h: what makes up a document database. Private to this folder. */
 #pragma once
 
-#include "documents/documents.h"
+#include "documents/account.h"
 #include "documents/mirror.h"
 
 #include <pthread.h>
 
 /* The tenant of the catalog's shard. For its turns only. */
 struct catalog {
-    struct directory working; /* Includes this turn's changes. */
+    struct directory working; /* These two include this turn's changes. */
+    struct topology topology;
+    struct progress progress;
+    uint32_t last_resource;
+    uint32_t last_creator; /* The member that gave out that number. */
+    struct log log;        /* On a node that follows, only its last position counts. */
+
+    bool has_changed; /* In this turn. */
     struct resource_list to_publish;
     struct resource_list to_withdraw;
     struct resource_list to_announce;
-    uint32_t last_resource;
-    uint32_t last_range;
-    struct log log; /* On a node that follows, only its last position counts. */
+
     bool is_loaded;
+    bool is_published;
+    uint32_t incarnation; /* These three are of the present load. */
+    uint16_t heard_from;  /* A bit for each peer whose catalog has been merged. */
+    bool has_created;
     uint64_t sweep_at_ms; /* When to look for dropped ranges; NEVER if there are none. */
+};
+
+/* The catalog as it was last committed. */
+struct published_catalog {
+    pthread_rwlock_t lock; /* Guards this group. */
+    struct directory directory;
+    struct topology topology;
+    struct buffer held;
+    uint32_t last_resource;
+    uint32_t last_creator;
+
+    _Atomic struct region_view view;
+    _Atomic uint64_t account_id;
+    _Atomic uint64_t first_number; /* For this region's writes. */
+    _Atomic uint64_t highest_number;
+    _Atomic uint64_t changes;
+    _Atomic uint64_t position; /* In the catalog's log. */
+    atomic_bool is_in_doubt;   /* From a failed turn until the next that succeeds. */
 };
 
 struct documents {
     const struct shard_host *host;
     struct documents_config config;
-    uint32_t origin; /* Fixed once the catalog has first loaded. */
+    struct account_hooks *_Atomic hooks; /* May be NULL. */
 
     struct item_cache *cache;
     struct range_shard item_shards[MAX_SPREAD];
     struct mirrors mirrors;
     struct shard *catalog_shard;
     struct catalog catalog;
+    struct published_catalog published;
 
-    pthread_rwlock_t published_lock;
-    struct directory published;
-    _Atomic uint64_t published_position; /* In the catalog's log. */
-    atomic_bool published_is_in_doubt;   /* From a failed turn until the next that succeeds. */
+    pthread_mutex_t links_mutex;
+    struct link_state links[MAX_REGIONS];
 };
-
-extern const struct tenant_type catalog_tenant;
-
-static const struct range_id CATALOG_RANGE = {.shard = SHARD_CATALOG};
 
 /* NULL if this region has no such shard. */
 struct range_shard *documents_item_shard(struct documents *documents, uint32_t number);
-
-/* From sweeper.c. A dropped range is noted in the catalog's commit, and cleared afterwards. */
-void sweeper_note_dropped(struct documents *documents, struct turn *turn, struct range_id id);
-void sweeper_run_if_due(struct documents *documents, struct turn *turn);
 
 /* From opening.c. These have ranges take up their settings now, instead of when they are next used:
  * one range, those of a container that this node owns, and those of a shard that need upkeep. */

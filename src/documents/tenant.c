@@ -40,34 +40,6 @@ void range_touch(struct range *range)
     }
 }
 
-struct newest_change {
-    enum rc rc;
-    struct err *err;
-    uint64_t written_ms;
-};
-
-static bool note_newest_change(void *context, const struct log_change *logged)
-{
-    struct newest_change *newest = context;
-    struct item_change change;
-    newest->rc = item_change_decode(logged->bytes, &change, newest->err);
-    newest->written_ms = change.version.written_ms;
-    return false;
-}
-
-/* A log is trimmed only as it is written to, so it always holds its newest change. */
-static enum rc load_last_written(struct range *range, struct turn *turn, struct err *err)
-{
-    struct newest_change newest = {.err = err};
-    uint64_t position = range->state.log.last_position;
-    struct log_scan scan = {range->id, position - 1, note_newest_change, &newest};
-    if (position > 0 && (log_read(turn->store, &scan, err) != RC_OK || newest.rc != RC_OK)) {
-        return turn_fail(turn, err);
-    }
-    range->state.last_written_ms = newest.written_ms;
-    return RC_OK;
-}
-
 static enum rc load_if_stale(struct range *range, struct turn *turn, struct err *err)
 {
     struct range_state *state = &range->state;
@@ -77,7 +49,8 @@ static enum rc load_if_stale(struct range *range, struct turn *turn, struct err 
     log_free(&state->log);
     indexing_abandon_build(range);
     TRY(log_load(&state->log, turn, range->id, LOG_RETENTION, err));
-    TRY(load_last_written(range, turn, err));
+    TRY(replica_load(range, turn, err));
+    replica_publish(range);
     /* First, since a reader takes an index as the sign that the position is known. */
     atomic_store(&range->committed_position, state->log.last_position);
     TRY(indexing_load(range, turn, err));
@@ -94,7 +67,8 @@ static enum rc adopt_settings(struct range *range, const struct resource *contai
         range_set_share(range->set);
         map_add(&range->home->known, &state->known_node, KEY_OF(range->id.range));
     }
-    state->settings_version = container->version.number;
+    state->settings_version = container->position;
+    state->settings_horizon = container->horizon;
     arena_free(&state->settings_arena);
     return settings_parse(RESOURCE_CONTAINER, container->settings.text, &state->settings_arena,
                           &state->settings, err);
@@ -106,7 +80,7 @@ enum rc range_open(struct range *range, const struct resource *container, struct
     if (is_dropped(range)) {
         return err_set(err, RC_NOT_FOUND, "the container has been deleted");
     }
-    bool is_news = container->version.number > range->state.settings_version;
+    bool is_news = container->position > range->state.settings_version;
     if (is_news) {
         TRY(adopt_settings(range, container, err));
     }
@@ -128,6 +102,7 @@ static void forget(struct range *range)
     map_remove(&home->known, &state->known_node);
     home->tail_bytes -= state->counted_tail_bytes;
     indexing_abandon_build(range);
+    replica_free(range);
     log_free(&state->log);
     arena_free(&state->settings_arena);
     *state = (struct range_state){0};
@@ -176,7 +151,10 @@ static enum rc load(struct turn *turn, struct err *err)
     (void)err;
     struct range_shard *home = turn->tenant;
     home->generation++;
+    home->incarnation = incarnation_draw();
+    memset(home->peer_times, 0, sizeof home->peer_times);
     for (struct map_node *node = map_first(&home->known); node; node = map_next(node)) {
+        replica_free(known_range(node));
         heap_set(&home->chores, &known_range(node)->state.chore_node, turn->now_ms + SECOND_MS);
     }
     return RC_OK;
@@ -196,6 +174,7 @@ static void begin(struct turn *turn)
         if (!is_dropped(range) && load_if_stale(range, turn, &err) == RC_OK) {
             range_touch(range);
             indexing_do_chores(range, turn);
+            tidying_do_chores(range, turn);
             expiry_do_chores(range, turn);
         }
     }
@@ -209,6 +188,7 @@ static void schedule(struct range *range, uint64_t now_ms)
     home->tail_bytes += tail_bytes - state->counted_tail_bytes;
     state->counted_tail_bytes = tail_bytes;
     uint64_t due_ms = min_u64(indexing_next_chore_ms(range, now_ms), state->expire_at_ms);
+    due_ms = min_u64(due_ms, tidying_next_chore_ms(range));
     if (due_ms == NEVER) {
         heap_remove(&home->chores, &state->chore_node);
     } else {
@@ -251,8 +231,10 @@ static void seal(struct turn *turn)
 {
     struct range_shard *home = turn->tenant;
     LIST_EACH (node, &home->changed) {
+        replica_seal(changed_range(node));
         log_seal(&changed_range(node)->state.log, turn);
     }
+    watches_answer(turn);
 }
 
 static void committed(struct turn *turn)
@@ -262,6 +244,7 @@ static void committed(struct turn *turn)
         struct range *range = changed_range(node);
         range->state.changed = false;
         indexing_committed(range);
+        replica_publish(range);
         atomic_store(&range->committed_position, range->state.log.last_position);
         schedule(range, turn->now_ms);
     }
@@ -284,6 +267,7 @@ static void unload(struct turn *turn)
     for (struct list_node *node; (node = list_shift(&home->changed));) {
         changed_range(node)->state.changed = false;
     }
+    watches_abandon(turn);
     buffer_free(&home->scratch);
     index_scratch_trim(&home->index_scratch, 0);
     if (turn->is_leaving) {

@@ -54,7 +54,8 @@ void version_put(struct buffer *out, const struct version *version)
     put_varint(out, version->written_ms);
     put_varint(out, version->shown_ms - version->written_ms);
     put_varint(out, (uint32_t)version->ttl);
-    put_varint(out, (version->forgets ? FLAG_FORGETS : 0U) | (version->is_kept ? FLAG_IS_KEPT : 0U));
+    put_varint(out,
+               (version->forgets ? FLAG_FORGETS : 0U) | (version->is_kept ? FLAG_IS_KEPT : 0U));
     put_sized(out, version->seen);
     put_sized(out, version->body);
 }

@@ -3,6 +3,7 @@
  * operations before it records any. */
 #include "documents/write.h"
 
+#include "documents/account.h"
 #include "documents/cache.h"
 #include "documents/forms.h"
 #include "documents/writer.h"
@@ -16,8 +17,7 @@ static const size_t MAX_REPLACED_BYTES = 32 * MIB;
 struct staging {
     struct workspace space;
     struct range *range;
-    const struct resource *container; /* NULL when removing an expired item. */
-    const struct settings *settings;
+    const struct resource *container;
     struct arena *arena;
     uint64_t unrecorded_writes;
     uint64_t transaction_end; /* 0 outside a transaction. */
@@ -77,57 +77,39 @@ static enum rc patch_item(struct staging *staging, struct item_operation *operat
     return RC_OK;
 }
 
-static enum rc update_unique_keys(struct staging *staging, struct item_operation *operation,
-                                  const struct version *current)
+/* It replaces every version that the range holds, including any that the client could not see:
+ * those have been kept as conflicts. */
+static enum rc stage_version(struct staging *staging, struct item_operation *operation,
+                             const struct holding *held)
 {
-    if (staging->settings->unique_key_count == 0) {
-        return RC_OK;
+    struct workspace *space = &staging->space;
+    struct range *range = staging->range;
+    bool deletes = operation->action == ITEM_DELETE;
+    if (!deletes) {
+        TRY(unique_keys_check(space, held, &operation->draft.tree, &operation->err));
     }
-    struct arena arena = {0};
-    struct json before;
-    struct unique_change change = {
-        .settings = staging->settings,
-        .address = operation->address,
-        .before = current ? &before : NULL,
-        .after = operation->action == ITEM_DELETE ? NULL : &operation->draft.tree,
-    };
-    enum rc rc = current ? item_parse(current, &arena, &before, &operation->err) : RC_OK;
-    if (rc == RC_OK) {
-        rc = unique_keys_update(&staging->space, &change, &operation->err);
-    }
-    arena_free(&arena);
-    return rc;
-}
-
-static void store_version(struct staging *staging, struct item_operation *operation,
-                          const struct version *current)
-{
-    struct range_state *state = &staging->range->state;
+    /* A region that is alone needs no tombstone. */
+    bool forgets = deletes && documents_view(range->home->documents).peers == 0;
     struct version *next = &operation->version;
-    uint64_t position = state->log.last_position + ++staging->unrecorded_writes;
-    /* Times never go back within a range, so the change feed can search by them. */
-    uint64_t earliest_ms =
-        max_u64(state->last_written_ms, horizon_earliest_write_ms(staging->space.horizon));
-    state->last_written_ms = max_u64(earliest_ms, staging->space.turn->now_ms);
-    *next = (struct version){
-        .name = {documents_origin(staging->range->home->documents), position},
-        .position = position,
-        .transaction_end = max_u64(staging->transaction_end, position),
-        .written_ms = max_u64(state->last_written_ms, current ? current->written_ms : 0),
-        .ttl = operation->draft.ttl,
-        .body = operation->draft.body,
-    };
-    next->created = current ? current->created : next->name;
-    operation->created = !current;
-    if (operation->action == ITEM_DELETE) {
-        /* A lone region needs no tombstone: every member has seen the deletion already. */
-        batch_delete(staging->space.batch, FAMILY_DATA, operation->address.key);
-        return;
+    *next = holding_next_version(space, range, held->versions, held->count, forgets);
+    next->created = held->record.ptr ? held->shown.created : next->name;
+    next->ttl = operation->draft.ttl;
+    next->body = operation->draft.body;
+    if (unique_keys_move(space, held, next, &operation->draft.tree, &operation->err) != RC_OK) {
+        return turn_fail(space->turn, &operation->err);
     }
-    struct buffer *record = &staging->range->home->scratch;
-    record->len = 0;
-    version_put(record, next);
-    batch_put(staging->space.batch, FAMILY_DATA, operation->address.key, buffer_slice(record));
+    uint64_t position = range->state.log.last_position + ++staging->unrecorded_writes;
+    range_place_version(range, next, position, max_u64(staging->transaction_end, position));
+
+    struct buffer tombstone = {0};
+    if (deletes && !forgets) {
+        version_put(&tombstone, next);
+    }
+    holding_store(space, held, deletes ? NULL : next, buffer_slice(&tombstone), false, position);
+    buffer_free(&tombstone);
+    operation->created = !held->record.ptr;
+    operation->replaced = held->record;
+    return RC_OK;
 }
 
 static enum rc take_result_room(struct staging *staging, const struct version *current,
@@ -151,27 +133,29 @@ static enum rc take_room_to_replace(struct workspace *space, struct slice record
     return RC_OK;
 }
 
-/* `current` is NULL if there is no item. */
-static enum rc stage_write(struct staging *staging, struct item_operation *operation,
-                           const struct version *current)
+static enum rc check_may_serve(const struct range *range, enum item_action action, struct err *err)
 {
-    TRY(update_unique_keys(staging, operation, current));
-    store_version(staging, operation, current);
-    return RC_OK;
+    if (documents_view(range->home->documents).state != MEMBER_ACTIVE) {
+        return err_set(err, RC_UNAVAILABLE, "this region is joining or leaving its account");
+    }
+    return action == ITEM_READ ? range_check_whole(buffer_slice(&range->state.replica.ceiling), err)
+                               : RC_OK;
 }
 
 static enum rc stage(struct staging *staging, struct item_operation *operation)
 {
     struct err *err = &operation->err;
-    struct stored_item stored;
+    struct holding stored;
+    TRY(check_may_serve(staging->range, operation->action, err));
     TRY(workspace_get_item(&staging->space, operation->address, &stored, err));
-    const struct version *current = stored.record.ptr ? &stored.version : NULL;
+    const struct version *current = stored.record.ptr ? &stored.shown : NULL;
     TRY(check(operation, current, err));
     if (current && operation->action >= ITEM_PATCH) {
         TRY(take_result_room(staging, current, err));
     }
     if (current && operation->action == ITEM_READ) {
         operation->version = *current;
+        operation->version.seen = SLICE_NONE;
         operation->version.body = arena_copy(staging->arena, current->body);
         if (staging->space.batch == &staging->space.turn->batch) {
             struct range *range = staging->range;
@@ -184,88 +168,47 @@ static enum rc stage(struct staging *staging, struct item_operation *operation)
         TRY(patch_item(staging, operation, current));
     }
     TRY(take_room_to_replace(&staging->space, stored.record, err));
-    operation->replaced = stored.record;
-    return stage_write(staging, operation, current);
+    return stage_version(staging, operation, &stored);
 }
 
 static enum rc record(struct staging *staging, struct item_operation *operation)
 {
-    struct range *range = staging->range;
-    struct turn *turn = staging->space.turn;
     operation->state = OPERATION_DONE;
     if (operation->action == ITEM_READ) {
         operation->charge = charge_for_read(operation->version.body.len);
         return RC_OK;
     }
+    struct slice name = record_name(operation->address);
     struct item_change change = {
-        .expired = staging->container == NULL,
-        .place = item_place(operation->address),
+        .name = name,
+        .written = operation->version,
+        .alters_item = names_item(name),
         .version = operation->version,
-        .replaced = operation->replaced,
+        .replaced = names_item(name) ? operation->replaced : SLICE_NONE,
     };
-    struct buffer *head = &range->home->scratch;
-    head->len = 0;
-    item_change_put(head, &change);
-    struct slice parts[] = {buffer_slice(head), change.replaced};
-    log_append(&range->state.log, turn, parts, COUNT_OF(parts));
-    staging->unrecorded_writes--;
-    range_touch(range);
-    item_cache_forget(range->home->cache, operation->address, change.version.position);
-
-    bool deletes = operation->action == ITEM_DELETE;
-    if (!deletes) {
-        uint64_t expires_ms =
-            version_expires_ms(&change.version, range->state.settings.default_ttl);
-        range->state.expire_at_ms = min_u64(range->state.expire_at_ms, expires_ms);
-    }
     size_t terms = 0;
-    TRY(indexing_apply(range, turn, &change, &operation->draft.tree, &terms, &operation->err));
+    staging->unrecorded_writes--;
+    operation->version.seen = SLICE_NONE; /* It lasts only for the turn. */
+    TRY(range_log_change(operation->address, staging->space.turn, &change, &operation->draft.tree,
+                         &terms, &operation->err));
+    bool deletes = operation->action == ITEM_DELETE;
     operation->charge = charge_for_write(deletes ? change.replaced.len : change.version.body.len,
                                          !deletes && !operation->created, terms);
     return RC_OK;
 }
 
-static enum rc remove_expired(const struct workspace *space, struct item_address address,
-                              const struct stored_item *stored, struct err *err)
-{
-    struct item_operation removal = {
-        .action = ITEM_DELETE, .address = address, .replaced = stored->record};
-    struct staging staging = {
-        .space = {space->turn, &space->turn->batch, space->horizon, space->fetched},
-        .range = address.range,
-        .settings = &address.range->state.settings,
-    };
-    if (stage_write(&staging, &removal, &stored->version) != RC_OK ||
-        record(&staging, &removal) != RC_OK) {
-        *err = removal.err;
-        return err->code;
-    }
-    return RC_OK;
-}
-
-enum rc workspace_get(struct workspace *space, struct slice key, struct slice *value,
-                      struct err *err)
-{
-    if (space->batch != &space->turn->batch && batch_find(space->batch, FAMILY_DATA, key, value)) {
-        return RC_OK;
-    }
-    return turn_get_into(space->turn, FAMILY_DATA, key, space->fetched, value, err);
-}
-
 enum rc workspace_get_item(struct workspace *space, struct item_address address,
-                           struct stored_item *out, struct err *err)
+                           struct holding *out, struct err *err)
 {
-    TRY(workspace_get(space, address.key, &out->record, err));
-    if (!out->record.ptr) {
+    TRY(holding_load(space, address, out, err));
+    if (out->claimant.body.len == 0 || !horizon_has_passed(space->horizon, &out->claimant)) {
         return RC_OK;
     }
-    TRY(item_decode(out->record, &out->version, err));
-    if (horizon_has_passed(space->horizon, &out->version)) {
-        TRY(take_room_to_replace(space, out->record, err));
-        TRY(remove_expired(space, address, out, err));
-        out->record = SLICE_NONE;
-    }
-    return RC_OK;
+    struct workspace outside = {space->turn, &space->turn->batch, space->horizon, space->fetched};
+    TRY(take_room_to_replace(space, out->record, err));
+    TRY(holding_expire(&outside, out, err));
+    TRY(aftermath_run(&outside, err));
+    return holding_load(space, address, out, err);
 }
 
 /* Returns false if the operation has failed, now or before. */
@@ -284,6 +227,7 @@ static void run_one_by_one(struct staging *staging, const struct item_write *wri
         arena_free(staging->space.fetched);
         if (try_staging(staging, write->operations[i])) {
             record(staging, write->operations[i]);
+            aftermath_run(&staging->space, &write->operations[i]->err);
         } else if (write->mode != WRITE_EACH) {
             return;
         }
@@ -329,19 +273,20 @@ static void run_transaction(struct staging *staging, const struct item_write *wr
         }
     }
     staging->space.batch = &turn->batch;
+    struct err err;
+    aftermath_run(&staging->space, &err);
     batch_free(&staged);
 }
 
 static enum rc prefetch(const struct item_write *write, struct turn *turn, struct err *err)
 {
-    struct slice *keys = arena_alloc(&turn->arena, write->count * sizeof *keys);
-    size_t count = 0;
+    struct buffer keys = {0};
     for (size_t i = 0; i < write->count; i++) {
         if (write->operations[i]->state != OPERATION_FAILED) {
-            keys[count++] = write->operations[i]->address.key;
+            holding_want(turn, write->operations[i]->address, &keys);
         }
     }
-    return turn_prefetch(turn, keys, count, err);
+    return turn_prefetch_listed(turn, &keys, err);
 }
 
 static enum rc apply(struct shard_op *op, struct turn *turn)
@@ -356,7 +301,6 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
         .space = {turn, &turn->batch, range_horizon(write->range, turn->now_ms), &fetched},
         .range = write->range,
         .container = write->container,
-        .settings = &write->range->state.settings,
         .arena = &write->arena,
     };
     if (write->mode == WRITE_ALL_OR_NOTHING && write->count > 1) {
@@ -373,14 +317,25 @@ static void foresee(struct shard_op *op, struct turn *turn)
 {
     const struct item_write *write = CONTAINER_OF(op, struct item_write, op);
     if (write->count == 1 && write->operations[0]->address.key.ptr) {
-        turn_want(turn, write->operations[0]->address.key);
+        holding_want(turn, write->operations[0]->address, &turn->wanted);
     }
 }
 
-void item_write_submit(struct item_write *write)
+static void prepare(struct item_write *write)
 {
     write->op.apply = apply;
     write->op.foresee = foresee;
     write->op.form = &range_forms[FORM_WRITE_ITEMS];
+}
+
+enum rc item_write_call(struct item_write *write)
+{
+    prepare(write);
+    return shard_call(write->range->home->shard, &write->op);
+}
+
+void item_write_submit(struct item_write *write)
+{
+    prepare(write);
     shard_submit(write->range->home->shard, &write->op);
 }

@@ -85,3 +85,6 @@ struct item_write {
 
 /* Set op.reply_to and op.done first. */
 void item_write_submit(struct item_write *write);
+
+/* Submits it, and waits for the answer. Not for event loops or writers. */
+enum rc item_write_call(struct item_write *write);

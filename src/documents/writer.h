@@ -1,9 +1,8 @@
 /* writer.h: what runs in the turns of a range's shard. Private to this folder. */
 #pragma once
 
-#include "documents/change.h"
 #include "documents/documents.h"
-#include "documents/item.h"
+#include "documents/replica/holding.h"
 
 /* tenant.c: ranges come and go on their shard. */
 extern const struct tenant_type range_shard_tenant;
@@ -49,35 +48,52 @@ void indexing_abandon_build(struct range *range);
 void expiry_do_chores(struct range *range, struct turn *turn);
 void expiry_restart(struct range *range, uint64_t now_ms);
 
-/* write.c. A turn's writes, and above them those of a transaction that may yet fail. */
-struct workspace {
-    struct turn *turn;
-    struct batch *batch; /* The turn's own, or the transaction's. */
-    struct horizon horizon;
-    struct arena *fetched; /* For what is read, which need not outlast its operation. */
-    size_t replaced_bytes;
-};
+/* Call for each version that comes into view. */
+void expiry_note_version(struct range *range, const struct version *version);
 
-enum rc workspace_get(struct workspace *space, struct slice key, struct slice *value,
-                      struct err *err);
+/* replica/replica.c. Load after the log; seal before it. */
+enum rc replica_load(struct range *range, struct turn *turn, struct err *err);
+void replica_seal(struct range *range);
+void replica_publish(struct range *range);
+void replica_free(struct range *range);
 
-struct stored_item {
-    struct slice record; /* Absent if there is no item. */
-    struct version version;
-};
+uint32_t range_origin(const struct range *range);
 
-/* An item that has expired is removed there and then, whatever becomes of the transaction. */
+/* Sets what is this region's own in a version that is about to be logged. */
+void range_place_version(struct range *range, struct version *version, uint64_t position,
+                         uint64_t transaction_end);
+
+/* Logs a change that has been stored, and brings the cache and the index in step. The last three
+ * are those of indexing_apply. */
+enum rc range_log_change(struct item_address address, struct turn *turn,
+                         const struct item_change *change, const struct json *body, size_t *terms,
+                         struct err *err);
+
+/* The range now holds these writes, which are not in its log. */
+void range_log_needs(struct range *range, struct turn *turn, struct slice vector);
+
+/* replica/tidying.c. Its chores come before any other that writes items. */
+void tidying_do_chores(struct range *range, struct turn *turn);
+uint64_t tidying_next_chore_ms(const struct range *range);
+
+/* replica/watch.c: at the end of a turn, and when the shard is unloaded. */
+void watches_answer(struct turn *turn);
+void watches_abandon(struct turn *turn);
+
+/* write.c: like holding_load, but a version that has expired leaves view there and then, whatever
+ * becomes of the transaction. */
 enum rc workspace_get_item(struct workspace *space, struct item_address address,
-                           struct stored_item *out, struct err *err);
+                           struct holding *out, struct err *err);
 
-/* unique.c. An item as a write finds or leaves it; `body` is NULL where there is none. */
-struct unique_change {
-    const struct settings *settings;
-    struct item_address address;
-    const struct json *before;
-    const struct json *after;
-};
+/* unique.c. Refuses a write in this region that would take another item's values. */
+enum rc unique_keys_check(struct workspace *space, const struct holding *held,
+                          const struct json *body, struct err *err);
 
-/* Checks every unique key, and only then claims and frees them. */
-enum rc unique_keys_update(struct workspace *space, const struct unique_change *change,
-                           struct err *err);
+/* Gives up the claims of the holding's claimant, and makes those of the version, which may be NULL
+ * or a deletion. `body` is NULL to have it parsed. */
+enum rc unique_keys_move(struct workspace *space, const struct holding *held,
+                         const struct version *version, const struct json *body, struct err *err);
+
+/* Whether an older item claims any of the same values. */
+enum rc unique_keys_judge(struct workspace *space, struct item_address address,
+                          const struct version *version, bool *has_lost, struct err *err);

@@ -14,9 +14,9 @@ enum {
 enum link_frame {
     /* From the follower. */
     LINK_HELLO,       /* Its catalog's vector, and its topology. */
-    LINK_SUBSCRIBE,   /* A stream, a container, a range, whether it wants a copy, and its vector. */
+    LINK_SUBSCRIBE,   /* A stream, whether it wants a copy, and its vector. */
     LINK_UNSUBSCRIBE, /* A stream. */
-    LINK_ACK,         /* The bytes of pieces that it is done with; a stream and its vector. */
+    LINK_ACK,         /* A stream, the bytes of pieces that it is done with, and its vector. */
     LINK_PROBE,       /* Empty. The echo follows all that the feeder held when this came. */
     /* From the feeder. */
     LINK_CATALOG,
@@ -51,8 +51,9 @@ struct follower;
 
 /* It sends its first frame at once. It starts from *state, keeps that up to date, and posts it to
  * the documents. */
-struct follower *follower_new(struct documents *documents, uint32_t member, struct link_state *state,
-                              struct link_outlet *outlet);
+struct follower *follower_new(struct documents *documents, uint32_t member,
+                              struct link_state *state, struct link_outlet *outlet);
 enum rc follower_take(struct follower *follower, struct slice frame, struct err *err);
-enum rc follower_work(struct follower *follower, uint64_t now_ms, uint64_t *due_ms, struct err *err);
+enum rc follower_work(struct follower *follower, uint64_t now_ms, uint64_t *due_ms,
+                      struct err *err);
 bool follower_end(struct follower *follower);

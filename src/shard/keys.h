@@ -47,6 +47,7 @@ enum key_kind {
     KEY_LOG_STATE = 'L',   /* data */
     KEY_LOG_ENTRY = 'e',   /* log: + last position */
     KEY_LOG_SEGMENT = 's', /* log: + last position */
+    KEY_LOG_MARK = 'k',    /* log: + position */
 
     /* In the catalog. */
     KEY_ACCOUNT = 'A',       /* data */
@@ -65,8 +66,12 @@ enum key_kind {
     KEY_BLOB_RECORD = 'B',    /* data: + container + "/" + name */
     KEY_BLOB_BODY = 'y',      /* bodies: + container + "/" + version */
 
-    /* In a container's range. */
+    /* In a container's range. The first two replicate, and nothing may come between them. */
+    KEY_CONFLICT = 'h',     /* data: + number */
     KEY_ITEM = 'i',         /* data: + place, which is the effective partition key and the id */
+    KEY_SIBLINGS = 'v',     /* data: + the kind and the rest of either key above */
+    KEY_UNTIDY = 'w',       /* data: + position; names a record that has siblings */
+    KEY_TENURE = 'T',       /* data: + origin; the position at which it stopped writing the log */
     KEY_UNIQUE_VALUE = 'u', /* data: + digest */
     KEY_INDEX_STATE = 'I',  /* data */
     KEY_TERM = 't',         /* index: + slot + term */

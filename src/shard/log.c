@@ -1,6 +1,6 @@
 /* Stored forms; every number is a varint.
  *   state:   last position, trimmed through, written bytes, segment start bytes,
- *            segment start time, last entry's time
+ *            segment start time, last entry's time, and then the note
  *   entry:   first position, commit time, then each change with its length
  *   segment: time and written bytes at its end */
 #include "shard/log.h"
@@ -10,7 +10,9 @@
 /* A log is trimmed in steps of about this share of its limits. */
 enum {
     SEGMENTS_PER_LOG = 64,
-    MAX_SEGMENTS_TRIMMED_AT_ONCE = 4
+    MAX_SEGMENTS_TRIMMED_AT_ONCE = 4,
+    NUMBERS_IN_STATE = 6,
+    EXPECTED_MARKS = 4
 };
 
 static const size_t KEPT_ENTRY_MEMORY = 256 * KIB;
@@ -30,6 +32,7 @@ enum rc log_load(struct log *log, struct turn *turn, struct range_id range,
         log->segment_start_bytes = take_varint(&state);
         log->segment_start_ms = take_varint(&state);
         log->last_entry_ms = take_varint(&state);
+        buffer_set(&log->note, state.rest);
     }
     return state.failed ? turn_corrupt(turn, "a log's state", err) : RC_OK;
 }
@@ -79,6 +82,19 @@ static struct key_span span_between(struct arena *arena, struct range_id range, 
     struct short_key end = key_numbered(range, kind, through + 1);
     return (struct key_span){arena_copy(arena, key_slice(&first)),
                              arena_copy(arena, key_slice(&end))};
+}
+
+/* Those from `first` up to, and not including, `end`. */
+static struct key_span marks_between(struct arena *arena, struct range_id range, uint64_t first,
+                                     uint64_t end)
+{
+    return span_between(arena, range, KEY_LOG_MARK, first - 1, end - 1);
+}
+
+void log_mark(struct log *log, struct turn *turn)
+{
+    struct short_key key = key_numbered(log->range, KEY_LOG_MARK, log->last_position);
+    batch_put(&turn->batch, FAMILY_LOG, key_slice(&key), buffer_slice(&log->note));
 }
 
 struct trim_search {
@@ -133,6 +149,10 @@ static void trim(struct log *log, struct turn *turn)
         batch_clear_span(&turn->batch, FAMILY_LOG,
                          span_between(&turn->arena, log->range, kinds[i], after, search.through));
     }
+    if (log->note.len > 0) {
+        batch_clear_span(&turn->batch, FAMILY_LOG,
+                         marks_between(&turn->arena, log->range, after, search.through));
+    }
     log->trimmed_through = search.through;
 }
 
@@ -172,6 +192,7 @@ static void store_state(struct log *log, struct turn *turn)
     put_varint(&log->entry, log->segment_start_bytes);
     put_varint(&log->entry, log->segment_start_ms);
     put_varint(&log->entry, log->last_entry_ms);
+    buffer_append(&log->entry, buffer_slice(&log->note));
     flush_record(log, turn, FAMILY_DATA, key_of_kind(log->range, KEY_LOG_STATE));
     buffer_reset(&log->entry, log->max_entry_bytes > 0 ? 0 : KEPT_ENTRY_MEMORY);
 }
@@ -199,6 +220,7 @@ void log_trim_idle(struct log *log, struct turn *turn)
 void log_free(struct log *log)
 {
     buffer_free(&log->entry);
+    buffer_free(&log->note);
 }
 
 uint64_t log_position_in(struct slice state)
@@ -206,17 +228,68 @@ uint64_t log_position_in(struct slice state)
     return take_varint(&(struct reader){state});
 }
 
+struct slice log_note_in(struct slice state)
+{
+    struct reader reader = {.rest = state};
+    for (size_t i = 0; i < NUMBERS_IN_STATE; i++) {
+        take_varint(&reader);
+    }
+    return reader.rest;
+}
+
+enum rc log_fetch_state(struct store *store, struct store_snapshot *snapshot, struct range_id range,
+                        struct arena *arena, struct slice *state, struct err *err)
+{
+    struct short_key state_key = key_of_kind(range, KEY_LOG_STATE);
+    struct slice key = key_slice(&state_key);
+    *state = SLICE_NONE;
+    return store_get(store, &(struct store_get){snapshot, FAMILY_DATA, 1, &key, state, arena}, err);
+}
+
 enum rc log_last_position(struct store *store, struct store_snapshot *snapshot,
                           struct range_id range, uint64_t *out, struct err *err)
 {
     struct arena arena = {0};
-    struct short_key state_key = key_of_kind(range, KEY_LOG_STATE);
-    struct slice key = key_slice(&state_key);
-    struct slice state = {0};
-    struct store_get get = {snapshot, FAMILY_DATA, 1, &key, &state, &arena};
-    enum rc rc = store_get(store, &get, err);
+    struct slice state;
+    enum rc rc = log_fetch_state(store, snapshot, range, &arena, &state, err);
     *out = log_position_in(state);
     arena_free(&arena);
+    return rc;
+}
+
+struct mark_search {
+    bool (*suits)(const void *context, struct slice note);
+    const void *context;
+    uint64_t position;
+};
+
+static bool pass_unsuitable(void *context, struct slice key, struct slice note)
+{
+    struct mark_search *search = context;
+    if (search->suits(search->context, note)) {
+        search->position = key_last_number(key);
+    }
+    return search->position == NEVER;
+}
+
+enum rc log_find_mark(struct store *store, struct store_snapshot *snapshot, struct range_id range,
+                      bool (*suits)(const void *context, struct slice note), const void *context,
+                      uint64_t *position, struct err *err)
+{
+    struct arena arena = {0};
+    struct mark_search search = {suits, context, NEVER};
+    struct store_scan scan = {
+        .snapshot = snapshot,
+        .family = FAMILY_LOG,
+        .span = marks_between(&arena, range, 0, UINT64_MAX),
+        .descending = true,
+        .expected_rows = EXPECTED_MARKS,
+        .visit = pass_unsuitable,
+        .context = &search,
+    };
+    enum rc rc = store_scan(store, &scan, err);
+    arena_free(&arena);
+    *position = search.position;
     return rc;
 }
 

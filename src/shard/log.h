@@ -30,6 +30,9 @@ struct log {
     size_t max_entry_bytes; /* If its owner sets this, an entry ends once it is that large. */
     uint64_t trim_due_ms;   /* When log_trim_idle next has something to do. */
 
+    /* What its owner has to say of the log so far. It is stored and loaded with the log's end. */
+    struct buffer note;
+
     struct buffer entry; /* This turn's; empty if nothing has changed. */
 };
 
@@ -42,6 +45,10 @@ void log_append(struct log *log, struct turn *turn, const struct slice *parts, s
 /* Writes this turn's entry, if there is one. Call it from the tenant's seal hook. */
 void log_seal(struct log *log, struct turn *turn);
 
+/* Keeps the note for this position as long as the changes after it. Call it before this turn adds
+ * to the log. */
+void log_mark(struct log *log, struct turn *turn);
+
 /* A log is otherwise trimmed only as it is written to. Call it before this turn adds to the log. */
 void log_trim_idle(struct log *log, struct turn *turn);
 
@@ -49,6 +56,18 @@ void log_free(struct log *log);
 
 /* The log's end, from the record under its KEY_LOG_STATE, which may be absent. */
 uint64_t log_position_in(struct slice state);
+
+/* The note in the same record, which it points into. */
+struct slice log_note_in(struct slice state);
+
+/* That record, in the arena. It blocks; any thread may call. */
+enum rc log_fetch_state(struct store *store, struct store_snapshot *snapshot, struct range_id range,
+                        struct arena *arena, struct slice *state, struct err *err);
+
+/* The position of the latest mark whose note suits; NEVER if none does. It blocks too. */
+enum rc log_find_mark(struct store *store, struct store_snapshot *snapshot, struct range_id range,
+                      bool (*suits)(const void *context, struct slice note), const void *context,
+                      uint64_t *position, struct err *err);
 
 /* The log's end as of a snapshot. It blocks; any thread may call. */
 enum rc log_last_position(struct store *store, struct store_snapshot *snapshot,

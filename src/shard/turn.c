@@ -113,6 +113,14 @@ enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count,
     return RC_OK;
 }
 
+enum rc turn_prefetch_listed(struct turn *turn, struct buffer *keys, struct err *err)
+{
+    enum rc rc = turn_prefetch(turn, (const struct slice *)(void *)keys->data,
+                               keys->len / sizeof(struct slice), err);
+    buffer_free(keys);
+    return rc;
+}
+
 enum rc turn_load_run(struct turn *turn, const struct store_run *run, struct err *err)
 {
     return store_load_run(turn->store, &turn->lease, run, err) == RC_OK ? RC_OK

@@ -86,6 +86,9 @@ static inline void turn_want(struct turn *turn, struct slice key)
  * values are large. The keys last for the turn. */
 enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count, struct err *err);
 
+/* The same for a buffer of slices, which it frees. */
+enum rc turn_prefetch_listed(struct turn *turn, struct buffer *keys, struct err *err);
+
 /* turn_get for many keys in one trip to the store, with the values in the request's arena. */
 enum rc turn_get_many(struct turn *turn, const struct store_get *get, struct err *err);
 

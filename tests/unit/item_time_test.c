@@ -76,7 +76,7 @@ static void expect_history(const char *expected)
     struct arena arena = {0};
     struct buffer words = {0};
     struct json changes =
-        read_feed((struct feed_page){.all_versions = true, .start = FEED_FROM_POSITION}, &arena);
+        read_feed((struct feed_page){.all_versions = true, .start = FEED_FROM_PLACE}, &arena);
     double last_lsn = 0;
     for (uint32_t i = 0; i < changes.count; i++) {
         const struct json *metadata = json_get(&changes.items[i], SLICE("metadata"));

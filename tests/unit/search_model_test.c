@@ -147,13 +147,13 @@ static size_t count_in_feed(struct trial *trial, struct range *range, struct buf
         page = (struct feed_page){.container = trial->account.container,
                                   .places = range_places(range),
                                   .start = page.start,
-                                  .position = page.position,
+                                  .place = page.place,
                                   .max_rows = 1 + dice_below(&trial->dice, 30),
                                   .max_bytes = MIB,
                                   .should_pause = never,
                                   .rows = rows};
         assert_ok(documents_read_feed(trial->account.documents, &page, &test_err));
-        page.start = FEED_FROM_POSITION;
+        page.start = FEED_FROM_PLACE;
         count += page.row_count;
     }
     return count;

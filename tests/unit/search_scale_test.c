@@ -240,7 +240,8 @@ static size_t keys_of_range(enum family family)
 static void expired_items_and_their_terms_are_removed(void **state)
 {
     enum {
-        STATE_RECORDS = 2
+        STATE_RECORDS = 2,
+        TENURES = 1 /* Of the origin that wrote before the restart. */
     };
     start_filled(
         state,
@@ -256,7 +257,7 @@ static void expired_items_and_their_terms_are_removed(void **state)
     for (size_t turn = 0; turn < ITEMS / BULK; turn++) {
         account_await_index(&account);
     }
-    assert_int_equal(keys_of_range(FAMILY_DATA), STATE_RECORDS);
+    assert_int_equal(keys_of_range(FAMILY_DATA), STATE_RECORDS + TENURES);
     account_now_ms += 2 * MINUTE_MS;
     account_await_index(&account);
     assert_int_equal(keys_of_range(FAMILY_INDEX), 0);

@@ -23,6 +23,8 @@ struct entry {
     struct resource *resource;
     uint32_t number;
     struct name_key key;
+    size_t key_len;
+    bool has_name;
 };
 
 /* A name too long to fit is cut to one that is still longer than any resource may have. */
@@ -70,15 +72,50 @@ static void leave_siblings(struct directory *directory, struct entry *entry)
     }
 }
 
+static struct slice name_of(const struct entry *entry)
+{
+    return slice_of(entry->key.bytes, entry->key_len);
+}
+
+static void claim_name(struct directory *directory, struct entry *entry)
+{
+    struct map_node *node = map_find(&directory->by_name, name_of(entry));
+    struct entry *holder = node ? CONTAINER_OF(node, struct entry, by_name) : NULL;
+    if (holder && holder->number < entry->number) {
+        return;
+    }
+    if (holder) {
+        map_remove(&directory->by_name, node);
+        holder->has_name = false;
+    }
+    map_add(&directory->by_name, &entry->by_name, name_of(entry));
+    entry->has_name = true;
+}
+
+/* Call once the entry that had the name has left its siblings. */
+static void pass_name_on(struct directory *directory, const struct entry *gone)
+{
+    struct siblings *siblings = children_of(directory, gone->resource->parent);
+    if (!siblings || map_count(&directory->by_name) == map_count(&directory->by_number)) {
+        return;
+    }
+    LIST_EACH (node, &siblings->entries) {
+        struct entry *entry = CONTAINER_OF(node, struct entry, sibling);
+        if (slice_equal(name_of(entry), name_of(gone))) {
+            claim_name(directory, entry);
+        }
+    }
+}
+
 void directory_put(struct directory *directory, struct resource *resource)
 {
     struct entry *entry = NEW(struct entry);
     entry->resource = resource_share(resource);
     entry->number = resource->number;
     directory_remove(directory, entry->number);
-    struct slice name =
-        make_name_key(&entry->key, resource->parent, resource->kind, resource->settings.name);
-    map_add(&directory->by_name, &entry->by_name, name);
+    entry->key_len =
+        make_name_key(&entry->key, resource->parent, resource->kind, resource->settings.name).len;
+    claim_name(directory, entry);
     map_add(&directory->by_number, &entry->by_number, KEY_OF(entry->number));
     join_siblings(directory, entry);
 }
@@ -87,9 +124,12 @@ void directory_remove(struct directory *directory, uint32_t number)
 {
     struct entry *entry = numbered_entry(map_find(&directory->by_number, KEY_OF(number)));
     if (entry) {
-        map_remove(&directory->by_name, &entry->by_name);
         map_remove(&directory->by_number, &entry->by_number);
         leave_siblings(directory, entry);
+        if (entry->has_name) {
+            map_remove(&directory->by_name, &entry->by_name);
+            pass_name_on(directory, entry);
+        }
         resource_release(entry->resource);
         free(entry);
     }

@@ -10,7 +10,8 @@ struct directory {
     struct map by_parent;
 };
 
-/* Replaces any resource that has the same number. */
+/* Replaces any resource that has the same number. Where two regions have each acted as the hub, two
+ * may have the same name. It then finds the one with the lower number, until that is removed. */
 void directory_put(struct directory *directory, struct resource *resource);
 void directory_remove(struct directory *directory, uint32_t number);
 void directory_clear(struct directory *directory);

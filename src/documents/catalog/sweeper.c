@@ -1,8 +1,8 @@
 /* sweeper.c: frees the space of deleted containers.
  * No commit spans shards, so the catalog notes each dropped range, the range's own shard clears it,
  * and the catalog then forgets the note. Every step may safely run twice. */
+#include "documents/catalog/catalog.h"
 #include "documents/forms.h"
-#include "documents/state.h"
 
 /* Notes that are still there after this long belong to sweeps that failed. */
 static const uint64_t RETRY_MS = 10 * SECOND_MS;

@@ -44,7 +44,8 @@ size_t topology_list(const struct topology *topology, uint32_t out[MAX_REGIONS])
             continue;
         }
         size_t place = count++;
-        for (; place > 0 && members[out[place - 1]].joined_ms > members[number].joined_ms; place--) {
+        for (; place > 0 && members[out[place - 1]].joined_ms > members[number].joined_ms;
+             place--) {
             out[place] = out[place - 1];
         }
         out[place] = number;

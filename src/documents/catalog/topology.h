@@ -108,7 +108,8 @@ bool member_replicates(const struct member *member);
 /* Those that replicate, by priority. Returns how many. */
 size_t topology_list(const struct topology *topology, uint32_t out[MAX_REGIONS]);
 
-/* Among those that replicate; NO_MEMBER if none has the name. SDKs ignore case, and so does this. */
+/* Among those that replicate; NO_MEMBER if none has the name. SDKs ignore case, and so does this.
+ */
 uint32_t topology_find(const struct topology *topology, struct slice name);
 
 enum rc region_name_check(struct slice name, struct err *err);

@@ -1,9 +1,9 @@
 /* exchange.h: what a region tells another about one range, and how that one takes it in.
  *
- * It is a sequence of pieces, each a kind and a sized body. Usually they are the writes in the
+ * It is a sequence of pieces, each a kind and a body. Usually they are the writes in the
  * sender's log, its own and those that it has from others. The log is in causal order, so whoever
- * follows it holds, at each point, all that the sender held there. Where the log does not reach back
- * to what the follower holds, the sender's items are copied first. Any thread may call. */
+ * follows it holds, at each point, all that the sender held there. Where the log does not reach
+ * back to what the follower holds, the sender's items are copied first. Any thread may call. */
 #pragma once
 
 #include "documents/documents.h"
@@ -19,7 +19,13 @@ enum piece_kind {
     PIECE_KINDS
 };
 
+struct piece {
+    enum piece_kind kind;
+    struct slice body;
+};
+
 void piece_put(struct buffer *out, enum piece_kind kind, struct slice body);
+struct piece piece_take(struct reader *reader);
 
 /* The sender's side. These block. Vectors are the follower's, unless they say otherwise. */
 
@@ -33,6 +39,10 @@ struct log_end {
  * *start is NEVER if there is none. */
 enum rc exchange_find_start(struct range *range, struct slice vector, struct log_end *end,
                             uint64_t *start, struct err *err);
+
+/* The same start, in a snapshot in which the log has this stored state. */
+enum rc exchange_find_mark(struct range *range, struct store_snapshot *snapshot, struct slice state,
+                           struct slice vector, uint64_t *position, struct err *err);
 
 /* Appends the next pieces of the log, up to `through` at most, and moves *position past them.
  * RC_NOT_FOUND if they have been trimmed. */
@@ -54,7 +64,7 @@ struct shard_watch {
     uint64_t changes;
 
     /* Results. */
-    bool is_complete;    /* If not, the shard has been loaded anew and any range may have changed. */
+    bool is_complete; /* If not, the shard has been loaded anew and any range may have changed. */
     struct slice ranges; /* For each: its id's range, its log's position, and its sized vector. */
     struct arena arena;  /* The submitter frees it. */
 
@@ -68,8 +78,8 @@ void shard_watch_submit(struct documents *documents, uint32_t index, struct shar
 /* The follower's side. */
 
 /* Takes in pieces, as many as suit one turn. With none it only tells what the range holds.
- * RC_OUT_OF_ORDER means that the range lacks what they build on. After any failure, start again from
- * what it holds. */
+ * RC_OUT_OF_ORDER means that the range lacks what they build on. After any failure, start again
+ * from what it holds. */
 struct range_merge {
     struct shard_op op;
     const struct resource *container;
@@ -80,7 +90,8 @@ struct range_merge {
 
     /* Both: as the last answer left them. */
     struct slice held;
-    struct slice resume; /* The name at which to go on within the first piece; empty at its start. */
+    struct slice
+        resume; /* The name at which to go on within the first piece; empty at its start. */
 
     /* Results. */
     size_t taken;       /* Bytes of whole pieces. */

@@ -27,5 +27,6 @@ enum rc range_note_decode(struct slice bytes, struct range_note *out, struct err
     out->shown_ms = take_varint(&reader);
     out->copied_through = take_varint(&reader);
     out->untidy_from = take_varint(&reader);
-    return reader.failed ? err_set(err, RC_CORRUPT, "the stored note of a range is damaged") : RC_OK;
+    return reader.failed ? err_set(err, RC_CORRUPT, "the stored note of a range is damaged")
+                         : RC_OK;
 }

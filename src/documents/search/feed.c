@@ -1,6 +1,8 @@
 #include "documents/search/feed.h"
 
+#include "documents/account.h"
 #include "documents/change.h"
+#include "documents/replica/exchange.h"
 #include "documents/search/access.h"
 
 enum {
@@ -24,7 +26,7 @@ struct feeding {
 static bool stop_before(struct feeding *feeding, uint64_t position)
 {
     if (position > feeding->transaction_end && feeding->page->caught_up) {
-        feeding->page->position = position - 1;
+        feeding->page->place.position = position - 1;
         feeding->page->caught_up = false;
     }
     return !feeding->page->caught_up;
@@ -108,12 +110,12 @@ static bool take_first(void *context, struct slice term, struct slice place)
     return false;
 }
 
-/* When the first item after a position was written; NEVER if there is none. */
-static enum rc time_after(struct feeding *feeding, uint64_t position, uint64_t *written_ms)
+/* When the first item after a position came into view; NEVER if there is none. */
+static enum rc time_after(struct feeding *feeding, uint64_t position, uint64_t *shown_ms)
 {
     struct probe probe = {feeding};
     struct slice record;
-    struct version version = {.written_ms = NEVER};
+    struct version version = {.shown_ms = NEVER};
     struct reading *reading = feeding->reading;
     struct store_get get = {reading->snapshot, FAMILY_DATA, 1, &probe.key, &record, &probe.arena};
     enum rc rc = scan_changes(
@@ -123,19 +125,20 @@ static enum rc time_after(struct feeding *feeding, uint64_t position, uint64_t *
         rc = store_get(reading->store, &get, feeding->err);
         rc = rc == RC_OK ? item_decode(record, &version, feeding->err) : rc;
     }
-    *written_ms = version.written_ms;
+    *shown_ms = version.shown_ms;
     arena_free(&probe.arena);
     return rc;
 }
 
-/* Times rise with positions, so the start can be found by halving. */
+/* Those times rise with positions and are no earlier than the writes, so the start can be found by
+ * halving. */
 static enum rc find_start_time(struct feeding *feeding, uint64_t *after)
 {
     for (uint64_t high = feeding->end; *after < high;) {
         uint64_t middle = *after + (high - *after) / 2;
-        uint64_t written_ms = 0;
-        TRY(time_after(feeding, middle, &written_ms));
-        if (written_ms < feeding->page->since_ms) {
+        uint64_t shown_ms = 0;
+        TRY(time_after(feeding, middle, &shown_ms));
+        if (shown_ms < feeding->page->since_ms) {
             *after = middle + 1;
         } else {
             high = middle;
@@ -192,8 +195,7 @@ static enum rc write_change(const struct feeding *feeding, const struct item_cha
     const struct version *version = &change->version;
     struct buffer *out = feeding->page->rows;
     bool deletes = version->body.len == 0;
-    bool creates = version->created.number == version->name.number &&
-                   version->created.origin == version->name.origin;
+    bool creates = change->replaced.len == 0;
     buffer_text(out, "{\"current\":");
     if (deletes) {
         buffer_text(out, "{}");
@@ -230,7 +232,8 @@ static bool add_logged(void *context, const struct log_change *logged)
         return false;
     }
     feeding->rc = item_change_decode(logged->bytes, &change, feeding->err);
-    if (feeding->rc != RC_OK || !places_hold(feeding->reading->places, change.place)) {
+    if (feeding->rc != RC_OK || !change.alters_item ||
+        !places_hold(feeding->reading->places, change_place(&change))) {
         return feeding->rc == RC_OK;
     }
     if (!takes_row(feeding, &change.version)) {
@@ -242,17 +245,65 @@ static bool add_logged(void *context, const struct log_change *logged)
     return feeding->rc == RC_OK;
 }
 
+static enum rc refuse_old_continuation(struct err *err)
+{
+    return err_set(err, RC_INVALID,
+                   "the continuation is older than the changes that are kept for the all "
+                   "versions and deletes mode");
+}
+
 static enum rc read_all_versions(struct feeding *feeding, uint64_t after)
 {
     const struct reading *reading = feeding->reading;
     struct log_scan scan = {feeding->range->id, after, add_logged, feeding, reading->snapshot};
     enum rc rc = log_read(reading->store, &scan, feeding->err);
     if (rc == RC_NOT_FOUND) {
-        return err_set(feeding->err, RC_INVALID,
-                       "the continuation is older than the changes that are kept for the all "
-                       "versions and deletes mode");
+        return refuse_old_continuation(feeding->err);
     }
     return rc == RC_OK ? feeding->rc : rc;
+}
+
+/* A position is this log's if the log went that far under that origin. Otherwise it is another
+ * region's, or from before this one was restored. */
+static enum rc is_own_place(struct feeding *feeding, const struct range_note *note, bool *out)
+{
+    struct reading *reading = feeding->reading;
+    struct feed_place place = feeding->page->place;
+    uint64_t end = feeding->end;
+    if (place.origin != note->writer) {
+        struct short_key room = key_numbered(feeding->range->id, KEY_TENURE, place.origin);
+        struct slice key = key_slice(&room);
+        struct reader tenure = {0};
+        struct store_get get = {reading->snapshot, FAMILY_DATA,    1, &key,
+                                &tenure.rest,      &reading->arena};
+        TRY(store_get(reading->store, &get, feeding->err));
+        end = take_fixed(&tenure, sizeof end);
+    }
+    *out = place.position <= end;
+    return RC_OK;
+}
+
+/* From elsewhere, it starts where this region held nothing that the reader had not been through.
+ * Behind a copy that says too little, since a copy skips the states in between. */
+static enum rc find_place(struct feeding *feeding, const struct range_note *note, uint64_t *after)
+{
+    const struct reading *reading = feeding->reading;
+    const struct feed_page *page = feeding->page;
+    bool is_own = false;
+    *after = page->place.position;
+    TRY(is_own_place(feeding, note, &is_own));
+    if (is_own) {
+        return RC_OK;
+    }
+    TRY(exchange_find_mark(feeding->range, reading->snapshot, reading->ranges[0].log_state,
+                           page->place.passed, after, feeding->err));
+    if (*after == NEVER && page->all_versions) {
+        return refuse_old_continuation(feeding->err);
+    }
+    if (*after == NEVER || (*after < note->copied_through && !page->all_versions)) {
+        *after = 0;
+    }
+    return RC_OK;
 }
 
 static enum rc read_page(struct reading *reading, struct feed_page *page, struct err *err)
@@ -263,17 +314,25 @@ static enum rc read_page(struct reading *reading, struct feed_page *page, struct
     }
     struct feeding feeding = {page, reading, reading->ranges[0].range,
                               reading->ranges[0].view.position, .err = err};
-    uint64_t after = page->start == FEED_FROM_POSITION ? page->position : 0;
-    if (after > feeding.end) {
-        return err_set(err, RC_INVALID, "the continuation is not one of this container's");
+    struct range_note note;
+    uint64_t after = page->start == FEED_FROM_NOW ? feeding.end : 0;
+    TRY(range_note_decode(log_note_in(reading->ranges[0].log_state), &note, err));
+    if (page->start == FEED_FROM_PLACE) {
+        TRY(find_place(&feeding, &note, &after));
     }
     page->range = feeding.range;
-    page->position = feeding.end;
+    page->place.origin = note.writer;
+    page->place.position = feeding.end;
     page->caught_up = true;
-    if (page->start == FEED_FROM_NOW || after == feeding.end) {
-        return RC_OK;
+    if (after < feeding.end) {
+        TRY(page->all_versions ? read_all_versions(&feeding, after) : read_latest(&feeding, after));
     }
-    return page->all_versions ? read_all_versions(&feeding, after) : read_latest(&feeding, after);
+    /* Not before: an item's earlier version is passed over, and its latest may be lost elsewhere.
+     */
+    if (page->caught_up && documents_view(feeding.range->home->documents).peers != 0) {
+        page->place.passed = arena_copy(page->arena, note.held);
+    }
+    return RC_OK;
 }
 
 enum rc documents_read_feed(struct documents *documents, struct feed_page *page, struct err *err)
@@ -283,7 +342,7 @@ enum rc documents_read_feed(struct documents *documents, struct feed_page *page,
                        "the all versions and deletes mode starts from now or from a continuation");
     }
     struct reading reading;
-    enum rc rc = reading_open(&reading, documents, page->container, page->places, err);
+    enum rc rc = reading_open_exactly(&reading, documents, page->container, page->places, err);
     if (rc == RC_OK) {
         rc = read_page(&reading, page, err);
     }

@@ -89,17 +89,20 @@ static bool indexes_are_current(const struct reading *reading)
 
 /* A write enters the tail before it is committed. If the tail has one past the position known
  * before the snapshot was taken, only the snapshot can say whether it counts. */
-static enum rc open_own_view(struct range_reading *part, struct shared_snapshot *shared,
-                             struct err *err)
+static enum rc open_own_view(struct range_reading *part, bool has_log_state,
+                             struct shared_snapshot *shared, struct err *err)
 {
     struct index_view *view = &part->view;
     struct range *range = part->range;
     TRY(shard_check_stamp(range->home->shard, part->stamp, err));
     tail_view_open(&view->index->tail, &view->tail);
-    if (view->tail.newest_position <= view->position) {
+    if (has_log_state) {
+        view->position = log_position_in(part->log_state);
+    } else if (view->tail.newest_position > view->position) {
+        TRY(log_last_position(shared->store, shared->snapshot, range->id, &view->position, err));
+    } else {
         return RC_OK;
     }
-    TRY(log_last_position(shared->store, shared->snapshot, range->id, &view->position, err));
     if (view->position > atomic_load(&range->committed_position) ||
         shard_stamp(range->home->shard) != part->stamp) {
         return shared_snapshot_settle(shared, err);
@@ -107,21 +110,27 @@ static enum rc open_own_view(struct range_reading *part, struct shared_snapshot 
     return RC_OK;
 }
 
-enum {
-    RECORDS_PER_RANGE = sizeof(struct range_records) / sizeof(struct slice)
-};
-
-/* Of the ranges that are read through mirrors, in order and all at once. */
-static enum rc fetch_range_records(const struct reading *reading, struct arena *arena,
-                                   const struct slice **out, struct err *err)
+/* A mirror needs both of its range's records, and any other range its log's at most. */
+static size_t records_needed(const struct reading *reading, const struct range_reading *part)
 {
-    static const enum key_kind kinds[RECORDS_PER_RANGE] = {KEY_LOG_STATE, KEY_INDEX_STATE};
-    size_t room = reading->range_count * RECORDS_PER_RANGE * sizeof(struct slice);
+    if (part->stamp == 0) {
+        return sizeof(struct range_records) / sizeof(struct slice);
+    }
+    return reading->has_log_states ? 1 : 0;
+}
+
+/* In order, and all at once. */
+static enum rc fetch_range_records(struct reading *reading, const struct slice **out,
+                                   struct err *err)
+{
+    static const enum key_kind kinds[] = {KEY_LOG_STATE, KEY_INDEX_STATE};
+    struct arena *arena = &reading->arena;
+    size_t room = reading->range_count * COUNT_OF(kinds) * sizeof(struct slice);
     struct slice *keys = arena_alloc(arena, room);
     struct store_get get = {reading->snapshot,        FAMILY_DATA, 0, keys,
                             arena_alloc(arena, room), arena};
     for (size_t i = 0; i < reading->range_count; i++) {
-        for (size_t kind = 0; reading->ranges[i].stamp == 0 && kind < RECORDS_PER_RANGE; kind++) {
+        for (size_t kind = 0; kind < records_needed(reading, &reading->ranges[i]); kind++) {
             struct short_key key = key_of_kind(reading->ranges[i].range->id, kinds[kind]);
             keys[get.count++] = arena_copy(arena, key_slice(&key));
         }
@@ -130,42 +139,56 @@ static enum rc fetch_range_records(const struct reading *reading, struct arena *
     return store_get(reading->store, &get, err);
 }
 
-static enum rc open_views(struct reading *reading, struct documents *documents, struct arena *arena,
-                          struct err *err)
+/* Call once the snapshot is known to be durable. */
+static enum rc learn_from_note(const struct range_reading *part, struct err *err)
+{
+    struct range_note note;
+    TRY(range_note_decode(log_note_in(part->log_state), &note, err));
+    range_learn(part->range, &note);
+    return range_check_whole(note.ceiling, err);
+}
+
+static enum rc open_views(struct reading *reading, struct documents *documents, struct err *err)
 {
     struct shared_snapshot shared = {reading->store, reading->snapshot};
     const struct slice *records = NULL;
     for (size_t i = 0; i < reading->range_count; i++) {
         struct range_reading *part = &reading->ranges[i];
+        size_t needed = records_needed(reading, part);
         part->view.store = reading->store;
         part->view.snapshot = reading->snapshot;
-        if (part->stamp != 0) {
-            TRY(open_own_view(part, &shared, err));
+        if (needed == 0) {
+            TRY(open_own_view(part, false, &shared, err));
             continue;
         }
         if (!records) {
-            TRY(fetch_range_records(reading, arena, &records, err));
+            TRY(fetch_range_records(reading, &records, err));
         }
-        TRY(mirror_open_view(&documents->mirrors, reading->container, part->range,
-                             (struct range_records){records[0], records[1]}, &shared, &part->view,
-                             err));
-        tail_view_open(&part->view.index->tail, &part->view.tail);
-        records += RECORDS_PER_RANGE;
+        part->log_state = records[0];
+        if (part->stamp != 0) {
+            TRY(open_own_view(part, true, &shared, err));
+        } else {
+            TRY(mirror_open_view(&documents->mirrors, reading->container, part->range,
+                                 (struct range_records){records[0], records[1]}, &shared,
+                                 &part->view, err));
+            tail_view_open(&part->view.index->tail, &part->view.tail);
+        }
+        TRY(learn_from_note(part, err));
+        records += needed;
     }
     return RC_OK;
 }
 
-enum rc reading_open(struct reading *reading, struct documents *documents,
-                     const struct resource *container, struct key_span places, struct err *err)
+static enum rc open_ranges(struct reading *reading, struct documents *documents, struct err *err)
 {
     const struct shard_host *host = documents_host(documents);
-    struct range_set *set = container->ranges;
-    *reading = (struct reading){container, places, host->store,
-                                .horizon = range_horizon(set->ranges, host->wall_ms())};
-    struct range *first = range_set_find(set, places.first);
+    struct range_set *set = reading->container->ranges;
+    reading->store = host->store;
+    reading->horizon = range_horizon(set->ranges, host->wall_ms());
+    struct range *first = range_set_find(set, reading->places.first);
     reading->range_count = 1;
     while (first->ordinal + reading->range_count < set->count &&
-           places_hold(places, partition_slice(&first[reading->range_count].first))) {
+           places_hold(reading->places, partition_slice(&first[reading->range_count].first))) {
         reading->range_count++;
     }
     reading->ranges = mem_zeroed(reading->range_count, sizeof *reading->ranges);
@@ -179,11 +202,24 @@ enum rc reading_open(struct reading *reading, struct documents *documents,
         }
         TRY(open_snapshot(reading, err));
     } while (!indexes_are_current(reading));
+    return open_views(reading, documents, err);
+}
 
-    struct arena arena = {0};
-    enum rc rc = open_views(reading, documents, &arena, err);
-    arena_free(&arena);
-    return rc;
+enum rc reading_open(struct reading *reading, struct documents *documents,
+                     const struct resource *container, struct key_span places, struct err *err)
+{
+    /* Among several regions, a session's marks must cover all that the snapshot shows. */
+    bool has_peers = documents_view(documents).peers != 0;
+    *reading = (struct reading){container, places, .has_log_states = has_peers};
+    return open_ranges(reading, documents, err);
+}
+
+enum rc reading_open_exactly(struct reading *reading, struct documents *documents,
+                             const struct resource *container, struct key_span places,
+                             struct err *err)
+{
+    *reading = (struct reading){container, places, .has_log_states = true};
+    return open_ranges(reading, documents, err);
 }
 
 enum rc reading_close(struct reading *reading, enum rc outcome, struct err *err)
@@ -192,6 +228,7 @@ enum rc reading_close(struct reading *reading, enum rc outcome, struct err *err)
     enum rc rc =
         reading->range_count > 0 ? range_check_exists(reading->ranges[0].range, err) : RC_OK;
     free(reading->ranges);
+    arena_free(&reading->arena);
     reading->ranges = NULL;
     reading->range_count = 0;
     return rc == RC_OK ? outcome : rc;

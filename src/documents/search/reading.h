@@ -13,6 +13,7 @@ struct range_reading {
     struct range *range;
     uint64_t stamp; /* Of its shard. 0 if it is read through a mirror. */
     struct index_view view;
+    struct slice log_state; /* In the snapshot, if `has_log_states`. */
 };
 
 /* What a request has cost so far. */
@@ -31,6 +32,8 @@ struct reading {
     struct range_reading *ranges; /* Those that the places fall in. */
     size_t range_count;
     struct reading_costs costs;
+    bool has_log_states;
+    struct arena arena;
 
     /* The owner may set these once it is open. Reading fails when `must_stop` says so. */
     bool (*must_stop)(void *clock);
@@ -41,6 +44,11 @@ struct reading {
 /* Borrows the places. Call reading_close whatever the result. */
 enum rc reading_open(struct reading *reading, struct documents *documents,
                      const struct resource *container, struct key_span places, struct err *err);
+
+/* The same, but each range's position is just that of its log_state. */
+enum rc reading_open_exactly(struct reading *reading, struct documents *documents,
+                             const struct resource *container, struct key_span places,
+                             struct err *err);
 
 /* Takes the outcome so far, and fails too if the container has been deleted meanwhile. */
 enum rc reading_close(struct reading *reading, enum rc outcome, struct err *err);

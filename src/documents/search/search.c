@@ -154,7 +154,8 @@ enum rc documents_search(struct documents *documents, const struct search_reques
         struct query_source source = {search_visit, search_count, &search};
         rc = query_run_page(request->query, &source, page, err);
     }
-    if (search.reading.range_count == 1) {
+    report->range_count = search.reading.range_count;
+    if (report->range_count > 0) {
         report->range = search.reading.ranges[0].range;
         report->position = search.reading.ranges[0].view.position;
     }

@@ -35,8 +35,9 @@ struct search_report {
     struct buffer path_indexes;
     struct buffer composite_indexes;
     bool descending;           /* Items that tie came newest first. */
-    const struct range *range; /* If only one was read. */
-    uint64_t position;         /* In its log. */
+    const struct range *range; /* The first that was read. */
+    size_t range_count;
+    uint64_t position; /* In the first one's log. */
 };
 
 /* Blocks, perhaps for long. */
