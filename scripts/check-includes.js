@@ -10,7 +10,8 @@ const LAYERS_LOWEST_FIRST = [
   ["broker", "replication"],
   ["checkpoints"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
-  ["cluster"],
+  ["trunk"],
+  ["cluster", "regions"],
   ["server", "bench"],
   ["cli"],
 ];

@@ -6,7 +6,7 @@
 
 enum {
     HELP_COLUMN = 26,
-    MAX_OPTIONS = 16,
+    MAX_OPTIONS = 24,
     MAX_REPEATS = 64
 };
 

@@ -3,6 +3,7 @@
 #include "base/report.h"
 #include "cli/command.h"
 #include "cli/emulator.h"
+#include "cli/stamps.h"
 #include "documents/identity.h"
 #include "server/endpoints.h"
 #include "server/server.h"
@@ -30,7 +31,11 @@ static const struct command_option options[] = {
      "on PostgreSQL, at the first start: shards for items and for events (default 4)"},
     {"allow-plain", NULL, "accept connections without TLS from other machines"},
     {"emulator", NULL, "use Microsoft's public keys; without --data, keep nothing"},
-    {"regions", "LIST", NULL},
+    {"region", "NAME", "the name of this region (default local)"},
+    {"join", "HOST:PORT", "at the first start: join the account of the region at this address"},
+    {"secret-file", "FILE", "the account's secret for --join; or set HOLDFAST_REGION_SECRET"},
+    {"region-address", "LIST", "HOST:PORT,... by which other regions reach this one"},
+    {"regions", "LIST", "run these regions in one process; each one's ports are 10 higher"},
     {0},
 };
 
@@ -116,12 +121,12 @@ static sigset_t prepare_process(void)
     return stop_signals;
 }
 
-static void print_banner(const struct server *server, const struct server_options *settings,
-                         bool temporary)
+static void print_banner(const struct stamps *stamps, bool temporary)
 {
+    const struct server_options *settings = &stamps->all[0].options;
     struct buffer banner = {0};
     buffer_text(&banner, "Holdfast " HOLDFAST_VERSION " is ready\n");
-    server_write_summary(&banner, server);
+    stamps_write_summary(&banner, stamps);
     buffer_printf(&banner, "  Data          %s%s\n",
                   settings->store_count > 0 ? "PostgreSQL" : settings->data_directory,
                   temporary && settings->store_count == 0 ? " (deleted on exit)" : "");
@@ -135,26 +140,34 @@ static void print_banner(const struct server *server, const struct server_option
     buffer_free(&banner);
 }
 
-static enum rc serve(const struct server_options *settings, bool temporary, struct err *err)
+static enum rc serve(struct stamps *stamps, const struct server_options *settings, bool temporary,
+                     struct err *err)
 {
     sigset_t stop_signals = prepare_process();
-    struct server *server = NULL;
-    TRY(server_start(settings, &server, err));
-    print_banner(server, settings, temporary);
+    TRY(stamps_start(stamps, settings, err));
+    print_banner(stamps, temporary);
 
     int received = 0;
     sigwait(&stop_signals, &received);
     report(SEVERITY_INFO, "stopping on SIG%s", sigabbrev_np(received));
     /* A second signal ends it at once, which loses nothing that was acknowledged. */
     pthread_sigmask(SIG_UNBLOCK, &stop_signals, NULL);
-    server_stop(server);
     return RC_OK;
 }
 
-static enum rc run(const struct arguments *arguments, struct err *err)
+static enum rc serve_and_stop(struct stamps *stamps, const struct server_options *settings,
+                              bool temporary, struct err *err)
+{
+    enum rc rc = serve(stamps, settings, temporary, err);
+    stamps_stop(stamps);
+    return rc;
+}
+
+static enum rc run_stamps(const struct arguments *arguments, struct stamps *stamps, struct err *err)
 {
     struct server_options settings;
     TRY(read_options(arguments, &settings, err));
+    TRY(stamps_read_options(arguments, stamps, &settings, err));
     const char *files[MAX_REPEATS + EMULATOR_FILES];
     const struct argument_list *configs = argument_list(arguments, "config");
     memcpy(files, configs->values, sizeof configs->values);
@@ -164,17 +177,25 @@ static enum rc run(const struct arguments *arguments, struct err *err)
         TRY(emulator_read_environment(&settings, err));
     }
     if (settings.data_directory) {
-        return serve(&settings, false, err);
+        return serve_and_stop(stamps, &settings, false, err);
     }
     const char *parent = getenv("TMPDIR");
     char *directory = mem_printf("%s/holdfast-XXXXXX", parent && *parent ? parent : P_tmpdir);
     enum rc rc = mkdtemp(directory) ? RC_OK : err_system(err, "create %s", directory);
     if (rc == RC_OK) {
         settings.data_directory = directory;
-        rc = serve(&settings, true, err);
+        rc = serve_and_stop(stamps, &settings, true, err);
         path_remove_tree(directory);
     }
     free(directory);
+    return rc;
+}
+
+static enum rc run(const struct arguments *arguments, struct err *err)
+{
+    struct stamps stamps = {0};
+    enum rc rc = run_stamps(arguments, &stamps, err);
+    arena_free(&stamps.arena);
     return rc;
 }
 

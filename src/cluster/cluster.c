@@ -1,7 +1,6 @@
 #include "base/report.h"
 #include "cluster/plan.h"
 #include "cluster/state.h"
-#include "net/network.h"
 #include "shard/keys.h"
 #include "tls/shared_key.h"
 #include "json/json.h"
@@ -41,11 +40,10 @@ enum rc cluster_open(const struct cluster_config *config, struct roster *roster,
     cluster->roster = roster;
     cluster->dialing_tls = tls_shared_key_client(&cluster->config.secret);
     cluster->listening_tls = tls_shared_key_server(&cluster->config.secret);
-    cluster->listener = -1;
     pthread_mutex_init(&cluster->mutex, NULL);
     pthread_cond_init(&cluster->changed, NULL);
     *out = cluster;
-    return network_listen(config->listen_address, config->port, &cluster->listener, err);
+    return listener_open(&cluster->listener, config->listen_address, config->port, err);
 }
 
 struct shard_router *cluster_router(struct cluster *cluster)
@@ -91,7 +89,7 @@ enum rc cluster_start(struct cluster *cluster, struct pool *timers, struct err *
     cluster->timers = timers;
     TRY(rounds_join(cluster, err));
     cluster->has_started = true;
-    thread_start(&cluster->listening, visitors_listen, cluster);
+    listener_start(&cluster->listener, visitors_admit);
     thread_start(&cluster->rounding, rounds_run, cluster);
     pthread_mutex_lock(&cluster->mutex);
     enum rc rc = wait_for(cluster, check_ready, START_TIMEOUT_MS, err);
@@ -221,9 +219,7 @@ void cluster_free(struct cluster *cluster)
     for (struct route *route; (route = route_at(map_first(&cluster->routes)));) {
         route_free(route);
     }
-    if (cluster->listener >= 0) {
-        close(cluster->listener);
-    }
+    listener_close(&cluster->listener);
     arena_free(&cluster->view.arena);
     SSL_CTX_free(cluster->dialing_tls);
     SSL_CTX_free(cluster->listening_tls);

@@ -85,7 +85,7 @@ static void set_up(struct peer *peer, bool is_up)
 static enum rc take_hello(struct peer *peer, struct reader frame, struct err *err)
 {
     uint64_t number = 0;
-    TRY(trunk_read_hello(frame, &number, err));
+    TRY(frame_read_hello(frame, &number, err));
     if (number != peer->number) {
         return err_set(err, RC_UNAVAILABLE, "another node answers there");
     }
@@ -97,7 +97,7 @@ static enum rc take_hello(struct peer *peer, struct reader frame, struct err *er
     return RC_OK;
 }
 
-static enum rc take_frame(void *context, enum frame_kind kind, struct reader frame, struct err *err)
+static enum rc take_frame(void *context, unsigned kind, struct reader frame, struct err *err)
 {
     struct peer *peer = context;
     if (kind == FRAME_HELLO) {
@@ -113,14 +113,8 @@ static enum rc take_frame(void *context, enum frame_kind kind, struct reader fra
 
 static enum rc dial(struct peer *peer, struct err *err)
 {
-    struct endpoint endpoint;
-    char *url = mem_printf("http://%s", peer->address);
-    enum rc rc = endpoint_parse(slice_from(url), NULL, &endpoint, err);
-    free(url);
-    TRY(rc);
-    endpoint.connect_seconds = CONNECT_SECONDS;
-    TRY(channel_connect(&peer->trunk.channel, &endpoint, err));
-    trunk_secure(&peer->trunk, peer->cluster->dialing_tls, true);
+    TRY(trunk_dial(&peer->trunk, slice_from(peer->address), CONNECT_SECONDS,
+                   peer->cluster->dialing_tls, err));
     trunk_send(&peer->trunk, FRAME_HELLO, COURIER_VERSION, peer->cluster->node);
     uint64_t deadline_ms = clock_uptime_ms() + HELLO_TIMEOUT_MS;
     while (!peer->is_up) {

@@ -5,7 +5,8 @@
 
 #include "base/thread.h"
 #include "cluster/cluster.h"
-#include "cluster/trunk.h"
+#include "cluster/frames.h"
+#include "trunk/listener.h"
 
 #include <stdatomic.h>
 
@@ -26,8 +27,7 @@ struct cluster {
     _Atomic uint64_t node; /* Its number. It gets another if it is taken for dead. */
     _Atomic uint64_t until_ms;
 
-    int listener;
-    pthread_t listening;
+    struct listener listener;
     pthread_t rounding;
     bool has_started;
 
@@ -162,6 +162,6 @@ void peers_stop(struct cluster *cluster);
 bool peer_send(struct peer *peer, struct flight *flight, uint64_t term);
 
 /* visitor.c: a connection on which another node sends to this one. It has a thread of its own. */
-void *visitors_listen(void *context);
+void visitors_admit(struct listener *listener, int fd);
 void visitors_dismiss_absent(struct cluster *cluster); /* With the cluster's mutex held. */
 void visitors_stop(struct cluster *cluster);

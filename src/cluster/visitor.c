@@ -10,7 +10,6 @@
 enum {
     MAX_STRANGERS = 64, /* Connections that have yet to show the secret. */
     HELLO_TIMEOUT_MS = 3000,
-    ACCEPT_PAUSE_MS = 50
 };
 
 struct visitor {
@@ -176,7 +175,7 @@ static enum rc take_hello(struct visitor *visitor, struct reader frame, struct e
     uint64_t number = 0;
     trunk_send(&visitor->trunk, FRAME_HELLO, COURIER_VERSION, visitor->cluster->node);
     /* Over a version that differs, it is the other node that hangs up, once it has seen ours. */
-    if (trunk_read_hello(frame, &number, err) == RC_OK) {
+    if (frame_read_hello(frame, &number, err) == RC_OK) {
         pthread_mutex_lock(&visitor->cluster->mutex);
         visitor->number = number;
         visitor->hello_round = visitor->cluster->rounds_begun;
@@ -197,7 +196,7 @@ static void take_news(struct visitor *visitor, struct reader frame)
     }
 }
 
-static enum rc take_frame(void *context, enum frame_kind kind, struct reader frame, struct err *err)
+static enum rc take_frame(void *context, unsigned kind, struct reader frame, struct err *err)
 {
     struct visitor *visitor = context;
     if (visitor->number == 0) {
@@ -248,8 +247,9 @@ static void *run(void *context)
     return NULL;
 }
 
-static void admit(struct cluster *cluster, int fd)
+void visitors_admit(struct listener *listener, int fd)
 {
+    struct cluster *cluster = CONTAINER_OF(listener, struct cluster, listener);
     size_t strangers = 0;
     pthread_mutex_lock(&cluster->mutex);
     LIST_EACH (node, &cluster->visitors) {
@@ -266,24 +266,6 @@ static void admit(struct cluster *cluster, int fd)
         close(fd);
     }
     pthread_mutex_unlock(&cluster->mutex);
-}
-
-/* It ends when the listener is shut down. */
-void *visitors_listen(void *context)
-{
-    struct cluster *cluster = context;
-    pthread_setname_np(pthread_self(), "listener");
-    for (;;) {
-        poll(&(struct pollfd){cluster->listener, POLLIN}, 1, -1);
-        int fd = accept4(cluster->listener, NULL, NULL, SOCK_CLOEXEC);
-        if (fd >= 0) {
-            admit(cluster, fd);
-        } else if (errno == EINVAL) {
-            return NULL;
-        } else {
-            poll(NULL, 0, ACCEPT_PAUSE_MS);
-        }
-    }
 }
 
 static void free_visitor(struct visitor *visitor)
@@ -311,8 +293,7 @@ void visitors_dismiss_absent(struct cluster *cluster)
 
 void visitors_stop(struct cluster *cluster)
 {
-    shutdown(cluster->listener, SHUT_RDWR);
-    pthread_join(cluster->listening, NULL);
+    listener_close(&cluster->listener);
     LIST_EACH (node, &cluster->visitors) {
         trunk_cut(&visitor_at(node)->trunk);
     }

@@ -104,6 +104,9 @@ static enum rc check_token(struct call *call)
     if (!container || container->number != call->granted_container) {
         return forbid(call, "the token is for another resource");
     }
+    if (address_matches(path, "dbs/*/colls/*/conflicts/...") && permission->partition_key) {
+        return forbid(call, "conflicts need a token for the whole container");
+    }
     /* SDKs need these before they can do anything. */
     bool about_items = address_matches(path, "dbs/*/colls/*/docs/...") && call->verb != VERB_PLAN;
     if (!about_items && call->verb < VERB_CREATE) {

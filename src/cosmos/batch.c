@@ -253,6 +253,19 @@ static void free_results(struct batch_call *batch)
     }
 }
 
+/* From the first range that it wrote to, through the last. */
+static void reply_sessions(const struct batch_call *batch)
+{
+    const struct range *first = NULL;
+    const struct range *last = NULL;
+    for (size_t i = 0; i < batch->write_count; i++) {
+        const struct range *range = batch->writes[i]->write.range;
+        first = !first || range < first ? range : first;
+        last = !last || range > last ? range : last;
+    }
+    call_reply_session(batch->call, first, first ? (size_t)(last - first) + 1 : 0, 0);
+}
+
 static enum rc reply_with_results(struct call *call)
 {
     struct batch_call *batch = call->state;
@@ -282,9 +295,7 @@ static enum rc reply_with_results(struct call *call)
     buffer_free(&scratch);
     buffer_text(out, batch->is_hybridrow ? "" : "]");
     call_reply_status(call, all_done ? HTTP_STATUS_OK : HTTP_STATUS_MULTI_STATUS);
-    if (batch->write_count == 1) {
-        call_reply_session(call, batch->writes[0]->write.range, 0);
-    }
+    reply_sessions(batch);
     free_results(batch);
     return batch->is_hybridrow ? call_reply_end_as(call, "application/octet-stream")
                                : call_reply_end(call);

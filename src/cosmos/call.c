@@ -1,7 +1,5 @@
 #include "cosmos/call.h"
 
-#include "base/encoding.h"
-
 void call_run(struct call *call, call_step step)
 {
     if (step(call) != RC_OK) {
@@ -42,6 +40,19 @@ enum rc call_on_reader(struct call *call, call_step work, call_step then)
 enum rc call_on_searcher(struct call *call, call_step work, call_step then)
 {
     return call_on(documents_host(call->service->documents)->searchers, call, work, then);
+}
+
+static void end_pause(struct alarm *alarm)
+{
+    struct call *call = CONTAINER_OF(alarm, struct call, alarm);
+    executor_post(connection_executor(call->exchange->connection), &call->task, come_back);
+}
+
+void call_after(struct call *call, uint64_t ms, call_step step)
+{
+    call->then = step;
+    call->alarm.ring = end_pause;
+    pool_set_alarm(call->service->pauses, &call->alarm, ms);
 }
 
 struct resource *call_find_child(const struct call *call, const struct resource *owner,
@@ -125,28 +136,6 @@ void call_reply_etag(struct call *call, struct version_name name, uint32_t range
     buffer_byte(out, '"');
 }
 
-void call_reply_session(struct call *call, const struct range *range, uint64_t position)
-{
-    position = max_u64(position, atomic_load(&range->committed_position));
-    struct buffer *out = http_reply_open_header(call->exchange, "x-ms-session-token");
-    buffer_decimal(out, range->ordinal);
-    buffer_text(out, ":1#");
-    buffer_decimal(out, position);
-    buffer_byte(out, '#');
-    buffer_decimal(out, 0);
-    buffer_byte(out, '=');
-    buffer_decimal(out, position);
-
-    /* SDKs keep the token only if they are told whose it is. */
-    resource_write_rid(http_reply_open_header(call->exchange, "x-ms-content-path"),
-                       call_container(call));
-    out = http_reply_open_header(call->exchange, "x-ms-alt-content-path");
-    buffer_text(out, "dbs/");
-    percent_encode(out, call->named[RESOURCE_DATABASE]->settings.name);
-    buffer_text(out, "/colls/");
-    percent_encode(out, call_container(call)->settings.name);
-}
-
 enum rc call_reply_end(struct call *call)
 {
     return call_reply_end_as(call, "application/json");
@@ -175,5 +164,11 @@ void call_reply_failure(struct call *call)
     unsigned status = http_status_of(call->err.code);
     cosmos_write_error(&call->exchange->body, status, &call->err);
     call_reply_status(call, status);
+    if (call->substatus != 0) {
+        http_reply_number_header(call->exchange, "x-ms-substatus", call->substatus);
+    }
+    if (call->failed_range) {
+        call_reply_session(call, call->failed_range, 1, 0);
+    }
     call_reply_end(call);
 }

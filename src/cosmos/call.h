@@ -39,7 +39,16 @@ struct call {
     uint64_t charge;
     struct resource *payer; /* One of `named`, if its throughput covers this request. */
 
+    struct slice session; /* The tokens that it must wait for; empty if none. */
+    uint64_t waiting_since_ms;
+    enum rc (*after_waiting)(struct call *call);
+    /* For the answer to a failure. */
+    unsigned substatus;
+    const struct range *failed_range; /* If the failure tells what is or is not in it. */
+
+    enum rc (*handle)(struct call *call);
     void *state; /* The handler's own. */
+    struct alarm alarm;
     struct task task;
     enum rc (*work)(struct call *call);
     enum rc (*then)(struct call *call);
@@ -61,6 +70,9 @@ void call_run(struct call *call, call_step step);
  * loop. Work that may take long goes to the searchers. */
 enum rc call_on_reader(struct call *call, call_step work, call_step then);
 enum rc call_on_searcher(struct call *call, call_step work, call_step then);
+
+/* Runs the step on the loop after a pause. */
+void call_after(struct call *call, uint64_t ms, call_step step);
 
 /* What is in `owner`, or in the account if that is NULL. The caller releases what it gets, which is
  * NULL if there is no such resource. */
@@ -86,7 +98,6 @@ enum rc call_header_key(struct call *call, struct given_key *out);
 /* An answer: the status, any headers, and then the end, which sends exchange->body. */
 void call_reply_status(struct call *call, unsigned status);
 void call_reply_etag(struct call *call, struct version_name name, uint32_t range);
-void call_reply_session(struct call *call, const struct range *range, uint64_t position);
 enum rc call_reply_end(struct call *call);
 enum rc call_reply_end_as(struct call *call, const char *content_type);
 
@@ -94,6 +105,28 @@ void call_reply_failure(struct call *call);
 
 /* Replaces the body with that of an error. */
 void cosmos_write_error(struct buffer *out, unsigned status, const struct err *err);
+
+/* session.c. Adds the tokens of some neighbouring ranges. The position is one in the first's log.
+ */
+void call_reply_session(struct call *call, const struct range *first, size_t count,
+                        uint64_t position);
+
+/* Refuses a level that cannot be served, and notes the tokens that the request must wait for. */
+enum rc call_choose_consistency(struct call *call);
+
+/* These run `then` once the region has what those tokens have seen: the container, before the path
+ * is looked up; and the writes to its items, afterwards. */
+enum rc call_await_container(struct call *call, call_step then);
+enum rc call_await_items(struct call *call, call_step then);
+
+/* standing.c. Sends the client to another region if this one is not to serve. */
+enum rc call_check_region_serves(struct call *call);
+
+/* Runs `then`, unless a drill has the request fail, or not at once. */
+enum rc call_suffer_drill(struct call *call, call_step then);
+
+/* Answers 429, with the text in call->err. */
+enum rc call_reply_throttled(struct call *call, uint64_t wait_ms);
 
 /* authorization.c: finds out who is asking. */
 enum rc call_authenticate(struct call *call);
@@ -133,6 +166,9 @@ enum rc items_batch(struct call *call);
 enum rc items_query(struct call *call); /* Or lists them. */
 enum rc items_plan(struct call *call);
 enum rc items_changes(struct call *call);
+
+enum rc conflicts_query(struct call *call); /* Or lists them. */
+enum rc conflict_serve(struct call *call);
 
 /* resources.c: submits a change, and answers with what `write` makes of the result. */
 typedef enum rc (*resource_writer)(struct call *call, struct buffer *out,

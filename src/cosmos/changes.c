@@ -1,13 +1,52 @@
-/* changes.c: the change feed. Its ETag is "origin=position", which names the last change read. */
+/* changes.c: the change feed. Its ETag names the last change read:
+ *
+ *     checksum.vector.origin.position
+ *
+ * The checksum is seeded by the account and the container, and so tells others' apart. */
+#include "base/encoding.h"
 #include "cosmos/paging.h"
 #include "documents/search/feed.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 struct changes_call {
     struct paging paging;
     struct feed_page page;
 };
+
+static uint32_t checksum_of(const struct call *call, struct slice place)
+{
+    uint64_t seed = documents_account_id(call->service->documents) + call_container(call)->number;
+    return (uint32_t)XXH3_64bits_withSeed(place.ptr, place.len, seed);
+}
+
+static void write_place(struct buffer *out, const struct call *call, struct feed_place place)
+{
+    struct buffer text = {0};
+    base64_encode(&text, place.passed);
+    buffer_printf(&text, ".%" PRIu32 ".%" PRIu64, place.origin, place.position);
+    buffer_printf(out, "\"%" PRIu32 ".%.*s\"", checksum_of(call, buffer_slice(&text)),
+                  SLICE_ARG(buffer_slice(&text)));
+    buffer_free(&text);
+}
+
+static enum rc read_place(struct call *call, struct slice etag, struct feed_place *out)
+{
+    uint64_t checksum = 0;
+    uint64_t origin = 0;
+    struct buffer passed = {0};
+    bool is_valid =
+        slice_to_u64(slice_cut(&etag, '.'), &checksum) && checksum == checksum_of(call, etag) &&
+        base64_decode(&passed, slice_cut(&etag, '.')) &&
+        slice_to_u64(slice_cut(&etag, '.'), &origin) && slice_to_u64(etag, &out->position);
+    out->origin = (uint32_t)origin;
+    out->passed = arena_copy(&call->exchange->arena, buffer_slice(&passed));
+    buffer_free(&passed);
+    return is_valid
+               ? RC_OK
+               : err_set(&call->err, RC_INVALID, "the continuation is not one of this container's");
+}
 
 static enum rc read_start(struct call *call, struct feed_page *page)
 {
@@ -24,14 +63,8 @@ static enum rc read_start(struct call *call, struct feed_page *page)
         page->start = etag.len == 0 ? FEED_FROM_BEGINNING : FEED_FROM_NOW;
         return RC_OK;
     }
-    uint64_t origin = 0;
     page->start = FEED_FROM_PLACE;
-    if (!slice_to_u64(slice_cut(&etag, '='), &origin) ||
-        !slice_to_u64(etag, &page->place.position)) {
-        return err_set(&call->err, RC_INVALID, "the continuation is not one of this account's");
-    }
-    page->place.origin = (uint32_t)origin;
-    return RC_OK;
+    return read_place(call, etag, &page->place);
 }
 
 static enum rc read_changes(struct call *call)
@@ -52,9 +85,8 @@ static enum rc reply_with_changes(struct call *call)
     bool nothing_new = page->row_count == 0 && page->caught_up;
     feed_reply(call, nothing_new ? HTTP_STATUS_NOT_MODIFIED : HTTP_STATUS_OK, page->row_count,
                SLICE_NONE);
-    buffer_printf(http_reply_open_header(call->exchange, "etag"), "\"%" PRIu32 "=%" PRIu64 "\"",
-                  page->place.origin, page->place.position);
-    call_reply_session(call, page->range, page->place.position);
+    write_place(http_reply_open_header(call->exchange, "etag"), call, page->place);
+    call_reply_session(call, page->range, 1, page->place.position);
     return call_reply_end(call);
 }
 

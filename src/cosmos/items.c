@@ -42,8 +42,11 @@ static enum rc reply_with_outcome(struct call *call)
     const struct item_operation *operation = &((struct item_call *)call->state)->operation;
     const struct range *range = operation->address.range;
     if (operation->state != OPERATION_DONE) {
+        enum rc code = operation->err.code;
+        bool tells_of_item = code == RC_NOT_FOUND || code == RC_EXISTS || code == RC_PRECONDITION;
+        call->failed_range = tells_of_item ? range : NULL;
         call->err = operation->err;
-        return call->err.code;
+        return code;
     }
     call->charge = operation->charge;
     call_reply_status(call, operation_status(operation));
@@ -53,7 +56,7 @@ static enum rc reply_with_outcome(struct call *call)
     if (operation_returns_item(operation, call_wants_minimal(call))) {
         item_write_json(&call->exchange->body, call_container(call), range, &operation->version);
     }
-    call_reply_session(call, range, operation->version.position);
+    call_reply_session(call, range, 1, operation->version.position);
     return call_reply_end(call);
 }
 

@@ -45,17 +45,23 @@ static enum rc visit_resources(void *context, struct slice from, size_t expected
     return rc;
 }
 
+struct listing_call {
+    struct paging paging;
+    const char *name;
+    struct query_source source;
+};
+
 static enum rc run(struct call *call)
 {
-    struct paging *paging = call->state;
+    struct listing_call *listing = call->state;
+    struct paging *paging = &listing->paging;
     TRY(paging_compile(call, paging));
     if (query_needs(paging->query)->order_count > 0) {
         return err_unsupported(&call->err, "ORDER BY in queries over anything but items");
     }
-    feed_open(call, call->target, lists_offers(call) ? "Offers" : FEED_NAMES[call_feed_kind(call)]);
+    feed_open(call, call->target, listing->name);
     paging->page.now_ms = clock_wall_ms();
-    struct query_source source = {.visit = visit_resources, .context = call};
-    enum rc rc = query_run_page(paging->query, &source, &paging->page, &call->err);
+    enum rc rc = query_run_page(paging->query, &listing->source, &paging->page, &call->err);
     if (rc != RC_OK) {
         buffer_free(&paging->page.next);
     }
@@ -64,17 +70,26 @@ static enum rc run(struct call *call)
 
 static enum rc reply_with_page(struct call *call)
 {
-    struct query_page *page = &((struct paging *)call->state)->page;
+    struct query_page *page = &((struct listing_call *)call->state)->paging.page;
     feed_reply(call, HTTP_STATUS_OK, page->row_count, buffer_slice(&page->next));
     buffer_free(&page->next);
     return call_reply_end(call);
 }
 
+enum rc call_list(struct call *call, const char *name, listing_source visit)
+{
+    struct listing_call *listing = ARENA_NEW(&call->exchange->arena, struct listing_call);
+    listing->name = name;
+    listing->source = (struct query_source){.visit = visit, .context = call};
+    call->state = listing;
+    TRY(paging_start(call, &listing->paging));
+    return call_on_searcher(call, run, reply_with_page);
+}
+
 enum rc resources_query(struct call *call)
 {
-    call->state = ARENA_NEW(&call->exchange->arena, struct paging);
-    TRY(paging_start(call, call->state));
-    return call_on_searcher(call, run, reply_with_page);
+    return call_list(call, lists_offers(call) ? "Offers" : FEED_NAMES[call_feed_kind(call)],
+                     visit_resources);
 }
 
 static void write_range(struct buffer *out, const struct resource *container,

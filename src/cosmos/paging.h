@@ -21,6 +21,11 @@ enum rc paging_compile(struct call *call, struct paging *paging);
 /* From the request's partition key, range and effective keys, each of which may be left out. */
 enum rc call_scope(struct call *call, struct scope *out);
 
+/* Answers a query or a listing of anything but items. The source's context is the call. */
+typedef enum rc (*listing_source)(void *call, struct slice from, size_t expected,
+                                  source_visitor visit, void *visitor, struct err *err);
+enum rc call_list(struct call *call, const char *name, listing_source visit);
+
 /* A feed's body is opened, given its rows, and closed. `owner` may be NULL. */
 void feed_open(struct call *call, const struct resource *owner, const char *name);
 

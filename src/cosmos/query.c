@@ -147,9 +147,7 @@ static enum rc reply_with_page(struct call *call)
     const struct query_page *page = &state->paging.page;
     const struct search_report *report = &state->report;
     feed_reply(call, HTTP_STATUS_OK, page->row_count, buffer_slice(&page->next));
-    if (report->range) {
-        call_reply_session(call, report->range, report->position);
-    }
+    call_reply_session(call, report->range, report->range_count, report->position);
     /* .NET resumes an ordered query by resource id, and must know which way those run. */
     if (query_needs(state->paging.query)->order_count > 0) {
         buffer_printf(http_reply_open_header(call->exchange, "x-ms-cosmos-query-execution-info"),

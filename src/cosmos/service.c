@@ -5,15 +5,12 @@
 /* Room for an item at its limit, sent back with its system properties. */
 static const size_t MAX_REQUEST_SIZE = ITEM_MAX_SIZE + KIB;
 
-enum {
-    SUBSTATUS_RATE_TOO_LARGE = 3200
-};
-
 #define ON(verb) (1U << (verb))
 #define ON_ITEM (ON(VERB_READ) | ON(VERB_REPLACE) | ON(VERB_PATCH) | ON(VERB_DELETE))
 #define ON_LISTING (ON(VERB_READ) | ON(VERB_QUERY))
 
-/* A metered route is charged to its container's or database's throughput. */
+/* A metered route is about items. It is charged to its container's or database's throughput, waits
+ * for its session, and suffers the faults of a drill. */
 static const struct route {
     const char *pattern;
     unsigned verbs;
@@ -26,6 +23,8 @@ static const struct route {
     {"dbs/*/colls/*/docs", ON(VERB_PLAN), items_plan},
     {"dbs/*/colls/*/docs", ON(VERB_BATCH), items_batch, true},
     {"dbs/*/colls/*/docs", ON(VERB_CHANGES), items_changes, true},
+    {"dbs/*/colls/*/conflicts", ON_LISTING, conflicts_query},
+    {"dbs/*/colls/*/conflicts/*", ON(VERB_READ) | ON(VERB_DELETE), conflict_serve},
     {"dbs/*/colls/*/pkranges", ON(VERB_READ) | ON(VERB_CHANGES), ranges_list},
     {"offers", ON_LISTING, resources_query},
     {"offers/*", ON(VERB_READ), offer_read},
@@ -65,7 +64,6 @@ static const struct refusal refused_paths[] = {
     {"dbs/*/colls/*/sprocs/...", "stored procedures"},
     {"dbs/*/colls/*/triggers/...", "triggers"},
     {"dbs/*/colls/*/udfs/...", "user-defined functions"},
-    {"dbs/*/colls/*/conflicts/...", "the conflict feed"},
     {"dbs/*/colls/*/docs/*/attachments/...", "attachments"},
     {"dbs/*/colls/*/operations/...", "deleting all items of a partition key"},
     {"dbs/*/clientencryptionkeys/...", "client encryption keys"},
@@ -189,18 +187,6 @@ static struct route find_route(const struct call *call)
     return (struct route){0};
 }
 
-static enum rc reply_throttled(struct call *call, uint64_t wait_ms)
-{
-    err_set(&call->err, RC_QUOTA, "Request rate is large: '%s' has used its provisioned throughput",
-            call->payer->settings.name.ptr);
-    cosmos_write_error(&call->exchange->body, HTTP_STATUS_TOO_MANY_REQUESTS, &call->err);
-    call->charge = 0;
-    call_reply_status(call, HTTP_STATUS_TOO_MANY_REQUESTS);
-    http_reply_number_header(call->exchange, "x-ms-substatus", SUBSTATUS_RATE_TOO_LARGE);
-    http_reply_number_header(call->exchange, "x-ms-retry-after-ms", wait_ms);
-    return call_reply_end(call);
-}
-
 /* NULL if neither has provisioned throughput. */
 static struct resource *payer_of(const struct call *call)
 {
@@ -208,6 +194,32 @@ static struct resource *payer_of(const struct call *call)
     struct resource *payer =
         container->throughput.units_per_second > 0 ? container : call->named[RESOURCE_DATABASE];
     return payer->throughput.units_per_second > 0 ? payer : NULL;
+}
+
+static enum rc look_up(struct call *call)
+{
+    TRY(call_check_access(call, look_up_path(call)));
+    call->charge = MINIMUM_CHARGE;
+    return RC_OK;
+}
+
+static enum rc await_items(struct call *call)
+{
+    return call_await_items(call, call->handle);
+}
+
+static enum rc serve_metered(struct call *call)
+{
+    TRY(look_up(call));
+    call->payer = payer_of(call);
+    uint64_t wait_ms = call->payer ? budget_wait_ms(&call->payer->budget, clock_steady_ms()) : 0;
+    if (wait_ms > 0) {
+        err_set(&call->err, RC_QUOTA,
+                "Request rate is large: '%s' has used its provisioned throughput",
+                call->payer->settings.name.ptr);
+        return call_reply_throttled(call, wait_ms);
+    }
+    return call_suffer_drill(call, await_items);
 }
 
 static enum rc dispatch(struct call *call)
@@ -223,11 +235,17 @@ static enum rc dispatch(struct call *call)
         return refuse_unknown_route(call);
     }
     TRY(refuse_unknown_options(call));
-    TRY(call_check_access(call, look_up_path(call)));
-    call->charge = MINIMUM_CHARGE;
-    call->payer = route.metered ? payer_of(call) : NULL;
-    uint64_t wait_ms = call->payer ? budget_wait_ms(&call->payer->budget, clock_steady_ms()) : 0;
-    return wait_ms > 0 ? reply_throttled(call, wait_ms) : route.handle(call);
+    /* A client that starts here must still learn of the other regions. */
+    if (route.handle != account_read) {
+        TRY(call_check_region_serves(call));
+    }
+    call->handle = route.handle;
+    if (route.metered) {
+        TRY(call_choose_consistency(call));
+        return call_await_container(call, serve_metered);
+    }
+    TRY(look_up(call));
+    return route.handle(call);
 }
 
 static bool asks_for_certificate(const struct call *call)
@@ -260,12 +278,17 @@ static void refuse(struct http_exchange *exchange, unsigned status, const struct
 }
 
 void cosmos_service_init(struct cosmos_service *service, struct documents *documents,
-                         struct keyring *keys, const char *region_name)
+                         struct keyring *keys)
 {
     *service = (struct cosmos_service){
         .http = {.max_body_size = MAX_REQUEST_SIZE, .handle = handle, .refuse = refuse},
         .documents = documents,
         .keys = keys,
-        .region_name = region_name,
+        .pauses = pool_new("pauses", 1),
     };
+}
+
+void cosmos_service_destroy(struct cosmos_service *service)
+{
+    pool_free(service->pauses);
 }

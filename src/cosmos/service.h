@@ -10,11 +10,14 @@ struct cosmos_service {
     struct http_service http;
     struct documents *documents;
     struct keyring *keys;
-    const char *region_name;
+    struct pool *pauses; /* Its one thread only wakes requests that wait. */
     struct slice
         emulator_certificate; /* If it is set, anyone may fetch it, as from the emulator. */
 };
 
 /* Borrows all that it is given. */
 void cosmos_service_init(struct cosmos_service *service, struct documents *documents,
-                         struct keyring *keys, const char *region_name);
+                         struct keyring *keys);
+
+/* Call once no request is left. Accepts a zeroed one. */
+void cosmos_service_destroy(struct cosmos_service *service);

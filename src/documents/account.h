@@ -12,6 +12,9 @@ uint64_t documents_account_id(const struct documents *documents);
 void documents_topology(struct documents *documents, struct topology *out);
 struct drill documents_drill(struct documents *documents);
 
+/* Fails if clients should go to another region. It does not block. */
+enum rc documents_check_serving(const struct documents *documents, struct err *err);
+
 /* The lowest number that this holder of the member's number can have given a write. */
 uint64_t documents_first_number_of(struct documents *documents, uint32_t member);
 
@@ -77,8 +80,9 @@ struct account_hooks {
 /* The hooks must last until the documents are closed. */
 void documents_set_hooks(struct documents *documents, struct account_hooks *hooks);
 
-/* Refuses unless this region is the hub. */
+/* These refuse unless this region is the hub. The second waits for the answer. */
 void documents_change_catalog_here(struct documents *documents, struct catalog_op *change);
+enum rc documents_call_catalog_here(struct documents *documents, struct catalog_op *change);
 
 /* How a catalog_op and its answer travel. */
 extern const struct op_form *const catalog_op_form;

@@ -495,6 +495,17 @@ void connection_stop_all(struct loop *loop)
     }
 }
 
+void connection_drop_shut(struct loop *loop)
+{
+    LIST_EACH (node, &loop->connections) {
+        struct connection *self = CONTAINER_OF(node, struct connection, node);
+        if (!self->port->stays_open) {
+            close_now(self);
+            request_tending(self);
+        }
+    }
+}
+
 /* The session's side */
 
 struct buffer *connection_output(struct connection *connection)

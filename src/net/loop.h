@@ -11,6 +11,7 @@ struct network_shared {
     struct network_config config;
     atomic_size_t connection_count;
     atomic_size_t reserved_bytes;
+    atomic_bool is_shut;
 };
 
 enum {
@@ -49,3 +50,4 @@ void loop_destroy(struct loop *loop);
 /* From connection.c. Any thread may hand over a socket; the loop then owns it. */
 void connection_adopt(struct loop *loop, int fd, const struct port *port, bool from_loopback);
 void connection_stop_all(struct loop *loop);
+void connection_drop_shut(struct loop *loop);

@@ -130,8 +130,13 @@ static void accept_one(struct network *network, size_t port_index)
         close(fd);
         return;
     }
+    const struct port *port = &network->shared.config.ports[port_index];
+    if (atomic_load(&network->shared.is_shut) && !port->stays_open) {
+        close(fd);
+        return;
+    }
     struct loop *loop = &network->loops[network->next_loop++ % network->loop_count];
-    connection_adopt(loop, fd, &network->shared.config.ports[port_index], is_loopback(&peer));
+    connection_adopt(loop, fd, port, is_loopback(&peer));
 }
 
 static void *accept_until_stopped(void *argument)
@@ -197,6 +202,28 @@ enum rc network_start(struct network *network, struct err *err)
     errno = pthread_create(&network->acceptor, NULL, accept_until_stopped, network);
     network->accepting = errno == 0;
     return network->accepting ? RC_OK : err_system(err, "start the accepting thread");
+}
+
+struct shutting {
+    struct task task;
+    struct loop *loop;
+};
+
+static void shut_loop(struct task *task)
+{
+    struct shutting *shutting = CONTAINER_OF(task, struct shutting, task);
+    connection_drop_shut(shutting->loop);
+    free(shutting);
+}
+
+void network_set_shut(struct network *network, bool is_shut)
+{
+    bool was_shut = atomic_exchange(&network->shared.is_shut, is_shut);
+    for (size_t i = 0; is_shut && !was_shut && i < network->loop_count; i++) {
+        struct shutting *shutting = NEW(struct shutting);
+        shutting->loop = &network->loops[i];
+        executor_post(&shutting->loop->executor, &shutting->task, shut_loop);
+    }
 }
 
 static void close_listeners(struct network *network)

@@ -18,6 +18,7 @@ struct port {
     struct service http;
     struct service amqp;
     const struct websocket_route *websocket; /* May be NULL. */
+    bool stays_open;                         /* While the network is shut. */
 };
 
 struct network_config {
@@ -34,6 +35,10 @@ struct network;
 enum rc network_open(const struct network_config *config, struct network **out, struct err *err);
 
 enum rc network_start(struct network *network, struct err *err);
+
+/* Rehearses an outage: while it is shut, connections are dropped, the present ones too. Any thread
+ * may call, until network_stop. */
+void network_set_shut(struct network *network, bool is_shut);
 
 /* Stops accepting, lets sessions finish what they have begun, and waits until they are gone. */
 void network_stop(struct network *network);

@@ -37,7 +37,7 @@ static bool reads(const struct http_message *request, const char *path)
            slice_is(request->path, path);
 }
 
-static enum rc refuse_route(const struct http_message *request, struct err *err)
+enum rc api_refuse_route(const struct http_message *request, struct err *err)
 {
     return err_unsupported(err, "%s %.*s on the operations port",
                            llhttp_method_name(request->method), SLICE_ARG(request->path));
@@ -54,9 +54,8 @@ static void reply(struct http_exchange *exchange, const struct err *outcome)
     http_reply_end(exchange, "application/json");
 }
 
-/* Decoded, in the arena. Absent if there is none. */
-static enum rc read_parameter(struct http_exchange *exchange, const char *name, struct slice *out,
-                              struct err *err)
+enum rc api_parameter(struct http_exchange *exchange, const char *name, struct slice *out,
+                      struct err *err)
 {
     struct slice text = http_query_parameter(exchange->request, name);
     struct buffer decoded = {0};
@@ -70,9 +69,9 @@ static enum rc write_lag(struct http_exchange *exchange, struct err *err)
 {
     const struct operations_backend *backend = &service_of(exchange)->backend;
     struct lag_choice choice;
-    TRY(read_parameter(exchange, "namespace", &choice.space, err));
-    TRY(read_parameter(exchange, "hub", &choice.hub, err));
-    TRY(read_parameter(exchange, "group", &choice.group, err));
+    TRY(api_parameter(exchange, "namespace", &choice.space, err));
+    TRY(api_parameter(exchange, "hub", &choice.hub, err));
+    TRY(api_parameter(exchange, "group", &choice.group, err));
     return backend->write_lag(backend->context, choice, &exchange->body, err);
 }
 
@@ -92,15 +91,15 @@ static enum rc answer_placement(struct http_exchange *exchange, struct slice res
     };
     const struct operations_backend *backend = &service_of(exchange)->backend;
     struct placement_request request;
-    TRY(read_parameter(exchange, "shards", &request.shards, err));
-    TRY(read_parameter(exchange, "to", &request.store, err));
+    TRY(api_parameter(exchange, "shards", &request.shards, err));
+    TRY(api_parameter(exchange, "to", &request.store, err));
     for (request.action = 0; request.action < COUNT_OF(routes); request.action++) {
         if (exchange->request->method == routes[request.action].method &&
             slice_is(resource, routes[request.action].resource)) {
             return backend->answer_placement(backend->context, &request, &exchange->body, err);
         }
     }
-    return refuse_route(exchange->request, err);
+    return api_refuse_route(exchange->request, err);
 }
 
 static enum rc write_answer(struct http_exchange *exchange, struct err *err)
@@ -112,6 +111,7 @@ static enum rc write_answer(struct http_exchange *exchange, struct err *err)
         /* No character of these names needs encoding. */
         struct messaging_choice choice = {http_query_parameter(request, "namespace"),
                                           http_query_parameter(request, "rule")};
+        TRY(api_parameter(exchange, "region", &choice.region, err));
         return backend->write_environment(backend->context, choice, &exchange->body, err);
     }
     if (reads(request, "/api/lag")) {
@@ -124,6 +124,18 @@ static enum rc write_answer(struct http_exchange *exchange, struct err *err)
     if (slice_strip_prefix(&resource, "/api/placement/")) {
         return answer_placement(exchange, resource, err);
     }
+    if (slice_strip_prefix(&resource, "/api/regions")) {
+        return backend->answer_regions(backend->context, (struct api_request){exchange, resource},
+                                       err);
+    }
+    if (slice_strip_prefix(&resource, "/api/conflicts")) {
+        return backend->answer_conflicts(backend->context, (struct api_request){exchange, resource},
+                                         err);
+    }
+    if (reads(request, "/api/invitation")) {
+        backend->write_invitation(backend->context, &exchange->body);
+        return RC_OK;
+    }
     if (reads(request, "/api/namespaces")) {
         backend->write_namespaces(backend->context, &exchange->body);
         return RC_OK;
@@ -132,7 +144,7 @@ static enum rc write_answer(struct http_exchange *exchange, struct err *err)
         slice_strip_suffix(&key_name, "/rotate")) {
         TRY(backend->rotate_key(backend->context, key_name, err));
     } else if (!reads(request, "/api/keys")) {
-        return refuse_route(request, err);
+        return api_refuse_route(request, err);
     }
     backend->write_keys(backend->context, &exchange->body);
     return RC_OK;
@@ -181,7 +193,7 @@ static void handle(struct http_exchange *exchange)
     if (reads(request, "/health/live")) {
         buffer_text(&exchange->body, "{\"status\":\"live\"}");
     } else if (!slice_starts_with(request->path, SLICE("/api/"))) {
-        refuse_route(request, &call->err);
+        api_refuse_route(request, &call->err);
     } else if (!slice_strip_prefix(&key, "Bearer ") ||
                !secrets_equal(key, service_of(exchange)->key)) {
         err_set(&call->err, RC_UNAUTHORIZED,

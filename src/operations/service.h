@@ -7,6 +7,7 @@
 struct messaging_choice {
     struct slice space;
     struct slice rule;
+    struct slice region;
 };
 
 /* Whose lag is wanted. Each is absent unless the request names it. */
@@ -32,6 +33,22 @@ struct placement_request {
     struct slice store;
 };
 
+/* An authorised request. Its answer goes in the exchange's body. */
+struct api_request {
+    struct http_exchange *exchange;
+    struct slice path;
+};
+
+static inline bool api_is(struct api_request request, llhttp_method_t method, const char *path)
+{
+    return request.exchange->request->method == method && slice_is(request.path, path);
+}
+
+/* Decoded, in the exchange's arena. Absent if there is none. */
+enum rc api_parameter(struct http_exchange *exchange, const char *name, struct slice *out,
+                      struct err *err);
+enum rc api_refuse_route(const struct http_message *request, struct err *err);
+
 /* What the API does. These may block, run on `workers`, and append JSON to `out`. */
 struct operations_backend {
     struct executor *workers;
@@ -46,6 +63,10 @@ struct operations_backend {
     void (*write_keys)(void *context, struct buffer *out);
     enum rc (*rotate_key)(void *context, struct slice name, struct err *err);
     enum rc (*write_leases)(void *context, struct buffer *out, struct err *err);
+    /* These two get the rest of a path that starts with /api/regions or /api/conflicts. */
+    enum rc (*answer_regions)(void *context, struct api_request request, struct err *err);
+    enum rc (*answer_conflicts)(void *context, struct api_request request, struct err *err);
+    void (*write_invitation)(void *context, struct buffer *out);
 
     /* This one runs on an event loop, and must not block. It fails if clients should go elsewhere.
      * Each warning is a JSON string, after json_write_separator. */

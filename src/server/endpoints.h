@@ -12,6 +12,7 @@ enum {
     PORT_BLOBS = 10000,
     PORT_OPERATIONS = 1234,
     PORT_NODES = 1235, /* Only in a cluster. */
+    PORT_REGIONS = 1236,
     PORT_PROBE = 8080, /* Only with --emulator. */
 };
 

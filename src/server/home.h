@@ -5,7 +5,8 @@
  *     ca.pem        the certificate authority that clients trust
  *     ca-key.pem    its private key
  *     url           where the running server's operations port is
- *     store/        the embedded engine's files */
+ *     store/        the embedded engine's files
+ *     regions/      with --regions, such a directory for each but the first */
 #pragma once
 
 #include "base/arena.h"

@@ -27,11 +27,31 @@ static bool is_public(const struct server_keys *keys, enum key_use use)
     return keys->emulator && public_keys[use];
 }
 
+enum key_use key_use_of(enum account_key which)
+{
+    return account_keys[which].use;
+}
+
+/* Call with the mutex held. */
+static struct slice private_key(const struct server_keys *keys, enum key_use use)
+{
+    return keys->rotated[use].ptr ? keys->rotated[use] : keys->home->keys[use];
+}
+
+void server_keys_get_private(struct server_keys *keys, struct slice out[ACCOUNT_KEYS])
+{
+    pthread_mutex_lock(&keys->mutex);
+    for (enum account_key which = 0; which < ACCOUNT_KEYS; which++) {
+        out[which] = private_key(keys, key_use_of(which));
+    }
+    pthread_mutex_unlock(&keys->mutex);
+}
+
 void server_keys_get(struct server_keys *keys, struct slice out[KEY_USES])
 {
     pthread_mutex_lock(&keys->mutex);
     for (enum key_use use = 0; use < KEY_USES; use++) {
-        out[use] = is_public(keys, use) ? slice_from(public_keys[use]) : keys->home->keys[use];
+        out[use] = is_public(keys, use) ? slice_from(public_keys[use]) : private_key(keys, use);
     }
     pthread_mutex_unlock(&keys->mutex);
 }
@@ -98,7 +118,8 @@ void server_keys_write_account_keys(struct server_keys *keys, struct buffer *out
     buffer_byte(out, '}');
 }
 
-enum rc server_keys_rotate(struct server_keys *keys, struct slice name, struct err *err)
+enum rc server_keys_find_rotatable(const struct server_keys *keys, struct slice name,
+                                   enum account_key *out, struct err *err)
 {
     enum account_key which = 0;
     while (which < ACCOUNT_KEYS && !slice_is(name, account_keys[which].name)) {
@@ -110,11 +131,36 @@ enum rc server_keys_rotate(struct server_keys *keys, struct slice name, struct e
                        "and secondary-readonly",
                        SLICE_ARG(name));
     }
-    enum key_use use = account_keys[which].use;
-    if (is_public(keys, use)) {
+    if (is_public(keys, key_use_of(which))) {
         return err_set(err, RC_FORBIDDEN,
                        "with --emulator the primary key is Microsoft's public one");
     }
+    *out = which;
+    return RC_OK;
+}
+
+_Static_assert((int)SHARED_KEY_COUNT == (int)ACCOUNT_KEYS, "the topology has each account key");
+
+void server_keys_follow(struct server_keys *keys, const struct topology *topology)
+{
+    pthread_mutex_lock(&keys->mutex);
+    for (enum account_key which = 0; which < ACCOUNT_KEYS; which++) {
+        enum key_use use = key_use_of(which);
+        struct slice text = slice_from(topology->keys[which].text);
+        if (text.len == 0 || slice_equal(text, keys->rotated[use])) {
+            continue;
+        }
+        keys->rotated[use] = arena_copy(&keys->home->arena, text);
+        if (!is_public(keys, use)) {
+            keyring_set(&keys->cosmos, which, text);
+        }
+    }
+    pthread_mutex_unlock(&keys->mutex);
+}
+
+enum rc server_keys_rotate(struct server_keys *keys, enum account_key which, struct err *err)
+{
+    enum key_use use = key_use_of(which);
     if (keys->shard) {
         return shared_keys_rotate(keys, use, err);
     }
@@ -133,7 +179,8 @@ enum rc server_keys_replace(struct server_keys *keys, const struct slice texts[K
     pthread_mutex_lock(&keys->mutex);
     for (enum account_key which = 0; which < ACCOUNT_KEYS; which++) {
         enum key_use use = account_keys[which].use;
-        if (!is_public(keys, use) && !slice_equal(keys->home->keys[use], texts[use])) {
+        if (!is_public(keys, use) && !keys->rotated[use].ptr &&
+            !slice_equal(keys->home->keys[use], texts[use])) {
             keyring_set(&keys->cosmos, which, texts[use]);
         }
     }

@@ -1,6 +1,7 @@
 #include "server/provision.h"
 
 #include "base/report.h"
+#include "documents/account.h"
 #include "server/namespaces.h"
 #include "settings/apply.h"
 
@@ -12,7 +13,13 @@ static enum rc apply(struct region *region, struct application *application, str
                            err));
         space++;
     }
-    return apply_databases(application, region->documents, err);
+    enum rc rc = apply_databases(application, region->documents, err);
+    /* A region must be able to start while the one that changes the catalog is away. */
+    if (rc == RC_UNAVAILABLE && documents_view(region->documents).peers != 0) {
+        report(SEVERITY_WARNING, "going on without the settings' databases: %s", err->text);
+        return RC_OK;
+    }
+    return rc;
 }
 
 enum rc provision(struct region *region, const struct declarations *declarations, struct err *err)

@@ -1,27 +1,17 @@
 #include "server/server.h"
 
 #include "base/report.h"
-#include "blob/service.h"
-#include "cosmos/service.h"
-#include "net/network.h"
 #include "operations/probe.h"
-#include "operations/service.h"
-#include "server/endpoints.h"
 #include "server/isolation.h"
-#include "server/keys.h"
-#include "server/lag_report.h"
-#include "server/membership.h"
+#include "server/joining.h"
 #include "server/namespaces.h"
-#include "server/placement.h"
 #include "server/provision.h"
-#include "servicebus/service.h"
-#include "json/json.h"
+#include "server/state.h"
+#include "store/keeper.h"
 
-#include <limits.h>
 #include <unistd.h>
 
 enum {
-    PORT_COUNT = 7,
     OPERATOR_THREADS = 4,
     /* A cluster spreads a container over its shards, and one machine need not. */
     EMBEDDED_RANGES = 1,
@@ -31,108 +21,10 @@ enum {
 static const char *const AMQP_SUBPROTOCOLS[] = {"AMQPWSB10", "amqp", NULL};
 static const struct websocket_route AMQP_WEBSOCKET = {"/$servicebus/websocket", AMQP_SUBPROTOCOLS};
 
-struct server {
-    const struct server_options *options;
-    struct declarations declarations;
-    struct home home;
-    char machine_name[HOST_NAME_MAX + 1];
-    struct endpoints endpoints;
-    struct server_keys keys;
-    SSL_CTX *tls;
-
-    struct membership membership;
-    struct region region;
-    struct keeper *keeper; /* NULL on the embedded engine, and in a gateway. */
-    struct cosmos_service cosmos;
-    struct servicebus_service servicebus;
-    struct blob_service blobs;
-    struct operations_service operations;
-    struct pool *operators; /* Their own threads, as they wait for the region's. */
-    struct port ports[PORT_COUNT];
-    struct network *network;
-};
-
-static enum rc write_environment(void *context, struct messaging_choice choice, struct buffer *out,
-                                 struct err *err)
-{
-    struct server *server = context;
-    const struct namespaces *namespaces = &server->region.namespaces;
-    const struct namespace *space = NULL;
-    const struct access_rule *rule = NULL;
-    TRY(namespaces_find(namespaces, choice.space, &space, err));
-    TRY(namespace_find_rule(space, choice.rule, &rule, err));
-
-    struct endpoints endpoints = server->endpoints;
-    server_keys_get(&server->keys, endpoints.keys);
-    endpoints.keys[KEY_MESSAGING] = rule->primary_key;
-    endpoints.messaging_rule = rule->name;
-    if (space != namespaces->items && space->host_count > 0) {
-        endpoints.messaging_host = space->hosts[0].ptr;
-    }
-    endpoints_write_environment(out, &endpoints);
-    return RC_OK;
-}
-
-static void write_namespaces(void *context, struct buffer *out)
-{
-    namespaces_write_list(out, &((struct server *)context)->region.namespaces);
-}
-
-static enum rc write_lag(void *context, struct lag_choice choice, struct buffer *out,
-                         struct err *err)
-{
-    return lag_report_write(out, &((struct server *)context)->region, choice, err);
-}
-
-static enum rc answer_placement(void *context, const struct placement_request *request,
-                                struct buffer *out, struct err *err)
-{
-    struct server *server = context;
-    if (server->options->store_count == 0) {
-        return err_set(err, RC_INVALID, "only a server with --store has stores to place shards in");
-    }
-    return placement_answer(out, server->region.host.store, server->keeper, request, err);
-}
-
-static void write_keys(void *context, struct buffer *out)
-{
-    server_keys_write_account_keys(&((struct server *)context)->keys, out);
-}
-
-static enum rc rotate_key(void *context, struct slice name, struct err *err)
-{
-    return server_keys_rotate(&((struct server *)context)->keys, name, err);
-}
-
-static enum rc write_leases(void *context, struct buffer *out, struct err *err)
-{
-    struct cluster *cluster = ((struct server *)context)->membership.cluster;
-    if (!cluster) {
-        return err_set(err, RC_INVALID,
-                       "this server is on the embedded engine, and not in a cluster");
-    }
-    cluster_write_leases(cluster, out);
-    return RC_OK;
-}
-
-static void write_warning(void *out, const char *warning)
-{
-    json_write_separator(out);
-    json_write_string(out, slice_from(warning));
-}
-
 static void report_warning(void *context, const char *warning)
 {
     (void)context;
     report(SEVERITY_WARNING, "%s", warning);
-}
-
-static enum rc check_health(void *context, struct buffer *warnings, struct err *err)
-{
-    struct server *server = context;
-    struct cluster *cluster = server->membership.cluster;
-    store_each_warning(server->region.host.store, write_warning, warnings);
-    return cluster ? cluster_check_health(cluster, err) : RC_OK;
 }
 
 static void find_machine_name(struct server *server)
@@ -203,12 +95,12 @@ static enum rc bind_ports(struct server *server, struct err *err)
     struct service administration = {&http_protocol, &server->servicebus.http};
     struct service amqp = {&servicebus_amqp_protocol, &server->servicebus};
     const struct port ports[PORT_COUNT] = {
-        {PORT_DOCUMENTS, {&http_protocol, &server->cosmos.http}},
+        {PORT_DOCUMENTS, {&http_protocol, &server->cosmos.http}, .stays_open = true},
         {PORT_AMQP, administration, amqp, &AMQP_WEBSOCKET},
         {PORT_AMQP_TLS, administration, amqp, &AMQP_WEBSOCKET},
         {(uint16_t)options->administration_port, administration, amqp, &AMQP_WEBSOCKET},
         {PORT_BLOBS, {&http_protocol, &server->blobs.http}},
-        {PORT_OPERATIONS, {&http_protocol, &server->operations.http}},
+        {PORT_OPERATIONS, {&http_protocol, &server->operations.http}, .stays_open = true},
         {PORT_PROBE, {&http_protocol, (void *)&probe_service}},
     };
     for (size_t i = 0; i < PORT_COUNT; i++) {
@@ -244,12 +136,14 @@ static enum rc open_store(struct server *server, struct err *err)
     const struct server_options *options = server->options;
     struct store **store = &server->region.host.store;
     if (options->store_count == 0) {
-        return store_open_rocksdb(home_file(&server->home, "store"), store, err);
+        TRY(store_open_rocksdb(home_file(&server->home, "store"), store, err));
+        return joining_prepare(options, *store, &server->home, err);
     }
     TRY(store_open_postgres(options->store_urls, options->store_count, store, err));
     store_each_warning(*store, report_warning, NULL);
     /* Before any shard is read, since one may be held by a move that was interrupted. */
     server->keeper = options->is_gateway ? NULL : keeper_start(*store);
+    TRY(joining_prepare(options, *store, &server->home, err));
     const char *host = options->node_address ? options->node_address : own_host(server);
     return membership_open(&server->membership, options, host, *store, &server->home, err);
 }
@@ -274,8 +168,11 @@ static enum rc open_region(struct server *server, struct err *err)
         TRY(shared_keys_open(&region->host, &server->keys, err));
         TRY(cluster_start(cluster, region->host.readers, err));
     }
+    TRY(joining_finish(server->options, &server->endpoints, region->documents, err));
+    regions_start(server->regions, region->documents, server_regions_backend(server));
     TRY(provision(region, &server->declarations, err));
     membership_finish_starting(&server->membership);
+    regions_await_joining(server->regions);
     return RC_OK;
 }
 
@@ -311,9 +208,11 @@ static enum rc start(struct server *server, struct err *err)
     TRY(check_isolation(server, err));
     TRY(issue_certificate(server, err));
     TRY(bind_ports(server, err));
+    TRY(regions_open(options->listen_address, (uint16_t)(PORT_REGIONS + options->port_offset),
+                     &server->regions, err));
     TRY(open_region(server, err));
 
-    cosmos_service_init(&server->cosmos, server->region.documents, &server->keys.cosmos, "local");
+    cosmos_service_init(&server->cosmos, server->region.documents, &server->keys.cosmos);
     if (options->emulator) {
         server->cosmos.emulator_certificate = server->home.authority.certificate;
     }
@@ -322,19 +221,8 @@ static enum rc start(struct server *server, struct err *err)
                       pool_executor(server->region.host.searchers),
                       slice_from(server->endpoints.blob_account), server->keys.blobs);
     server->operators = pool_new("operator", OPERATOR_THREADS);
-    struct operations_backend backend = {
-        .workers = pool_executor(server->operators),
-        .context = server,
-        .write_environment = write_environment,
-        .write_namespaces = write_namespaces,
-        .write_lag = write_lag,
-        .answer_placement = answer_placement,
-        .write_keys = write_keys,
-        .rotate_key = rotate_key,
-        .write_leases = write_leases,
-        .check_health = check_health,
-    };
-    operations_service_init(&server->operations, keys[KEY_OPERATOR], backend);
+    operations_service_init(&server->operations, keys[KEY_OPERATOR],
+                            server_operations_backend(server));
     /* The ports are bound, so a command that comes this instant only waits. */
     TRY(announce(server, err));
     return network_start(server->network, err);
@@ -345,6 +233,7 @@ enum rc server_start(const struct server_options *options, struct server **out, 
     struct server *server = NEW(struct server);
     server->options = options;
     server->home.lock = -1;
+    pthread_mutex_init(&server->stopping, NULL);
     if (start(server, err) != RC_OK) {
         server_stop(server);
         return err->code;
@@ -358,8 +247,20 @@ void server_write_summary(struct buffer *out, const struct server *server)
     endpoints_write_summary(out, &server->endpoints);
 }
 
+void server_write_invitation(const struct server *server, struct buffer *address,
+                             struct buffer *secret)
+{
+    struct topology topology;
+    documents_topology(server->region.documents, &topology);
+    buffer_text(address, topology.members[topology.own].addresses);
+    buffer_text(secret, topology.secret);
+}
+
 void server_stop(struct server *server)
 {
+    pthread_mutex_lock(&server->stopping);
+    server->is_stopping = true;
+    pthread_mutex_unlock(&server->stopping);
     if (server->membership.cluster) {
         cluster_retire(server->membership.cluster);
     }
@@ -367,9 +268,12 @@ void server_stop(struct server *server)
         network_stop(server->network);
     }
     pool_free(server->operators);
+    cosmos_service_destroy(&server->cosmos);
+    regions_stop(server->regions);
     keeper_stop(server->keeper);
     cluster_stop(server->membership.cluster);
     region_close(&server->region);
+    regions_free(server->regions);
     shard_close(server->keys.shard);
     membership_close(&server->membership);
     network_free(server->network);
@@ -377,5 +281,6 @@ void server_stop(struct server *server)
     server_keys_close(&server->keys);
     home_close(&server->home);
     declarations_free(&server->declarations);
+    pthread_mutex_destroy(&server->stopping);
     free(server);
 }

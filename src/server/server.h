@@ -14,6 +14,10 @@ struct server_options {
     const char *node_address; /* By which other nodes reach it; NULL to work it out. */
     uint32_t spread;          /* 0 for the cluster's, or the default. */
     bool is_gateway;
+    const char *region_name;      /* NULL to keep the one that it has. */
+    const char *region_addresses; /* By which other regions reach it; NULL to work it out. */
+    const char *join_address;     /* NULL unless it is to join an account. */
+    struct slice join_secret;
     const char **settings_files;
     size_t settings_file_count;
     int port_offset;
@@ -29,6 +33,10 @@ enum rc server_start(const struct server_options *options, struct server **out, 
 
 /* Appends its endpoints, for people. */
 void server_write_summary(struct buffer *out, const struct server *server);
+
+/* Appends what another region needs to join its account. */
+void server_write_invitation(const struct server *server, struct buffer *address,
+                             struct buffer *secret);
 
 /* Answers what it has begun, closes the store and frees the server. */
 void server_stop(struct server *server);

@@ -8,6 +8,18 @@ struct region_view documents_view(const struct documents *documents)
     return atomic_load(&documents->published.view);
 }
 
+enum rc documents_check_serving(const struct documents *documents, struct err *err)
+{
+    static const char *const reasons[MEMBER_STATES] = {
+        [MEMBER_JOINING] = "is joining its account, and has yet to catch up",
+        [MEMBER_LEAVING] = "is leaving its account",
+        [MEMBER_REMOVED] = "has been removed from its account",
+    };
+    struct region_view view = documents_view(documents);
+    const char *reason = view.is_failed ? "has been failed by a drill" : reasons[view.state];
+    return reason ? err_set(err, RC_UNAVAILABLE, "this region %s", reason) : RC_OK;
+}
+
 uint64_t documents_account_id(const struct documents *documents)
 {
     return atomic_load(&documents->published.account_id);

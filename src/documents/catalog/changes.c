@@ -160,11 +160,21 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
     return RC_OK;
 }
 
-void documents_change_catalog_here(struct documents *documents, struct catalog_op *change)
+static struct shard_op *prepare(struct catalog_op *change)
 {
     change->op.apply = apply;
     change->op.form = catalog_op_form;
-    shard_submit(documents->catalog_shard, &change->op);
+    return &change->op;
+}
+
+void documents_change_catalog_here(struct documents *documents, struct catalog_op *change)
+{
+    shard_submit(documents->catalog_shard, prepare(change));
+}
+
+enum rc documents_call_catalog_here(struct documents *documents, struct catalog_op *change)
+{
+    return shard_call(documents->catalog_shard, prepare(change));
 }
 
 void documents_change_catalog(struct documents *documents, struct catalog_op *change)

@@ -40,6 +40,7 @@ struct conflict_scan {
     uint64_t from;
     conflict_visitor visit;
     void *context;
+    bool is_stopped;
     enum rc rc;
     struct err *err;
 };
@@ -54,7 +55,8 @@ static bool visit_record(void *context, struct slice key, struct slice value)
     if (scan->rc == RC_OK) {
         scan->rc = decode(scan->range, &record, &conflict, scan->err);
     }
-    return scan->rc == RC_OK && scan->visit(scan->context, &conflict);
+    scan->is_stopped = scan->rc != RC_OK || !scan->visit(scan->context, &conflict);
+    return !scan->is_stopped;
 }
 
 static enum rc scan_in(void *context, struct store *store, struct store_snapshot *snapshot,
@@ -79,6 +81,19 @@ enum rc conflicts_list(struct range *range, uint64_t from, conflict_visitor visi
 {
     struct conflict_scan scan = {range, from, visit, context, .err = err};
     return shard_read_snapshot(range->home->shard, scan_in, &scan, err);
+}
+
+enum rc conflicts_list_all(const struct resource *container, uint64_t from, conflict_visitor visit,
+                           void *context, struct err *err)
+{
+    struct range_set *set = container->ranges;
+    struct conflict_scan scan = {.from = from, .visit = visit, .context = context, .err = err};
+    for (size_t i = from % MAX_RANGES_PER_CONTAINER; i < set->count && !scan.is_stopped; i++) {
+        scan.range = &set->ranges[i];
+        TRY(shard_read_snapshot(scan.range->home->shard, scan_in, &scan, err));
+        scan.from = 0;
+    }
+    return RC_OK;
 }
 
 /* Copies the body of the result into the arena. */

@@ -31,6 +31,10 @@ typedef bool (*conflict_visitor)(void *context, const struct conflict *conflict)
 enum rc conflicts_list(struct range *range, uint64_t from, conflict_visitor visit, void *context,
                        struct err *err);
 
+/* The same for a container, range by range. `from` is 0, or a conflict's number to go on at. */
+enum rc conflicts_list_all(const struct resource *container, uint64_t from, conflict_visitor visit,
+                           void *context, struct err *err);
+
 /* The conflict lives in the arena. */
 enum rc conflict_read(const struct resource *container, uint64_t number, struct arena *arena,
                       struct conflict *out, struct err *err);

@@ -1,9 +1,7 @@
-#include "cluster/trunk.h"
+#include "trunk/trunk.h"
 
-#include "shard/courier.h"
 #include "tls/stream.h"
 
-#include <inttypes.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/eventfd.h>
@@ -11,7 +9,7 @@
 
 enum {
     LENGTH_SIZE = sizeof(uint32_t),
-    /* A node that acknowledges nothing for this long is cut off. */
+    /* An end that acknowledges nothing for this long is cut off. */
     SILENCE_MS = 3000,
     PROBE_SECONDS = 1,
 };
@@ -50,7 +48,7 @@ void trunk_destroy(struct trunk *trunk)
     pthread_mutex_destroy(&trunk->mutex);
 }
 
-struct buffer *trunk_begin_frame(struct trunk *trunk, enum frame_kind kind)
+struct buffer *trunk_begin_frame(struct trunk *trunk, unsigned kind)
 {
     trunk->frame_start = trunk->outgoing.len;
     put_fixed(&trunk->outgoing, 0, LENGTH_SIZE);
@@ -65,13 +63,29 @@ void trunk_end_frame(struct trunk *trunk)
     wake(trunk);
 }
 
-void trunk_send(struct trunk *trunk, enum frame_kind kind, uint64_t first, uint64_t second)
+void trunk_send(struct trunk *trunk, unsigned kind, uint64_t first, uint64_t second)
 {
     pthread_mutex_lock(&trunk->mutex);
     struct buffer *out = trunk_begin_frame(trunk, kind);
     put_varint(out, first);
     put_varint(out, second);
     trunk_end_frame(trunk);
+    pthread_mutex_unlock(&trunk->mutex);
+}
+
+void trunk_send_bytes(struct trunk *trunk, unsigned kind, struct slice contents)
+{
+    pthread_mutex_lock(&trunk->mutex);
+    buffer_append(trunk_begin_frame(trunk, kind), contents);
+    trunk_end_frame(trunk);
+    pthread_mutex_unlock(&trunk->mutex);
+}
+
+void trunk_wake(struct trunk *trunk)
+{
+    pthread_mutex_lock(&trunk->mutex);
+    trunk->is_woken = true;
+    wake(trunk);
     pthread_mutex_unlock(&trunk->mutex);
 }
 
@@ -104,6 +118,20 @@ void trunk_secure(struct trunk *trunk, SSL_CTX *context, bool dials)
         dials ? tls_stream_connect(context, "holdfast") : tls_stream_accept(context);
 }
 
+enum rc trunk_dial(struct trunk *trunk, struct slice address, int seconds, SSL_CTX *context,
+                   struct err *err)
+{
+    struct endpoint endpoint;
+    char *url = mem_printf("http://%.*s", SLICE_ARG(address));
+    enum rc rc = endpoint_parse(slice_from(url), NULL, &endpoint, err);
+    free(url);
+    TRY(rc);
+    endpoint.connect_seconds = seconds;
+    TRY(channel_connect(&trunk->channel, &endpoint, err));
+    trunk_secure(trunk, context, true);
+    return RC_OK;
+}
+
 void trunk_hang_up(struct trunk *trunk)
 {
     channel_close(&trunk->channel);
@@ -113,7 +141,7 @@ void trunk_hang_up(struct trunk *trunk)
     pthread_mutex_unlock(&trunk->mutex);
 }
 
-static void run_tasks(struct trunk *trunk)
+void trunk_run_tasks(struct trunk *trunk)
 {
     struct list tasks = {0};
     pthread_mutex_lock(&trunk->mutex);
@@ -128,13 +156,14 @@ static bool sleep_unless_busy(struct trunk *trunk, int timeout_ms)
     struct pollfd watched[] = {channel_interest(&trunk->channel), {trunk->wake_fd, POLLIN}};
     pthread_mutex_lock(&trunk->mutex);
     bool can_send = trunk->outgoing.len > 0 && trunk->channel.fd >= 0;
-    bool sleeps = trunk->tasks.count == 0 && !can_send && !trunk->is_cut;
+    bool sleeps = trunk->tasks.count == 0 && !can_send && !trunk->is_cut && !trunk->is_woken;
     trunk->is_asleep = sleeps;
     pthread_mutex_unlock(&trunk->mutex);
 
     poll(watched, COUNT_OF(watched), sleeps ? timeout_ms : 0);
     pthread_mutex_lock(&trunk->mutex);
     trunk->is_asleep = false;
+    trunk->is_woken = false;
     pthread_mutex_unlock(&trunk->mutex);
     if (watched[1].revents != 0) {
         eventfd_read(trunk->wake_fd, &(eventfd_t){0});
@@ -169,9 +198,9 @@ static enum rc take_frames(struct buffer *input, frame_taker take, void *context
         if (next.failed) {
             break;
         }
-        enum frame_kind kind = (enum frame_kind)take_below(&frame, FRAME_KINDS);
+        unsigned kind = (unsigned)take_varint(&frame);
         if (frame.failed) {
-            return err_set(err, RC_INVALID, "a frame is of an unknown kind");
+            return err_set(err, RC_INVALID, "a frame is of no kind");
         }
         TRY(take(context, kind, frame, err));
         rest = next.rest;
@@ -187,7 +216,13 @@ static enum rc take_frames(struct buffer *input, frame_taker take, void *context
 enum rc trunk_exchange(struct trunk *trunk, int timeout_ms, frame_taker take, void *context,
                        struct err *err)
 {
-    run_tasks(trunk);
+    trunk_run_tasks(trunk);
+    return trunk_transfer(trunk, timeout_ms, take, context, err);
+}
+
+enum rc trunk_transfer(struct trunk *trunk, int timeout_ms, frame_taker take, void *context,
+                       struct err *err)
+{
     TRY(send_outgoing(trunk, err));
     if (!sleep_unless_busy(trunk, timeout_ms)) {
         return RC_OK;
@@ -199,19 +234,6 @@ enum rc trunk_exchange(struct trunk *trunk, int timeout_ms, frame_taker take, vo
 void trunk_idle(struct trunk *trunk, int timeout_ms)
 {
     sleep_unless_busy(trunk, timeout_ms);
-    run_tasks(trunk);
+    trunk_run_tasks(trunk);
     trunk_hang_up(trunk);
-}
-
-enum rc trunk_read_hello(struct reader frame, uint64_t *node, struct err *err)
-{
-    uint64_t version = take_varint(&frame);
-    *node = take_varint(&frame);
-    if (version != COURIER_VERSION) {
-        return err_set(err, RC_UNSUPPORTED,
-                       "it speaks version %" PRIu64
-                       " of the protocol between nodes, and this one %d",
-                       version, COURIER_VERSION);
-    }
-    return RC_OK;
 }

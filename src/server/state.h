@@ -1,0 +1,50 @@
+/* state.h: what makes up a running server. Private to this folder. */
+#pragma once
+
+#include "blob/service.h"
+#include "cosmos/service.h"
+#include "net/network.h"
+#include "operations/service.h"
+#include "regions/regions.h"
+#include "server/endpoints.h"
+#include "server/keys.h"
+#include "server/membership.h"
+#include "server/region.h"
+#include "servicebus/service.h"
+#include "settings/declarations.h"
+
+#include <limits.h>
+
+enum {
+    PORT_COUNT = 7
+};
+
+struct server {
+    const struct server_options *options;
+    struct declarations declarations;
+    struct home home;
+    char machine_name[HOST_NAME_MAX + 1];
+    struct endpoints endpoints;
+    struct server_keys keys;
+    SSL_CTX *tls;
+
+    struct membership membership;
+    struct region region;
+    struct regions *regions;
+    struct keeper *keeper; /* NULL on the embedded engine, and in a gateway. */
+    struct cosmos_service cosmos;
+    struct servicebus_service servicebus;
+    struct blob_service blobs;
+    struct operations_service operations;
+    struct pool *operators; /* Their own threads, as they wait for the region's. */
+    struct port ports[PORT_COUNT];
+    struct network *network;
+
+    pthread_mutex_t
+        stopping; /* Guards this, so that no drill touches a network that has stopped. */
+    bool is_stopping;
+};
+
+/* backends.c: what operators and other regions can ask of it. */
+struct operations_backend server_operations_backend(struct server *server);
+struct regions_backend server_regions_backend(struct server *server);
