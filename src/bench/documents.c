@@ -147,6 +147,7 @@ static struct drive_plan timed_plan(const struct bench_settings *settings, job_m
         .max_jobs = UINT64_MAX,
         .label = meter->label,
         .duration_ms = settings->duration_ms,
+        .rate = settings->rate,
     };
 }
 

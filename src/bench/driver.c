@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+static const uint64_t SECOND_NS = SECOND_MS * MILLISECOND_NS;
+
 struct user {
     struct http_client client;
     struct job job;
@@ -22,6 +24,7 @@ struct crowd {
     size_t connected;
     size_t busy;
     uint64_t jobs_made;
+    uint64_t next_job_ns;
 };
 
 /* On a connection of its own, so that it works whatever state a load has left the others in. */
@@ -111,6 +114,7 @@ static void start_job(struct crowd *crowd, struct user *user)
     user->rows = 0;
     user->started_ns = clock_steady_ns();
     crowd->busy++;
+    crowd->next_job_ns += crowd->plan->rate > 0 ? SECOND_NS / crowd->plan->rate : 0;
 }
 
 static enum rc take_answer(struct crowd *crowd, struct user *user, struct err *err)
@@ -141,6 +145,12 @@ static enum rc take_answer(struct crowd *crowd, struct user *user, struct err *e
     return RC_OK;
 }
 
+static uint64_t time_until_next_job_ns(const struct crowd *crowd)
+{
+    uint64_t now_ns = crowd->plan->rate > 0 ? clock_steady_ns() : NEVER;
+    return max_u64(crowd->next_job_ns, now_ns) - now_ns;
+}
+
 static enum rc serve_user(struct crowd *crowd, size_t index, bool running, struct err *err)
 {
     struct user *user = &crowd->users[index];
@@ -152,7 +162,8 @@ static enum rc serve_user(struct crowd *crowd, size_t index, bool running, struc
             TRY(take_answer(crowd, user, err));
         }
     }
-    if (user->started_ns == 0 && running && crowd->jobs_made < crowd->plan->max_jobs) {
+    if (user->started_ns == 0 && running && crowd->jobs_made < crowd->plan->max_jobs &&
+        time_until_next_job_ns(crowd) == 0) {
         start_job(crowd, user);
     }
     TRY(channel_write(&user->client.channel, err));
@@ -168,15 +179,20 @@ static enum rc connect_and_run(struct crowd *crowd, struct err *err)
         TRY(http_client_connect(&user->client, &crowd->database->account.endpoint, err));
     }
     meter_start(crowd->meter, crowd->plan->label, crowd->plan->duration_ms);
+    crowd->next_job_ns = clock_steady_ns();
     for (;;) {
         bool running = meter_is_running(crowd->meter);
         for (size_t i = 0; i < crowd->connected; i++) {
             TRY(serve_user(crowd, i, running, err));
         }
-        if (crowd->busy == 0) {
+        bool is_pacing = running && crowd->plan->rate > 0 && crowd->busy < crowd->connected;
+        if (crowd->busy == 0 && !is_pacing) {
             return RC_OK;
         }
-        if (poll(crowd->sockets, crowd->connected, CLIENT_TIMEOUT_MS) == 0) {
+        uint64_t wait_ns =
+            is_pacing ? time_until_next_job_ns(crowd) : CLIENT_TIMEOUT_MS * MILLISECOND_NS;
+        struct timespec wait = {(time_t)(wait_ns / SECOND_NS), (long)(wait_ns % SECOND_NS)};
+        if (ppoll(crowd->sockets, crowd->connected, &wait, NULL) == 0 && !is_pacing) {
             return err_set(err, RC_TIMEOUT, "the server did not answer in time");
         }
     }

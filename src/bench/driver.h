@@ -38,6 +38,7 @@ struct drive_plan {
     uint64_t max_jobs;
     const char *label;
     uint64_t duration_ms; /* May be NEVER. */
+    uint64_t rate;        /* Jobs a second; 0 for no limit. */
 };
 
 /* Keeps every connection busy until the time is up or all the jobs are done.

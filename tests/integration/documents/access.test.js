@@ -324,11 +324,11 @@ describeOnEachEngine("resource tokens", (server) => {
     const { container, user } = await setUp(server);
     const { token } = await permit(user, container.url);
     const [signature, claims] = token.split(";");
-    const numbers = claims.split(".").map(Number);
+    const numbers = claims.split(".").map(BigInt);
     const tokenFor = (values) => `${signature};${values.join(".")};`;
     assert.equal(await statusWith(container, tokenFor(numbers)), 200);
     for (const altered of numbers.keys()) {
-      const forged = numbers.map((number, place) => (place === altered ? number + 1 : number));
+      const forged = numbers.map((number, place) => (place === altered ? number + 1n : number));
       assert.equal(await statusWith(container, tokenFor(forged)), 401);
     }
   });
