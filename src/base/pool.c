@@ -71,7 +71,7 @@ static void *work(void *argument)
     struct pool *pool = argument;
     pthread_setname_np(pthread_self(), pool->name);
     if (pool->unhurried) {
-        pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+        thread_become_unhurried();
     }
     if (pool->yields) {
         setpriority(PRIO_PROCESS, (id_t)gettid(),

@@ -19,3 +19,8 @@ void condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t 
     };
     pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
 }
+
+void thread_become_unhurried(void)
+{
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+}

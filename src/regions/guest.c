@@ -67,6 +67,7 @@ static void *run(void *context)
     struct err err;
     enum rc rc = RC_OK;
     pthread_setname_np(pthread_self(), "feeder");
+    thread_become_unhurried();
     trunk_secure(&wire->trunk, guest->regions->listening_tls, false);
     guest->leaves_at_ms = clock_steady_ms() + PATIENCE_MS;
     while (rc == RC_OK && !wire->feeder && clock_steady_ms() < guest->leaves_at_ms) {

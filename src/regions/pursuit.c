@@ -109,6 +109,7 @@ static void *run(void *context)
     struct pursuit *pursuit = context;
     struct chase chase = {pursuit, .pause_ms = FIRST_REDIAL_MS};
     pthread_setname_np(pthread_self(), "follower");
+    thread_become_unhurried();
     while (!pursuit->regions->is_stopping) {
         if (should_follow(pursuit)) {
             try_following(&chase);

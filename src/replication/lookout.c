@@ -2,6 +2,10 @@
 
 static const uint64_t RETRY_MS = 100;
 
+/* A busy shard is looked at no more often, so that both regions handle many writes at a time and
+ * their own clients hardly notice. A write after a pause goes at once. */
+static const uint64_t PACE_MS = 5;
+
 static uint32_t spread_of(const struct lookout *lookout)
 {
     return documents_host(lookout->documents)->spread;
@@ -51,22 +55,27 @@ void lookout_poll(struct lookout *lookout)
     }
 }
 
+static void send_if_due(struct lookout *lookout, uint32_t index, struct sentry *sentry,
+                        uint64_t now_ms, uint64_t *due_ms)
+{
+    uint64_t sends_at_ms = sentry->sent_ms + (sentry->has_failed ? RETRY_MS : PACE_MS);
+    if (now_ms < sends_at_ms) {
+        *due_ms = min_u64(*due_ms, sends_at_ms);
+        return;
+    }
+    send_out(lookout, index, sentry);
+    sentry->sent_ms = now_ms;
+}
+
 void lookout_work(struct lookout *lookout, uint64_t now_ms, uint64_t *due_ms)
 {
-    bool may_retry = now_ms >= lookout->retry_at_ms;
     for (uint32_t index = 0; index < spread_of(lookout); index++) {
         struct lookout_post *post = &lookout->posts[index];
-        struct sentry *sentries[] = {&post->waiting, &post->polling};
-        for (size_t i = 0; i < COUNT_OF(sentries); i++) {
-            struct sentry *sentry = sentries[i];
-            if (sentry->has_failed && !may_retry) {
-                *due_ms = min_u64(*due_ms, lookout->retry_at_ms);
-            } else if (sentry->has_failed) {
-                lookout->retry_at_ms = now_ms + RETRY_MS;
-                send_out(lookout, index, sentry);
-            } else if (!sentry->is_out && sentry == &post->waiting) {
-                send_out(lookout, index, sentry);
-            }
+        if (!post->waiting.is_out) {
+            send_if_due(lookout, index, &post->waiting, now_ms, due_ms);
+        }
+        if (post->polling.has_failed) {
+            send_if_due(lookout, index, &post->polling, now_ms, due_ms);
         }
     }
 }

@@ -9,6 +9,7 @@ struct sentry {
     struct shard_watch watch;
     struct lookout *lookout;
     uint32_t index;
+    uint64_t sent_ms;
     bool is_out;
     bool has_failed;
 };
@@ -31,7 +32,6 @@ struct lookout {
     struct lookout_post posts[MAX_SPREAD];
     size_t ops_out;
     size_t unanswered_polls;
-    uint64_t retry_at_ms;
 };
 
 /* Sends out what is not out, and lowers *due_ms if it must try again. */

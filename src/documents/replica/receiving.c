@@ -4,7 +4,8 @@
 #include "documents/state.h"
 #include "documents/writer.h"
 
-/* Local writes wait for the turn, so it is kept short. */
+/* Local writes wait for the turn, so one op adds little to it. It may add that much however busy
+ * they keep the shard. */
 static const size_t MAX_TURN_BYTES_FOR_MERGING = 2 * MIB;
 
 /* A copy whose sender has been silent for this long gives way to another region's pieces. */
@@ -19,7 +20,8 @@ enum {
 
 bool receipt_is_full(const struct receipt *receipt)
 {
-    return turn_size(receipt->space.turn) >= MAX_TURN_BYTES_FOR_MERGING;
+    return turn_size(receipt->space.turn) >=
+           receipt->turn_bytes_before + MAX_TURN_BYTES_FOR_MERGING;
 }
 
 enum rc receipt_refuse_malformed(struct receipt *receipt)
@@ -214,6 +216,7 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
         .merge = merge,
         .replica = &range->state.replica,
         .space = {turn, &turn->batch, range_horizon(range, turn->now_ms), &fetched},
+        .turn_bytes_before = turn_size(turn),
         .err = &op->err,
     };
     TRY(check_no_other_copy(&receipt));

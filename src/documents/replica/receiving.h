@@ -8,6 +8,7 @@ struct receipt {
     struct range_merge *merge;
     struct replica *replica;
     struct workspace space;
+    size_t turn_bytes_before;
     struct err *err;
 };
 
