@@ -101,6 +101,12 @@ enum rc argument_number(const struct arguments *arguments, const char *name,
     return RC_OK;
 }
 
+void command_print_action(const char *name, const char *operands, const char *help)
+{
+    int width = printf("  %s %s", name, operands);
+    printf("%*s%s\n", HELP_COLUMN - width, "", help);
+}
+
 void command_print_help(const struct command *command)
 {
     printf("%s\n\nUsage: holdfast %s [options] %s\n\nOptions:\n", command->summary, command->name,

@@ -43,6 +43,9 @@ struct command {
 
 extern const struct command serve_command;
 extern const struct command env_command;
+extern const struct command status_command;
+extern const struct command region_command;
+extern const struct command conflicts_command;
 extern const struct command query_command;
 extern const struct command import_command;
 extern const struct command export_command;
@@ -73,5 +76,16 @@ struct number_limits {
 
 enum rc argument_number(const struct arguments *arguments, const char *name,
                         struct number_limits limits, int64_t *out, struct err *err);
+
+/* The failure for an action that the command does not have. */
+static inline enum rc command_refuse_action(const struct command *command, const char *action,
+                                            struct err *err)
+{
+    return err_set(err, RC_INVALID, "there is no action '%s'; see holdfast %s --help", action,
+                   command->name);
+}
+
+/* One line of --help, for an action. */
+void command_print_action(const char *name, const char *operands, const char *help);
 
 void command_print_help(const struct command *command);

@@ -1,5 +1,6 @@
 /* env.c: `holdfast env`. */
 #include "cli/remote.h"
+#include "cli/shell.h"
 
 #include <stdio.h>
 
@@ -8,19 +9,15 @@ static const struct command_option options[] = {
     {"json", NULL, "print a JSON object"},
     {"namespace", "NAME", "give the connection strings of this namespace"},
     {"rule", "NAME", "with the key of this authorization rule, not the root key"},
-    {"region", "R", NULL},
+    {"region", "R", "give those of another region of the account"},
     {0},
 };
 
-/* Inside single quotes a shell gives meaning to nothing but the quote itself. */
 static void write_export(struct buffer *out, const struct json_member *variable)
 {
-    buffer_printf(out, "export %.*s='", SLICE_ARG(variable->name));
-    struct slice value = variable->value.text;
-    for (size_t i = 0; i < value.len; i++) {
-        buffer_append(out, value.ptr[i] == '\'' ? SLICE("'\\''") : slice_of(value.ptr + i, 1));
-    }
-    buffer_text(out, "'\n");
+    buffer_printf(out, "export %.*s=", SLICE_ARG(variable->name));
+    shell_quote(out, variable->value.text);
+    buffer_byte(out, '\n');
 }
 
 static enum rc run(const struct arguments *arguments, struct err *err)

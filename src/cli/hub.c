@@ -213,8 +213,7 @@ static void print_more_help(void)
 {
     puts("\nActions:");
     for (size_t i = 0; i < COUNT_OF(actions); i++) {
-        int width = printf("  %s %s", actions[i].name, actions[i].operands);
-        printf("%*s%s\n", HELP_COLUMN - width, "", actions[i].help);
+        command_print_action(actions[i].name, actions[i].operands, actions[i].help);
     }
 }
 
@@ -254,8 +253,7 @@ static enum rc find_action(const struct arguments *arguments, const struct actio
             return check_usage(*out, arguments, err);
         }
     }
-    return err_set(err, RC_INVALID, "there is no action '%s'; see holdfast hub --help",
-                   arguments->operands[0]);
+    return command_refuse_action(arguments->command, arguments->operands[0], err);
 }
 
 /* They become parts of paths, where a slash would lead to something else. */

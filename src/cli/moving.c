@@ -19,12 +19,6 @@ static uint64_t number_in(const struct json *move, const char *name)
     return value->type == JSON_NUMBER && value->number > 0 ? (uint64_t)value->number : 0;
 }
 
-static bool is_over(const struct json *move)
-{
-    const struct json *value = json_get(move, SLICE("over"));
-    return value->type == JSON_BOOLEAN && value->boolean;
-}
-
 /* One that has been ruled on, and cannot end until a store comes back, is not waited for. */
 static bool has_failed(const struct json *move)
 {
@@ -54,7 +48,7 @@ static bool show_progress(struct progress *progress, const struct json *moves)
         uint64_t expected = max_u64(number_in(move, "expectedRows"), 1);
         steps += STEPS_PER_MOVE * number_in(move, "rows") / expected;
         rows += number_in(move, "rows");
-        is_under_way = is_under_way || !(is_over(move) || has_failed(move));
+        is_under_way = is_under_way || !(json_get_boolean(move, "over") || has_failed(move));
     }
     progress_update(progress, steps, rows);
     return is_under_way;

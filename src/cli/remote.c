@@ -18,8 +18,12 @@ enum rc remote_find(const struct arguments *arguments, struct remote *out, struc
     }
     out->operations.key = key;
     TRY(endpoint_parse(url, out->authority_file, &out->operations.endpoint, err));
-    return operations_fetch_environment(&out->operations, argument(arguments, "namespace"),
-                                        argument(arguments, "rule"), &out->arena, &out->environment,
+    struct environment_choice choice = {
+        .region = argument(arguments, "region"),
+        .space = argument(arguments, "namespace"),
+        .rule = argument(arguments, "rule"),
+    };
+    return operations_fetch_environment(&out->operations, choice, &out->arena, &out->environment,
                                         err);
 }
 
@@ -35,17 +39,25 @@ enum rc remote_open_namespace(const struct remote *remote, struct remote_namespa
     return RC_OK;
 }
 
+enum rc remote_split_container(const char *operand, struct slice *database, struct slice *container,
+                               struct err *err)
+{
+    *container = slice_from(operand);
+    *database = slice_cut(container, '/');
+    if (database->len == 0 || container->len == 0 || slice_has_any(*container, "/")) {
+        return err_set(err, RC_INVALID, "'%s' is not of the form DB/CONTAINER", operand);
+    }
+    return RC_OK;
+}
+
 enum rc remote_with_container(const struct arguments *arguments,
                               enum rc (*use)(const struct arguments *arguments,
                                              struct container_client *container, struct err *err),
                               struct err *err)
 {
-    struct slice name = slice_from(arguments->operands[0]);
-    struct slice database = slice_cut(&name, '/');
-    if (database.len == 0 || name.len == 0 || slice_has_any(name, "/")) {
-        return err_set(err, RC_INVALID, "'%s' is not of the form DB/CONTAINER",
-                       arguments->operands[0]);
-    }
+    struct slice database;
+    struct slice name;
+    TRY(remote_split_container(arguments->operands[0], &database, &name, err));
     struct remote remote;
     struct cosmos_account account = {0};
     struct container_client container = {0};

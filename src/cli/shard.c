@@ -19,19 +19,13 @@ static const struct listing {
     {"moves", "moves", "list the latest moves, and how each ended"},
 };
 
-static void print_action(const char *action, const char *help)
-{
-    int width = printf("  %s", action);
-    printf("%*s%s\n", HELP_COLUMN - width, "", help);
-}
-
 static void print_more_help(void)
 {
     puts("\nActions:");
     for (size_t i = 0; i < COUNT_OF(listings); i++) {
-        print_action(listings[i].action, listings[i].help);
+        command_print_action(listings[i].action, "", listings[i].help);
     }
-    print_action("move SHARD[,SHARD...]", "move shards to the store named by --to");
+    command_print_action("move", "SHARD[,SHARD...]", "move shards to the store named by --to");
     puts("\nThe shards keep serving while they are copied, and clients wait only for the switch.\n"
          "The servers make the move, so it goes on if this command is interrupted.");
 }
@@ -56,7 +50,7 @@ static enum rc run(const struct arguments *arguments, struct err *err)
         }
         return moving_run(arguments, (struct placement_call){"GET", listings[i].resource}, err);
     }
-    return err_set(err, RC_INVALID, "there is no action '%s'; see holdfast shard --help", action);
+    return command_refuse_action(arguments->command, action, err);
 }
 
 const struct command shard_command = {

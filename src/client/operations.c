@@ -70,12 +70,29 @@ enum rc operations_fetch_list(const struct operations_access *access, const char
     return fetch(access, &call, arena, out, err);
 }
 
+static void add_slice_parameter(struct buffer *path, const char *name, struct slice value)
+{
+    if (value.ptr) {
+        buffer_printf(path, "%c%s=", slice_has_any(buffer_slice(path), "?") ? '&' : '?', name);
+        percent_encode(path, value);
+    }
+}
+
 static void add_parameter(struct buffer *path, const char *name, const char *value)
 {
-    if (value) {
-        buffer_printf(path, "%c%s=", slice_has_any(buffer_slice(path), "?") ? '&' : '?', name);
-        percent_encode(path, slice_from(value));
-    }
+    add_slice_parameter(path, name, slice_from(value));
+}
+
+/* Frees the path. */
+static enum rc fetch_array(const struct operations_access *access, const char *method,
+                           struct buffer *path, struct arena *arena, struct json *out,
+                           struct err *err)
+{
+    struct slice body = strcmp(method, "POST") == 0 ? SLICE("") : SLICE_NONE;
+    struct api_call call = {method, buffer_slice(path), body, NULL};
+    enum rc rc = fetch(access, &call, arena, out, err);
+    buffer_free(path);
+    return rc;
 }
 
 enum rc operations_fetch_lag(const struct operations_access *access, struct lag_filter filter,
@@ -86,10 +103,7 @@ enum rc operations_fetch_lag(const struct operations_access *access, struct lag_
     add_parameter(&path, "namespace", filter.space);
     add_parameter(&path, "hub", filter.hub);
     add_parameter(&path, "group", filter.group);
-    struct api_call call = {"GET", buffer_slice(&path), SLICE_NONE, NULL};
-    enum rc rc = fetch(access, &call, arena, out, err);
-    buffer_free(&path);
-    return rc;
+    return fetch_array(access, "GET", &path, arena, out, err);
 }
 
 enum rc operations_call_placement(const struct operations_access *access,
@@ -100,25 +114,61 @@ enum rc operations_call_placement(const struct operations_access *access,
     buffer_printf(&path, "/api/placement/%s", placement.resource);
     add_parameter(&path, "shards", placement.shards);
     add_parameter(&path, "to", placement.store);
-    struct slice body = strcmp(placement.method, "POST") == 0 ? SLICE("") : SLICE_NONE;
-    struct api_call call = {placement.method, buffer_slice(&path), body, NULL};
+    return fetch_array(access, placement.method, &path, arena, out, err);
+}
+
+enum rc operations_call_region(const struct operations_access *access, struct region_call region,
+                               struct arena *arena, struct json *out, struct err *err)
+{
+    struct buffer path = {0};
+    buffer_text(&path, "/api/regions/");
+    percent_encode(&path, slice_from(region.region));
+    buffer_printf(&path, "/%s", region.action);
+    add_parameter(&path, "ms", region.ms);
+    add_parameter(&path, "fault", region.fault);
+    add_parameter(&path, "rate", region.rate);
+    add_parameter(&path, "seconds", region.seconds);
+    add_parameter(&path, "force", region.force ? "true" : NULL);
+    return fetch_array(access, "POST", &path, arena, out, err);
+}
+
+enum rc operations_call_conflicts(const struct operations_access *access,
+                                  struct conflict_call conflicts, struct arena *arena,
+                                  struct json *out, struct err *err)
+{
+    struct buffer path = {0};
+    buffer_text(&path, "/api/conflicts");
+    if (conflicts.action) {
+        buffer_printf(&path, "/%s", conflicts.action);
+    }
+    add_slice_parameter(&path, "database", conflicts.database);
+    add_slice_parameter(&path, "container", conflicts.container);
+    add_slice_parameter(&path, "item", conflicts.item);
+    add_slice_parameter(&path, "after", conflicts.after);
+    add_parameter(&path, "conflict", conflicts.conflict);
+    return fetch_array(access, conflicts.action ? "POST" : "GET", &path, arena, out, err);
+}
+
+enum rc operations_fetch_environment(const struct operations_access *access,
+                                     struct environment_choice choice, struct arena *arena,
+                                     struct json *out, struct err *err)
+{
+    struct buffer path = {0};
+    buffer_text(&path, "/api/env");
+    add_parameter(&path, "region", choice.region);
+    add_parameter(&path, "namespace", choice.space);
+    add_parameter(&path, "rule", choice.rule);
+    struct api_call call = {"GET", buffer_slice(&path), SLICE_NONE, "_"};
     enum rc rc = fetch(access, &call, arena, out, err);
     buffer_free(&path);
     return rc;
 }
 
-enum rc operations_fetch_environment(const struct operations_access *access, const char *space,
-                                     const char *rule, struct arena *arena, struct json *out,
-                                     struct err *err)
+enum rc operations_fetch_invitation(const struct operations_access *access, struct arena *arena,
+                                    struct json *out, struct err *err)
 {
-    struct buffer path = {0};
-    buffer_text(&path, "/api/env");
-    add_parameter(&path, "namespace", space);
-    add_parameter(&path, "rule", rule);
-    struct api_call call = {"GET", buffer_slice(&path), SLICE_NONE, "_"};
-    enum rc rc = fetch(access, &call, arena, out, err);
-    buffer_free(&path);
-    return rc;
+    struct api_call call = {"GET", SLICE("/api/invitation"), SLICE_NONE, ""};
+    return fetch(access, &call, arena, out, err);
 }
 
 enum rc operations_fetch_keys(const struct operations_access *access, struct arena *arena,

@@ -10,7 +10,7 @@ struct operations_access {
     struct slice key; /* Borrowed. */
 };
 
-/* An array in the arena, with an object for each namespace. */
+/* An array in the arena. */
 enum rc operations_fetch_list(const struct operations_access *access, const char *path,
                               struct arena *arena, struct json *out, struct err *err);
 
@@ -39,13 +39,54 @@ enum rc operations_call_placement(const struct operations_access *access,
                                   struct placement_call placement, struct arena *arena,
                                   struct json *out, struct err *err);
 
+/* A drill, or a removal. The settings are NULL where the action has none. */
+struct region_call {
+    const char *region;
+    const char *action;
+    const char *ms;
+    const char *fault;
+    const char *rate;
+    const char *seconds;
+    bool force;
+};
+
+/* An array in the arena, with an object for each region as it is afterwards. */
+enum rc operations_call_region(const struct operations_access *access, struct region_call region,
+                               struct arena *arena, struct json *out, struct err *err);
+
+struct conflict_call {
+    struct slice database;
+    struct slice container;
+    /* For a page of the list. Either may be absent. */
+    struct slice item;
+    struct slice after;
+    /* For settling one conflict: "restore" or "dismiss". NULL for the list. */
+    const char *action;
+    const char *conflict;
+};
+
+/* An array in the arena, which is empty at the end of the list. */
+enum rc operations_call_conflicts(const struct operations_access *access,
+                                  struct conflict_call conflicts, struct arena *arena,
+                                  struct json *out, struct err *err);
+
 /* Each result below is an object of strings, in the arena. */
 
-/* The server's endpoints and keys, such as COSMOS_ENDPOINT. Its connection strings are for that
- * namespace and authorization rule; NULL means the default one and the root key. */
-enum rc operations_fetch_environment(const struct operations_access *access, const char *space,
-                                     const char *rule, struct arena *arena, struct json *out,
-                                     struct err *err);
+/* NULL stands for the region that is asked, the default namespace and the root key. */
+struct environment_choice {
+    const char *region;
+    const char *space;
+    const char *rule;
+};
+
+/* A region's endpoints and keys, such as COSMOS_ENDPOINT. */
+enum rc operations_fetch_environment(const struct operations_access *access,
+                                     struct environment_choice choice, struct arena *arena,
+                                     struct json *out, struct err *err);
+
+/* The `address` and `secret` with which a new region joins. */
+enum rc operations_fetch_invitation(const struct operations_access *access, struct arena *arena,
+                                    struct json *out, struct err *err);
 
 /* The account keys of the document database, by name. */
 enum rc operations_fetch_keys(const struct operations_access *access, struct arena *arena,

@@ -26,6 +26,18 @@ struct slice json_get_string(const struct json *object, const char *name)
     return value->type == JSON_STRING ? value->text : SLICE_NONE;
 }
 
+double json_get_number(const struct json *object, const char *name)
+{
+    const struct json *value = json_get(object, slice_from(name));
+    return value->type == JSON_NUMBER ? value->number : 0;
+}
+
+bool json_get_boolean(const struct json *object, const char *name)
+{
+    const struct json *value = json_get(object, slice_from(name));
+    return value->type == JSON_BOOLEAN && value->boolean;
+}
+
 size_t json_depth(const struct json *value)
 {
     if (value->type != JSON_ARRAY && value->type != JSON_OBJECT) {

@@ -55,6 +55,10 @@ const struct json *json_get(const struct json *object, struct slice name);
 /* Absent unless the member is a string. */
 struct slice json_get_string(const struct json *object, const char *name);
 
+/* 0 unless the member is a number, and false unless it is true. */
+double json_get_number(const struct json *object, const char *name);
+bool json_get_boolean(const struct json *object, const char *name);
+
 /* False for undefined and null, the two ways in which SDKs leave a setting out. */
 bool json_is_set(const struct json *value);
 

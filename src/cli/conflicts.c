@@ -1,0 +1,141 @@
+/* conflicts.c: `holdfast conflicts`. */
+#include "cli/remote.h"
+#include "cli/rows.h"
+#include "cli/table.h"
+
+static const struct command_option options[] = {
+    DATA_OPTION,
+    {"item", "ID", "list only those of the items with this id"},
+    {"json", NULL, "print JSON"},
+    {0},
+};
+
+enum {
+    ACTION_OPERAND = 1,
+    CONFLICT_OPERAND = 2,
+    OPERANDS_OF_ACTION = 3
+};
+
+static const struct action {
+    const char *name;
+    const char *outcome;
+    const char *help;
+} actions[] = {
+    {"restore", "restored", "write the losing version again, over the item as it now is"},
+    {"dismiss", "dismissed", "forget the losing version"},
+};
+
+static void print_more_help(void)
+{
+    puts("\nActions:");
+    for (size_t i = 0; i < COUNT_OF(actions); i++) {
+        command_print_action(actions[i].name, "CONFLICT", actions[i].help);
+    }
+    puts("\nWithout an action it lists them. `cause` is what the version lost to: a concurrent "
+         "write or\n"
+         "delete, or another item's unique key. `region` is where it was written.");
+}
+
+static enum rc take_pages(const struct remote *remote, struct conflict_call call, page_taker take,
+                          void *context, struct err *err)
+{
+    struct buffer last = {0};
+    enum rc rc = RC_OK;
+    do {
+        struct arena arena = {0};
+        struct json page;
+        rc = operations_call_conflicts(&remote->operations, call, &arena, &page, err);
+        last.len = 0;
+        if (rc == RC_OK && page.count > 0) {
+            buffer_append(&last, json_get_string(&page.items[page.count - 1], "conflict"));
+            call.after = buffer_slice(&last);
+            rc = take(context, &page, err);
+        }
+        arena_free(&arena);
+    } while (rc == RC_OK && last.len > 0);
+    buffer_free(&last);
+    return rc;
+}
+
+static enum rc list(const struct remote *remote, struct conflict_call call, bool as_json,
+                    struct err *err)
+{
+    struct output output;
+    TRY(output_open(&output, "-", err));
+    enum rc rc = RC_OK;
+    if (as_json) {
+        struct row_writer writer = {.output = &output};
+        rc = rows_finish(&writer, take_pages(remote, call, rows_write, &writer, err), err);
+    } else {
+        struct table table = {.output = &output};
+        rc = take_pages(remote, call, table_write, &table, err);
+        table_free(&table);
+    }
+    return output_close(&output, rc, err);
+}
+
+static enum rc settle(struct remote *remote, struct conflict_call call, const char *outcome,
+                      bool as_json, struct err *err)
+{
+    struct json nothing;
+    TRY(operations_call_conflicts(&remote->operations, call, &remote->arena, &nothing, err));
+    if (as_json) {
+        printf("{\"%s\":true}\n", outcome);
+    } else {
+        printf("The losing version was %s.\n", outcome);
+    }
+    return RC_OK;
+}
+
+/* NULL if the conflicts are to be listed. */
+static enum rc find_action(const struct arguments *arguments, const struct action **out,
+                           struct err *err)
+{
+    if (arguments->operand_count <= ACTION_OPERAND) {
+        return RC_OK;
+    }
+    const char *name = arguments->operands[ACTION_OPERAND];
+    for (size_t i = 0; i < COUNT_OF(actions); i++) {
+        if (strcmp(actions[i].name, name) == 0) {
+            *out = &actions[i];
+        }
+    }
+    if (!*out) {
+        return command_refuse_action(arguments->command, name, err);
+    }
+    if (arguments->operand_count != OPERANDS_OF_ACTION || argument(arguments, "item")) {
+        return err_set(err, RC_INVALID, "usage: holdfast conflicts DB/CONTAINER %s CONFLICT", name);
+    }
+    return RC_OK;
+}
+
+static enum rc run(const struct arguments *arguments, struct err *err)
+{
+    struct conflict_call call = {.item = slice_from(argument(arguments, "item"))};
+    const struct action *action = NULL;
+    TRY(remote_split_container(arguments->operands[0], &call.database, &call.container, err));
+    TRY(find_action(arguments, &action, err));
+    bool as_json = argument(arguments, "json") != NULL;
+    struct remote remote;
+    enum rc rc = remote_find(arguments, &remote, err);
+    if (rc == RC_OK && action) {
+        call.action = action->name;
+        call.conflict = arguments->operands[CONFLICT_OPERAND];
+        rc = settle(&remote, call, action->outcome, as_json, err);
+    } else if (rc == RC_OK) {
+        rc = list(&remote, call, as_json, err);
+    }
+    arena_free(&remote.arena);
+    return rc;
+}
+
+const struct command conflicts_command = {
+    .name = "conflicts",
+    .operands = "DB/CONTAINER [ACTION CONFLICT]",
+    .min_operands = 1,
+    .max_operands = OPERANDS_OF_ACTION,
+    .summary = "List the writes that lost to another region's, or restore or dismiss one.",
+    .options = options,
+    .print_more_help = print_more_help,
+    .run = run,
+};
