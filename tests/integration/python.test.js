@@ -1,18 +1,12 @@
 // Runs each test in python/ against a queue of its own: Qpid Proton, and Azure's Python SDKs.
-import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { it } from "node:test";
-import { fileURLToPath } from "node:url";
 import { createSubscription } from "./support/atom.js";
 import { createHub } from "./support/hub-administration.js";
-import { run } from "./support/process.js";
+import { PYTHON_DIRECTORY, runPythonTest } from "./support/python.js";
 import { describeOnEachEngine } from "./support/server.js";
 import { createQueue, KEY_NAME, messagingKey } from "./support/servicebus.js";
-
-// The one that Debian's packages install for.
-const PYTHON = "/usr/bin/python3";
-const DIRECTORY = fileURLToPath(new URL("python", import.meta.url));
 
 // What a test gets beside QUEUE, if it names the variable.
 const EXTRAS = {
@@ -33,7 +27,7 @@ async function createExtras(server, source) {
 }
 
 function testsIn(file) {
-  const definitions = readFileSync(join(DIRECTORY, file), "utf8")
+  const definitions = readFileSync(join(PYTHON_DIRECTORY, file), "utf8")
     .split(/^def (?=test_)/m)
     .slice(1);
   return definitions.map((source) => ({ name: source.match(/^\w+/)[0], source }));
@@ -49,16 +43,13 @@ function defineTests(server, file) {
         KEY: messagingKey(server),
         QUEUE: await createQueue(server),
         ...(await createExtras(server, source)),
-        PYTHONOPTIMIZE: undefined,
       };
-      const program = `import ${basename(file, ".py")} as tests; tests.${name}()`;
-      const result = await run(PYTHON, ["-B", "-c", program], { env, cwd: DIRECTORY });
-      assert.equal(result.status, 0, result.stderr);
+      await runPythonTest(file, name, env);
     });
   }
 }
 
-for (const file of readdirSync(DIRECTORY).filter((name) => name.startsWith("test_"))) {
+for (const file of readdirSync(PYTHON_DIRECTORY).filter((name) => name.startsWith("test_"))) {
   // That SDK sleeps for a second with each sender and receiver.
   const concurrency = file === "test_azure.py" ? 4 : 1;
   describeOnEachEngine(file, (server) => defineTests(server, file), { concurrency });

@@ -13,6 +13,8 @@ export const DEFAULT_PORTS = {
 
 /** Only on PostgreSQL, and not for clients. */
 export const NODE_PORT = 1235;
+/** For the other regions. */
+export const REGION_PORT = 1236;
 
 // Outgoing connections take their ports from here up, and could take that of a restarting server.
 const FIRST_EPHEMERAL_PORT = 32768;

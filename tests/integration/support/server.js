@@ -192,20 +192,20 @@ export function startServer(t, options) {
   return newServer(t, options).start();
 }
 
+/** Not every Node.js fails a run for a failed `after` hook of a suite. */
+export function failTheRun(error) {
+  console.error(error);
+  process.exitCode = 1;
+  throw error;
+}
+
 /** A suite whose tests share a server. `define` gets it at once; it runs when they do. */
 export function describeWithServer(title, define, { concurrency, ...options } = {}) {
   describe(title, { timeout: SUITE_TIMEOUT_MS, concurrency }, () => {
     const server = new Server(options);
     before(() => server.start());
     define(server);
-    // Not every Node.js fails a run for a failed `after` hook of a suite.
-    after(() =>
-      server.close().catch((error) => {
-        console.error(error);
-        process.exitCode = 1;
-        throw error;
-      }),
-    );
+    after(() => server.close().catch(failTheRun));
   });
 }
 

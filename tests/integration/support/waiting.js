@@ -1,4 +1,6 @@
+import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 
 export { sleep };
 
@@ -28,4 +30,15 @@ export async function eventually(description, probe) {
     await sleep(POLL_INTERVAL_MS);
   }
   throw new Error(`gave up waiting for ${description}`);
+}
+
+/** Polls until `probe` gives what is expected. A failure shows how it last differed. */
+export async function eventuallyEqual(probe, expected) {
+  const deadline = performance.now() + PATIENCE_MS;
+  let actual = await probe();
+  while (!isDeepStrictEqual(actual, expected) && performance.now() < deadline) {
+    await sleep(POLL_INTERVAL_MS);
+    actual = await probe();
+  }
+  assert.deepEqual(actual, expected);
 }

@@ -1,0 +1,111 @@
+// `holdfast region remove`.
+import assert from "node:assert/strict";
+import { describe, it } from "node:test";
+import { holdfastOnTerminal, itemsIn } from "../support/commands.js";
+import { healthOf } from "../support/nodes.js";
+import {
+  advertisedBy,
+  assertRefused,
+  item,
+  MIXED_REGIONS,
+  roaming,
+  startAccount,
+  THREE_REGIONS,
+  untilAllHold,
+} from "../support/regions.js";
+import { eventuallyEqual } from "../support/waiting.js";
+
+function remove(asked, name, ...args) {
+  return asked.command("region", "remove", name, "--yes", ...args);
+}
+
+async function assertRemoves(asked, name, ...args) {
+  const members = await asked.json("region", "remove", name, "--yes", ...args);
+  assert.equal(members.find(({ region }) => region === name).state, "removed");
+}
+
+describe("a planned removal", { concurrency: 2 }, () => {
+  for (const [leaving, staying] of [
+    ["south", "north"],
+    ["north", "south"],
+  ]) {
+    it(`of ${leaving} keeps every write that it acknowledged`, async (t) => {
+      const account = await startAccount(t, MIXED_REGIONS);
+      const copies = await account.createContainer();
+      await account[leaving].drill("delay", "--ms", "100");
+      const written = [];
+      const writeUntilRefused = async () => {
+        for (let n = 0; ; n++) {
+          const next = item(String(n).padStart(6, "0"));
+          await copies[leaving].items.create(next);
+          written.push(next);
+        }
+      };
+      await Promise.all([
+        assert.rejects(writeUntilRefused(), { code: 403, substatus: 3 }),
+        assertRemoves(account[staying], leaving),
+      ]);
+
+      assert.deepEqual(await itemsIn(copies[staying]), written);
+      assert.deepEqual(await advertisedBy(account[staying]), [staying]);
+      assert.equal((await healthOf(account[leaving])).status, 503);
+      assert.equal((await copies[staying].delete()).statusCode, 204);
+    });
+  }
+
+  it("moves the SDK on, lasts over a restart, and frees the name", async (t) => {
+    const account = await startAccount(t);
+    const { north, south } = await account.createContainer();
+    const container = roaming(account.north, north, ["south", "north"]);
+    await container.items.create(item("a"));
+    await assertRemoves(account.north, "south");
+    await container.items.create(item("b"));
+    await account.south.restart();
+    await assert.rejects(south.items.create(item("refused")), { code: 403, substatus: 3 });
+
+    const successor = await (await account.add("south")).untilHas(north);
+    await successor.items.create(item("c"));
+    await untilAllHold({ north, successor }, [item("a"), item("b"), item("c")]);
+    await assert.rejects(south.items.create(item("refused")), { code: 403, substatus: 3 });
+  });
+
+  it("needs consent, another region to ask, and a region that answers", async (t) => {
+    const { north, south } = await startAccount(t);
+    const args = ["region", "remove", "south", "--data", north.data];
+    assertRefused(await north.command(...args.slice(0, 3)), /give --yes/);
+    const declined = await holdfastOnTerminal(args, { input: "n\n" });
+    assert.match(declined.stdout, /remove the region 'south' for good.*nothing was changed/s);
+    assertRefused(await remove(south, "south"), /itself|another/);
+    assertRefused(await remove(north, "east"), /no region 'east'/);
+    await south.kill();
+    assertRefused(await remove(north, "south"), /force/);
+    assert.deepEqual(await advertisedBy(north), ["north", "south"]);
+
+    const agreed = await holdfastOnTerminal([...args, "--force"], { input: "y\n" });
+    assert.match(agreed.stdout, /lose what it has not sent.*south +removed/s);
+    assertRefused(await remove(north, "north", "--force"), /itself|another|last/);
+  });
+});
+
+describe("a forced removal", () => {
+  it("loses only what no other region had, and the region stays out", async (t) => {
+    const account = await startAccount(t, THREE_REGIONS);
+    const { north, south, west } = await account.createContainer();
+    await account.north.drill("isolate");
+    await south.items.create(item("passed on"));
+    await untilAllHold({ west }, [item("passed on")]);
+    await account.west.drill("isolate");
+    await south.items.create(item("unsent"));
+    await account.south.kill();
+    await account.north.drill("heal");
+    await assertRemoves(account.north, "south", "--force");
+    await account.west.drill("heal");
+    await eventuallyEqual(() => advertisedBy(account.west), ["north", "west"]);
+
+    await account.south.start();
+    await eventuallyEqual(async () => (await healthOf(account.south)).status, 503);
+    await assert.rejects(south.items.create(item("late")), { code: 403, substatus: 3 });
+    await west.items.create(item("then"));
+    await untilAllHold({ north, west }, [item("passed on"), item("then")]);
+  });
+});
