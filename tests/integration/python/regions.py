@@ -42,9 +42,10 @@ def test_moving_on():
     preferred = client.WriteEndpoint
     drill("fail", "south")
 
-    client.CreateItem(CONTAINER, {"id": "moved", "pk": "p"})
+    # Without the key it would first read the container, and this SDK retries no read elsewhere.
+    client.CreateItem(CONTAINER, {"id": "moved", "pk": "p"}, dict(KEY))
     assert client.WriteEndpoint != preferred
-    assert client.ReadItem(f"{CONTAINER}/docs/moved", KEY)["id"] == "moved"
+    assert client_preferring("north").ReadItem(f"{CONTAINER}/docs/moved", KEY)["id"] == "moved"
 
 
 def test_conflict_feed():

@@ -45,6 +45,10 @@ describeWithAccount("conflicts", MIXED_REGIONS, (account) => {
     }
   }
 
+  function listConflicts(container, ...args) {
+    return account.north.json("conflicts", nameOf(container), ...args);
+  }
+
   /** A container in which north has written an item, and south then the same one. */
   async function clash(definition, norths = NORTHS, souths = SOUTHS) {
     const copies = await account.createContainer(definition);
@@ -70,7 +74,7 @@ describeWithAccount("conflicts", MIXED_REGIONS, (account) => {
     const read = async (container) => (await container.item("a", "p").read()).resource;
     assert.deepEqual(await read(copies.north), await read(copies.south));
     for (const container of Object.values(copies)) {
-      assert.deepEqual(await rowsOf(container, "SELECT * FROM c WHERE c.by = 'north'"), []);
+      assert.deepEqual(await rowsOf(container, "SELECT * FROM c WHERE c['by'] = 'north'"), []);
       assert.deepEqual((await container.conflicts.readAll().fetchAll()).resources, []);
     }
   });
@@ -237,7 +241,7 @@ describeWithAccount("conflicts", MIXED_REGIONS, (account) => {
       () => copies.south.items.create({ ...first, id: "d" }),
     );
     const restore = async (id) => {
-      const listed = async () => (await account.north.conflicts(copies.north, "--item", id))[0];
+      const listed = async () => (await listConflicts(copies.north, "--item", id))[0];
       const { conflict } = await eventually("the conflict", listed);
       return account.north.command("conflicts", nameOf(copies.north), "restore", conflict);
     };
@@ -247,20 +251,21 @@ describeWithAccount("conflicts", MIXED_REGIONS, (account) => {
   });
 
   it("conflicts lists more than a page, or those of one item", async () => {
-    const COUNT = 1200;
+    const [COUNT, PADDING] = [300, "x".repeat(5000)];
     const copies = await account.createContainer();
-    const itemsBy = (by) => times(COUNT, (n) => ({ id: `é &=${n}`, pk: `p${n % 5}`, by }));
+    const itemsBy = (by) => times(COUNT, (n) => ({ id: `é &=${n}`, pk: `p${n % 5}`, by, PADDING }));
     await account.apart(
       () => fill(account.north, copies.north, itemsBy("north")),
       () => fill(account.south, copies.south, itemsBy("south")),
     );
     const losers = async (...args) => {
-      const conflicts = await account.north.conflicts(copies.north, ...args);
+      const conflicts = await listConflicts(copies.north, ...args);
       return plainItems(conflicts.map((conflict) => conflict.item));
     };
     await eventuallyEqual(losers, plainItems(itemsBy("north")));
-    assert.deepEqual(await losers("--item", "é &=999"), [itemsBy("north")[999]]);
+    assert.deepEqual(await losers("--item", "é &=299"), [itemsBy("north")[299]]);
     assert.deepEqual(await losers("--item", "none"), []);
+    assert.ok((await account.north.conflicts(copies.north)).length < COUNT);
     assert.deepEqual(await itemsIn(copies.north), plainItems(itemsBy("south")));
   });
 

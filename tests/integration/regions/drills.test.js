@@ -29,6 +29,10 @@ function readFrom(region, container) {
 }
 
 describeWithAccount("drills", THREE_REGIONS, (account) => {
+  function drillSouth(action, ...options) {
+    return account.north.json("region", action, "south", ...options);
+  }
+
   async function lineAbout(name) {
     const { stdout } = await account.north.command("status");
     return stdout.split("\n").find((line) => line.startsWith(name));
@@ -52,7 +56,10 @@ describeWithAccount("drills", THREE_REGIONS, (account) => {
       ],
     );
     members.forEach((member) => assert.deepEqual(drillsOf(member), NO_DRILLS));
-    assert.match(await lineAbout("north"), /^north +active, hub, here +[\d.]+ m?s +http:\S+$/);
+    assert.match(
+      await lineAbout("north"),
+      /^north +active, hub, here +[\d.]+ m?s +127\.0\.0\.1:\d+$/,
+    );
 
     const { resource } = await account.west.client().getDatabaseAccount();
     assert.equal(resource.enableMultipleWritableLocations, true);
@@ -67,7 +74,7 @@ describeWithAccount("drills", THREE_REGIONS, (account) => {
   it("isolate keeps a region's writes to itself, and its lag grows", async () => {
     const LAG_MS = 500;
     const copies = await account.createContainer();
-    await account.north.json("region", "isolate", "south");
+    await drillSouth("isolate");
     await roaming(account.north, copies.north, ["south"]).items.create(item("inside"));
     await copies.north.items.create(item("outside"));
     await untilAllHold([copies.west], [item("outside")]);
@@ -88,11 +95,11 @@ describeWithAccount("drills", THREE_REGIONS, (account) => {
     const { south } = await containerWithItem();
     const ports = ["amqp", "blobs"].map((name) => account.south.port(name));
     const connections = await Promise.all(ports.map((port) => RawConnection.open(port)));
-    await account.north.json("region", "fail", "south");
+    await drillSouth("fail");
 
     await assert.rejects(south.item("a", "p").read(), { code: 403, substatus: 1008 });
     await assert.rejects(itemsIn(south), { code: 403, substatus: 1008 });
-    await assert.rejects(south.items.create(item("b")), { code: 403, substatus: 3 });
+    await assert.rejects(south.item("a", "p").delete(), { code: 403, substatus: 3 });
     assert.deepEqual(await advertisedBy(account.south), ["north", "west"]);
     assert.equal((await healthOf(account.south)).status, 503);
     assert.match(await lineAbout("south"), / failed /);
@@ -128,7 +135,7 @@ describeWithAccount("drills", THREE_REGIONS, (account) => {
 
   it("delay holds back what a region sends and receives, and not its clients", async () => {
     const copies = await account.createContainer();
-    await account.south.drill("delay", "--ms", "10000");
+    await drillSouth("delay", "--ms", "10000");
     await copies.south.items.create(item("from"));
     await copies.north.items.create(item("to"));
     await eventually("west to have it", () => stored(copies.west, "to"));
@@ -142,7 +149,7 @@ describeWithAccount("drills", THREE_REGIONS, (account) => {
 
   it("inject 429 refuses a share of the requests for items, which the SDK retries", async () => {
     const { south } = await containerWithItem();
-    await account.south.drill("inject", "--fault", "429", "--rate", "0.5", ...FOR_LONG);
+    await drillSouth("inject", "--fault", "429", "--rate", "0.5", ...FOR_LONG);
     const answers = await Promise.all(times(60, () => readFrom(account.south, south)));
     assert.deepEqual([...new Set(answers.map(({ status }) => status))].sort(), [200, 429]);
     assert.ok(answers.find(({ status }) => status === 429).headers["x-ms-retry-after-ms"] > 0);
@@ -157,7 +164,7 @@ describeWithAccount("drills", THREE_REGIONS, (account) => {
 
   it("inject 503 sends the SDK to another region, and spares containers", async () => {
     const { south, west } = await containerWithItem();
-    await account.south.drill("inject", "--fault", "503", "--rate", "1", ...FOR_LONG);
+    await drillSouth("inject", "--fault", "503", "--rate", "1", ...FOR_LONG);
     await assert.rejects(south.items.create(item("refused")), { code: 503 });
     assert.equal((await south.read()).statusCode, 200);
 
@@ -170,7 +177,7 @@ describeWithAccount("drills", THREE_REGIONS, (account) => {
     const TIMER_SLACK_MS = 10;
     const { south } = await containerWithItem();
     const fault = ["--fault", "latency", "--ms", String(LATENCY_MS), "--rate", "1"];
-    await account.south.drill("inject", ...fault, ...FOR_LONG);
+    await drillSouth("inject", ...fault, ...FOR_LONG);
     const start = performance.now();
     assert.deepEqual(await stored(south, "a"), item("a"));
     assert.ok(performance.now() - start > LATENCY_MS - TIMER_SLACK_MS);
@@ -179,15 +186,15 @@ describeWithAccount("drills", THREE_REGIONS, (account) => {
 
   it("an injected fault ends by itself", async () => {
     const { south } = await containerWithItem();
-    await account.south.drill("inject", "--fault", "503", "--rate", "1", "--seconds", "1");
+    await drillSouth("inject", "--fault", "503", "--rate", "1", "--seconds", "1");
     await eventuallyEqual(async () => drillsOf(await account.south.status()), NO_DRILLS);
     assert.equal((await readFrom(account.south, south)).status, 200);
   });
 
   it("drills last over a restart, and heal ends them all", async () => {
     const { south } = account;
-    await south.drill("delay", "--ms", "20");
-    await south.drill("inject", "--fault", "429", "--rate", "0.25", ...FOR_LONG);
+    await drillSouth("delay", "--ms", "20");
+    await drillSouth("inject", "--fault", "429", "--rate", "0.25", ...FOR_LONG);
     await south.drill("fail");
     await south.kill();
     await eventually("south to be missed", async () =>

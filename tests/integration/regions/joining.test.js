@@ -114,12 +114,12 @@ describe("joining", () => {
 describe("a join that cannot work", () => {
   async function invitingAccount(t) {
     const account = await startAccount(t, { north: "embedded" });
-    return { account, invitation: await account.north.json("region", "invite") };
+    return { account, invitation: await account.north.invitation() };
   }
 
   async function assertNotAdmitted(account, applicant, cause) {
     await assert.rejects(applicant.start(), cause);
-    const members = await account.north.json("status");
+    const members = await account.north.members();
     const names = account.regions.map(({ name }) => name);
     assert.deepEqual(
       members.map(({ region }) => region),
@@ -152,7 +152,7 @@ describe("a join that cannot work", () => {
     await account.add("south");
     for (const name of ["north", "south", "South"]) {
       const applicant = account.prepare(name, { invitation });
-      await assertNotAdmitted(account, applicant, /ended with 1: .*already/);
+      await assertNotAdmitted(account, applicant, /has a region named/);
     }
   });
 
@@ -166,7 +166,7 @@ describe("a join that cannot work", () => {
 
       const applicant = account.prepare("south", { invitation, storeUrl: loner.storeUrl });
       applicant.data = loner.storeUrl ? applicant.data : loner.data;
-      await assertNotAdmitted(account, applicant, /ended with 1: .*new/);
+      await assertNotAdmitted(account, applicant, /joins with a new data directory and store/);
       await loner.start();
       assert.deepEqual(await itemsIn(container), [item("mine")]);
     });

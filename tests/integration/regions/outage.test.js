@@ -1,6 +1,7 @@
 // Three processes under load, while a link is cut and a region is killed.
 import assert from "node:assert/strict";
 import { it } from "node:test";
+import { nameOf } from "../support/commands.js";
 import { ifMatch, rowsOf, stored, times } from "../support/items.js";
 import { newAccount } from "../support/regions.js";
 import { Relay } from "../support/relay.js";
@@ -138,7 +139,9 @@ it("the others refuse no write, and after healing all agree and none is lost", a
   const acknowledged = loads.flatMap((load) => load.acknowledged);
   for (const region of account.regions) {
     assert.deepEqual(await rowsOf(copies[region.name], everything), agreed);
-    const losers = (await region.conflicts(copies.north)).map((conflict) => conflict.item);
+    const losers = (await region.json("conflicts", nameOf(copies.north))).map(
+      (conflict) => conflict.item,
+    );
     assert.ok(losers.length > 0);
     const traced = new Set([...agreed, ...losers].flatMap(({ history }) => history));
     assert.deepEqual(

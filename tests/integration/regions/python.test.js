@@ -12,7 +12,7 @@ describeWithAccount("Debian's Python SDK", TWO_REGIONS, (account) => {
     await runOn(await account.createContainer(), "test_session");
   });
 
-  it("moves on from a failed region", async () => {
+  it("takes its writes elsewhere when a region has failed", async () => {
     await runOn(await account.createContainer(), "test_moving_on");
   });
 

@@ -21,7 +21,7 @@ function remove(asked, name, ...args) {
 
 async function assertRemoves(asked, name, ...args) {
   const members = await asked.json("region", "remove", name, "--yes", ...args);
-  assert.equal(members.find(({ region }) => region === name).state, "removed");
+  assert.ok(members.length > 0 && members.every(({ region }) => region !== name));
 }
 
 describe("a planned removal", { concurrency: 2 }, () => {
@@ -32,8 +32,9 @@ describe("a planned removal", { concurrency: 2 }, () => {
     it(`of ${leaving} keeps every write that it acknowledged`, async (t) => {
       const account = await startAccount(t, MIXED_REGIONS);
       const copies = await account.createContainer();
-      await account[leaving].drill("delay", "--ms", "100");
-      const written = [];
+      await account[leaving].drill("delay", { ms: 100 });
+      const written = [item("-")];
+      await copies[leaving].items.create(written[0]);
       const writeUntilRefused = async () => {
         for (let n = 0; ; n++) {
           const next = item(String(n).padStart(6, "0"));
@@ -56,6 +57,7 @@ describe("a planned removal", { concurrency: 2 }, () => {
   it("moves the SDK on, lasts over a restart, and frees the name", async (t) => {
     const account = await startAccount(t);
     const { north, south } = await account.createContainer();
+    await south.items.create(item("0"));
     const container = roaming(account.north, north, ["south", "north"]);
     await container.items.create(item("a"));
     await assertRemoves(account.north, "south");
@@ -65,7 +67,7 @@ describe("a planned removal", { concurrency: 2 }, () => {
 
     const successor = await (await account.add("south")).untilHas(north);
     await successor.items.create(item("c"));
-    await untilAllHold({ north, successor }, [item("a"), item("b"), item("c")]);
+    await untilAllHold({ north, successor }, [item("0"), item("a"), item("b"), item("c")]);
     await assert.rejects(south.items.create(item("refused")), { code: 403, substatus: 3 });
   });
 
@@ -82,7 +84,8 @@ describe("a planned removal", { concurrency: 2 }, () => {
     assert.deepEqual(await advertisedBy(north), ["north", "south"]);
 
     const agreed = await holdfastOnTerminal([...args, "--force"], { input: "y\n" });
-    assert.match(agreed.stdout, /lose what it has not sent.*south +removed/s);
+    assert.match(agreed.stdout, /lose what it has not sent/);
+    assert.deepEqual(await advertisedBy(north), ["north"]);
     assertRefused(await remove(north, "north", "--force"), /itself|another|last/);
   });
 });

@@ -4,9 +4,10 @@ import { describe, it } from "node:test";
 import { ChangeFeedStartFrom } from "@azure/cosmos";
 import { plainItems } from "../support/commands.js";
 import { cosmosRequest, itemsPath } from "../support/cosmos.js";
-import { readFeed, resumeFeed } from "../support/feeds.js";
+import { ALL_VERSIONS, readFeed, resumeFeed, tokenForNow } from "../support/feeds.js";
 import { idsOf, rowsOf, sortedIds, stored, times } from "../support/items.js";
 import {
+  always,
   describeWithAccount,
   item,
   MIXED_REGIONS,
@@ -18,7 +19,7 @@ import {
 import { eventually } from "../support/waiting.js";
 
 const SESSION = { consistencyLevel: "Session" };
-const DELAY_MS = "150";
+const DELAY_MS = 150;
 
 /** Resolves to the options that continue the write's session. */
 async function write(container, body) {
@@ -33,7 +34,7 @@ async function read(container, id, options) {
 describeWithAccount("sessions", MIXED_REGIONS, (account) => {
   it("reads, queries and writes in a region that is behind see the session's writes", async () => {
     const { north, south } = await account.createContainer();
-    await account.south.drill("delay", "--ms", DELAY_MS);
+    await account.south.drill("delay", { ms: DELAY_MS });
 
     assert.equal((await read(south, "a", await write(north, item("a", { n: 1 })))).n, 1);
     assert.equal((await read(north, "a", await write(south, item("a", { n: 2 })))).n, 2);
@@ -48,19 +49,30 @@ describeWithAccount("sessions", MIXED_REGIONS, (account) => {
 
   it("what a session has read, it does not lose sight of", async () => {
     const { north, south } = await account.createContainer();
-    await account.south.drill("delay", "--ms", DELAY_MS);
+    await account.south.drill("delay", { ms: DELAY_MS });
     await north.items.create(item("a"));
     const { headers } = await north.item("a", "p").read();
     const session = { ...SESSION, sessionToken: headers["x-ms-session-token"] };
     assert.equal((await read(south, "a", session)).id, "a");
   });
 
+  it("nor does an item come back that it has found to be gone", async () => {
+    const copies = await account.createContainer();
+    await copies.north.items.create(item("a"));
+    await untilAllHold(copies, [item("a")]);
+    await account.south.drill("delay", { ms: DELAY_MS });
+    await copies.north.item("a", "p").delete();
+    const { headers } = await copies.north.item("a", "p").read();
+    const session = { ...SESSION, sessionToken: headers["x-ms-session-token"] };
+    assert.equal(await read(copies.south, "a", session), undefined);
+  });
+
   it("one SDK client keeps its session when it is turned away to another region", async () => {
     const { north } = await account.createContainer();
     const container = roaming(account.north, north, ["south", "north"], SESSION);
-    await account.south.drill("delay", "--ms", DELAY_MS);
+    await account.south.drill("delay", { ms: DELAY_MS });
     await container.items.create(item("a"));
-    await account.south.drill("inject", "--fault", "503", "--rate", "1", "--seconds", "600");
+    await account.south.drill("inject", always("503"));
 
     assert.deepEqual(await stored(container, "a"), item("a"));
     await container.items.create(item("b"));
@@ -88,7 +100,7 @@ describeWithAccount("sessions", MIXED_REGIONS, (account) => {
 
   it("a malformed token is refused", async () => {
     const { north } = await account.createContainer();
-    for (const token of ["junk", "0:", "0:1#2#x=y", `0:1#2${"#1=1".repeat(2000)}#`]) {
+    for (const token of ["junk", "0:", "0:1#2#x=y", "0:1#2#99=1", "0:1#2#0=-1"]) {
       const options = { partitionKey: "p", headers: { "x-ms-session-token": token } };
       const { status } = await cosmosRequest(
         account.north,
@@ -96,7 +108,7 @@ describeWithAccount("sessions", MIXED_REGIONS, (account) => {
         `${itemsPath(north)}/a`,
         options,
       );
-      assert.equal(status, 400, token.slice(0, 20));
+      assert.equal(status, 400, token);
     }
   });
 
@@ -121,12 +133,24 @@ describeWithAccount("sessions", MIXED_REGIONS, (account) => {
     );
 
     const second = await resumeFeed(south, first.token);
-    const news = sortedIds(second.changes).filter((id) => id !== "seen");
+    const news = sortedIds(second.changes).filter((id) => !idsOf(first.changes).includes(id));
     assert.deepEqual(news, ["later", "unseen"]);
 
     await south.items.create(item("last"));
     await eventually("the last item", () => stored(north, "last"));
     assert.ok(idsOf((await resumeFeed(north, second.token)).changes).includes("last"));
+  });
+
+  it("so does a reader of all versions and deletes", async () => {
+    const copies = await account.createContainer();
+    const token = await tokenForNow(copies.north, undefined, ALL_VERSIONS);
+    await copies.north.items.create(item("a"));
+    await copies.north.item("a", "p").delete();
+    await copies.north.items.create(item("b"));
+    await untilAllHold(copies, [item("b")]);
+    const { changes } = await resumeFeed(copies.south, token, ALL_VERSIONS);
+    const operations = changes.map(({ metadata }) => metadata.operationType);
+    assert.deepEqual(operations, ["create", "delete", "create"]);
   });
 
   it("so does one that moves before it has caught up", async () => {

@@ -1,7 +1,7 @@
 // An account of several regions, each of which is a process of its own.
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe } from "node:test";
-import { itemsIn, nameOf } from "./commands.js";
+import { itemsIn } from "./commands.js";
 import { cosmosClient, cosmosRequest, itemsPath } from "./cosmos.js";
 import { httpRequest } from "./http.js";
 import { uniqueName } from "./names.js";
@@ -31,18 +31,46 @@ export class Region extends Server {
     return JSON.parse(stdout);
   }
 
+  /** Calls the operations API. */
+  api(method, path, key = this.env.HOLDFAST_KEY) {
+    const headers = { authorization: `Bearer ${key}` };
+    return httpRequest(`${this.env.HOLDFAST_URL}/api/${path}`, { method, headers });
+  }
+
+  // What is called often goes to the API, since a command costs a process.
+  async #ask(method, path, parameters) {
+    const { status, text, json } = await this.api(
+      method,
+      `${path}?${new URLSearchParams(parameters)}`,
+    );
+    assert.equal(status, 200, text);
+    return json;
+  }
+
   /** Puts it through a drill, or heals it. */
-  drill(action, ...args) {
-    return this.json("region", action, this.name, ...args);
+  drill(action, settings) {
+    return this.#ask("POST", `regions/${this.name}/${action}`, settings);
+  }
+
+  invitation() {
+    return this.#ask("GET", "invitation");
+  }
+
+  members() {
+    return this.#ask("GET", "regions");
   }
 
   /** Resolves to what it says of one region, which is itself by default. */
   async status(name = this.name) {
-    return (await this.json("status")).find(({ region }) => region === name);
+    return (await this.members()).find(({ region }) => region === name);
   }
 
-  conflicts(container, ...args) {
-    return this.json("conflicts", nameOf(container), ...args);
+  /** The first page of them. */
+  conflicts(container) {
+    return this.#ask("GET", "conflicts", {
+      database: container.database.id,
+      container: container.id,
+    });
   }
 
   /** An SDK client that talks to this region alone, and so does not move on from it. */
@@ -65,12 +93,6 @@ export class Region extends Server {
   untilHealthy() {
     return eventuallyEqual(async () => (await healthOf(this)).status, 200);
   }
-
-  /** Calls the operations API. */
-  api(method, path, key = this.env.HOLDFAST_KEY) {
-    const headers = { authorization: `Bearer ${key}` };
-    return httpRequest(`${this.env.HOLDFAST_URL}/api/${path}`, { method, headers });
-  }
 }
 
 /** Each region is also a property, under its name. */
@@ -88,7 +110,7 @@ export class Account {
   /** The first region founds the account. The others join through it, or through `via`. */
   async add(name, { via = this.regions[0], ...options } = {}) {
     const region = this.prepare(name, {
-      invitation: await via?.json("region", "invite"),
+      invitation: await via?.invitation(),
       ...options,
     });
     this[name] = region;
@@ -112,12 +134,10 @@ export class Account {
     const isLinked = ({ state, links = [] }) =>
       state === "active" &&
       links.filter(({ connected }) => connected).length === this.regions.length - 1;
-    for (const region of this.regions) {
-      await eventually(`${region.name} to be linked`, async () => {
-        const members = await region.json("status");
-        return members.filter(isLinked).length === this.regions.length;
-      });
-    }
+    await eventually("the regions to be linked", async () => {
+      const members = await this.regions[0].members();
+      return members.filter(isLinked).length === this.regions.length;
+    });
   }
 
   /** A new container, as each region's client has it, by the region's name. */
@@ -205,6 +225,11 @@ export async function advertisedBy(region) {
   const { json } = await cosmosRequest(region, "GET", "/");
   assert.deepEqual(json.readableLocations, json.writableLocations);
   return json.writableLocations.map(({ name }) => name);
+}
+
+/** Settings for `inject` that give every request for items a fault. */
+export function always(fault) {
+  return { fault, rate: 1, seconds: 600 };
 }
 
 export function assertRefused({ status, stdout, stderr }, cause) {
