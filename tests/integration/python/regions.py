@@ -40,10 +40,11 @@ def test_session():
 def test_moving_on():
     client = client_preferring("south", "north")
     preferred = client.WriteEndpoint
+    # Its first write reads the container, and this SDK takes no read to another region.
+    client.CreateItem(CONTAINER, {"id": "first", "pk": "p"})
     drill("fail", "south")
 
-    # Without the key it would first read the container, and this SDK retries no read elsewhere.
-    client.CreateItem(CONTAINER, {"id": "moved", "pk": "p"}, dict(KEY))
+    client.CreateItem(CONTAINER, {"id": "moved", "pk": "p"})
     assert client.WriteEndpoint != preferred
     assert client_preferring("north").ReadItem(f"{CONTAINER}/docs/moved", KEY)["id"] == "moved"
 
