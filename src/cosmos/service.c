@@ -203,9 +203,17 @@ static enum rc look_up(struct call *call)
     return RC_OK;
 }
 
+/* A request may have waited for seconds. If the region has failed or begun to leave
+ * meanwhile, the client must hear that it is to move on. */
+static enum rc handle_if_still_serving(struct call *call)
+{
+    TRY(call_check_region_serves(call));
+    return call->handle(call);
+}
+
 static enum rc await_items(struct call *call)
 {
-    return call_await_items(call, call->handle);
+    return call_await_items(call, handle_if_still_serving);
 }
 
 static enum rc serve_metered(struct call *call)
