@@ -133,8 +133,7 @@ static enum rc write_answer(struct http_exchange *exchange, struct err *err)
                                          err);
     }
     if (reads(request, "/api/invitation")) {
-        backend->write_invitation(backend->context, &exchange->body);
-        return RC_OK;
+        return backend->write_invitation(backend->context, &exchange->body, err);
     }
     if (reads(request, "/api/namespaces")) {
         backend->write_namespaces(backend->context, &exchange->body);

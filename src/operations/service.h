@@ -66,7 +66,7 @@ struct operations_backend {
     /* These two get the rest of a path that starts with /api/regions or /api/conflicts. */
     enum rc (*answer_regions)(void *context, struct api_request request, struct err *err);
     enum rc (*answer_conflicts)(void *context, struct api_request request, struct err *err);
-    void (*write_invitation)(void *context, struct buffer *out);
+    enum rc (*write_invitation)(void *context, struct buffer *out, struct err *err);
 
     /* This one runs on an event loop, and must not block. It fails if clients should go elsewhere.
      * Each warning is a JSON string, after json_write_separator. */

@@ -153,7 +153,7 @@ enum rc find_member(struct regions *regions, struct slice name, uint32_t *member
     if (*member == NO_MEMBER) {
         return err_set(err, RC_NOT_FOUND, "the account has no region '%.*s'", SLICE_ARG(name));
     }
-    return RC_OK;
+    return *member == topology.own ? RC_OK : regions_check_staying(regions->documents, err);
 }
 
 enum rc regions_ask(struct regions *regions, struct slice name, struct slice question,

@@ -153,6 +153,16 @@ void regions_await_joining(struct regions *regions)
     await_spread(regions);
 }
 
+enum rc regions_check_staying(const struct documents *documents, struct err *err)
+{
+    enum member_state state = documents_view(documents).state;
+    if (state >= MEMBER_LEAVING) {
+        return err_set(err, RC_FORBIDDEN, "this region %s its account; ask one that is staying",
+                       state == MEMBER_LEAVING ? "is leaving" : "has been removed from");
+    }
+    return RC_OK;
+}
+
 static enum rc set_state(struct regions *regions, uint32_t member, enum member_state state,
                          struct err *err)
 {

@@ -58,6 +58,10 @@ void regions_introduce(struct documents *documents, struct slice address);
 
 /* For operators. Any thread may call the rest, once it has started. A name is any region's. */
 
+/* Fails once this region is leaving or has been removed. What it changed would then reach no other,
+ * and its operator has no more say in them. */
+enum rc regions_check_staying(const struct documents *documents, struct err *err);
+
 /* Passes a question to that region's backend, and appends its answer. */
 enum rc regions_ask(struct regions *regions, struct slice name, struct slice question,
                     struct buffer *out, struct err *err);

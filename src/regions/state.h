@@ -64,6 +64,7 @@ enum rc call_inviter(struct invitation invitation, enum call_kind kind, struct s
 /* Serves a WIRE_CALL, and appends its WIRE_ANSWER. */
 void call_serve(struct regions *regions, struct reader frame, struct buffer *out);
 
+/* The one that an operator names. A region that is not staying may name only itself. */
 enum rc find_member(struct regions *regions, struct slice name, uint32_t *member, struct err *err);
 
 /* Refuses a call that stands for replication while a drill has cut this region off. */

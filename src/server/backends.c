@@ -74,6 +74,7 @@ static enum rc rotate_key(void *context, struct slice name, struct err *err)
     struct server *server = context;
     struct documents *documents = server->region.documents;
     enum account_key which = 0;
+    TRY(regions_check_staying(documents, err));
     TRY(server_keys_find_rotatable(&server->keys, name, &which, err));
     if (documents_view(documents).member_span == 1) {
         return server_keys_rotate(&server->keys, which, err);
@@ -124,9 +125,12 @@ static enum rc answer_conflicts(void *context, struct api_request request, struc
     return conflict_api_answer(((struct server *)context)->region.documents, request, err);
 }
 
-static void write_invitation(void *context, struct buffer *out)
+static enum rc write_invitation(void *context, struct buffer *out, struct err *err)
 {
-    region_api_write_invitation(((struct server *)context)->region.documents, out);
+    struct documents *documents = ((struct server *)context)->region.documents;
+    TRY(regions_check_staying(documents, err));
+    region_api_write_invitation(documents, out);
+    return RC_OK;
 }
 
 struct operations_backend server_operations_backend(struct server *server)

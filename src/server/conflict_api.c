@@ -97,6 +97,7 @@ static enum rc answer(struct documents *documents, const struct resource *contai
     }
     struct slice id;
     uint64_t number = 0;
+    TRY(regions_check_staying(documents, err));
     TRY(api_parameter(request.exchange, "conflict", &id, err));
     TRY(parse_conflict_id(id, &number, err));
     return (restores ? conflict_restore : conflict_dismiss)(container, number, err);

@@ -1,10 +1,12 @@
 // `holdfast region remove`.
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { holdfastOnTerminal, itemsIn } from "../support/commands.js";
+import { holdfastOnTerminal, itemsIn, nameOf } from "../support/commands.js";
+import { cosmosRequest, itemsPath } from "../support/cosmos.js";
 import { healthOf } from "../support/nodes.js";
 import {
   advertisedBy,
+  always,
   assertRefused,
   item,
   MIXED_REGIONS,
@@ -13,7 +15,7 @@ import {
   THREE_REGIONS,
   untilAllHold,
 } from "../support/regions.js";
-import { eventuallyEqual } from "../support/waiting.js";
+import { eventually, eventuallyEqual } from "../support/waiting.js";
 
 function remove(asked, name, ...args) {
   return asked.command("region", "remove", name, "--yes", ...args);
@@ -24,7 +26,7 @@ async function assertRemoves(asked, name, ...args) {
   assert.ok(members.length > 0 && members.every(({ region }) => region !== name));
 }
 
-describe("a planned removal", { concurrency: 2 }, () => {
+describe("a planned removal", { concurrency: 3 }, () => {
   for (const [leaving, staying] of [
     ["south", "north"],
     ["north", "south"],
@@ -53,6 +55,40 @@ describe("a planned removal", { concurrency: 2 }, () => {
       assert.equal((await copies[staying].delete()).statusCode, 204);
     });
   }
+
+  it("turns away a write that was held back until after it", async (t) => {
+    const account = await startAccount(t);
+    const { north, south } = await account.createContainer();
+    await account.south.drill("inject", { ...always("latency"), ms: 2500 });
+    const options = { body: item("a"), partitionKey: "p" };
+    const held = cosmosRequest(account.south, "POST", itemsPath(south), options);
+    await assertRemoves(account.north, "south");
+
+    // On a slow machine it may come through in time, and must then be kept.
+    const { status } = await held;
+    assert.deepEqual(await itemsIn(north), status === 403 ? [] : [item("a")]);
+  });
+
+  it("leaves its operator no say in the account", async (t) => {
+    const account = await startAccount(t);
+    const copies = await account.createContainer();
+    await account.apart(...Object.values(copies).map((copy) => () => copy.items.create(item("a"))));
+    const listed = async () => (await account.south.conflicts(copies.south))[0];
+    const { conflict } = await eventually("the conflict", listed);
+    await assertRemoves(account.north, "south");
+    await eventuallyEqual(async () => (await account.south.status()).state, "removed");
+
+    for (const args of [
+      ["keys", "rotate", "primary"],
+      ["conflicts", nameOf(copies.south), "restore", conflict],
+      ["region", "fail", "north"],
+      ["region", "invite"],
+      ["env", "--region", "north"],
+    ]) {
+      assertRefused(await account.south.command(...args), /been removed/);
+    }
+    assert.match((await account.south.command("status")).stdout, /^south +removed, here/m);
+  });
 
   it("moves the SDK on, lasts over a restart, and frees the name", async (t) => {
     const account = await startAccount(t);
