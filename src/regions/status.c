@@ -1,4 +1,5 @@
 /* status.c: how each region is, in its own words. */
+#include "base/thread.h"
 #include "regions/state.h"
 #include "json/json.h"
 
@@ -79,10 +80,28 @@ enum rc serve_status(struct regions *regions, struct reader request, struct buff
     return RC_OK;
 }
 
-static void write_region(struct regions *regions, const struct topology *topology, uint32_t number,
-                         struct buffer *out)
+/* Each on a thread of its own, so that the waits for silent regions do not add up. */
+struct inquiry {
+    struct regions *regions;
+    uint32_t member;
+    pthread_t thread;
+    struct buffer answer;
+    struct err err;
+};
+
+static void *inquire(void *context)
+{
+    struct inquiry *inquiry = context;
+    inquiry->err.code = call_member(inquiry->regions, inquiry->member, CALL_STATUS, SLICE_NONE,
+                                    &inquiry->answer, &inquiry->err);
+    return NULL;
+}
+
+static void write_region(struct buffer *out, const struct topology *topology,
+                         const struct inquiry *inquiry)
 {
     struct region_view view = topology_view(topology);
+    uint32_t number = inquiry->member;
     const struct member *member = &topology->members[number];
     json_write_separator(out);
     buffer_byte(out, '{');
@@ -91,19 +110,14 @@ static void write_region(struct regions *regions, const struct topology *topolog
     write_flag(out, "hub", number == view.hub);
     write_flag(out, "here", number == view.own);
     write_text(out, "endpoint", member->endpoint);
-
-    struct buffer answer = {0};
-    struct err err;
-    bool is_reached = call_member(regions, number, CALL_STATUS, SLICE_NONE, &answer, &err) == RC_OK;
-    write_flag(out, "reachable", is_reached);
-    if (is_reached) {
+    write_flag(out, "reachable", inquiry->err.code == RC_OK);
+    if (inquiry->err.code == RC_OK) {
         buffer_byte(out, ',');
-        buffer_append(out, slice_after(buffer_slice(&answer), 1));
+        buffer_append(out, slice_after(buffer_slice(&inquiry->answer), 1));
     } else {
-        write_text(out, "error", err.text);
+        write_text(out, "error", inquiry->err.text);
         buffer_text(out, ",\"lagMs\":null}");
     }
-    buffer_free(&answer);
 }
 
 void regions_write_status(struct regions *regions, struct buffer *out)
@@ -112,12 +126,19 @@ void regions_write_status(struct regions *regions, struct buffer *out)
     uint32_t members[MAX_REGIONS];
     documents_topology(regions->documents, &topology);
     size_t count = topology_list(&topology, members);
+    if (!member_replicates(&topology.members[topology.own])) {
+        members[count++] = topology.own;
+    }
+    struct inquiry inquiries[MAX_REGIONS];
+    for (size_t i = 0; i < count; i++) {
+        inquiries[i] = (struct inquiry){regions, members[i]};
+        thread_start(&inquiries[i].thread, inquire, &inquiries[i]);
+    }
     buffer_byte(out, '[');
     for (size_t i = 0; i < count; i++) {
-        write_region(regions, &topology, members[i], out);
-    }
-    if (!member_replicates(&topology.members[topology.own])) {
-        write_region(regions, &topology, topology.own, out);
+        pthread_join(inquiries[i].thread, NULL);
+        write_region(out, &topology, &inquiries[i]);
+        buffer_free(&inquiries[i].answer);
     }
     buffer_byte(out, ']');
 }
