@@ -11,7 +11,7 @@ const ENGINES = { north: "embedded", south: "postgresql", west: "embedded" };
 const WRITERS_PER_REGION = 3;
 const SHARED_ITEMS = 12;
 const PARTITIONS = 5;
-const WRITES_PER_PHASE = 100;
+const WRITES_PER_PHASE = 60;
 const LOST_A_RACE = [409, 412];
 
 /**

@@ -1,5 +1,7 @@
 // Runs the tests in python/regions.py.
+import assert from "node:assert/strict";
 import { it } from "node:test";
+import { stored } from "../support/items.js";
 import { runPythonTest } from "../support/python.js";
 import { describeWithAccount, item, TWO_REGIONS, untilAllHold } from "../support/regions.js";
 
@@ -13,7 +15,9 @@ describeWithAccount("Debian's Python SDK", TWO_REGIONS, (account) => {
   });
 
   it("takes its writes elsewhere when a region has failed", async () => {
-    await runOn(await account.createContainer(), "test_moving_on");
+    const copies = await account.createContainer();
+    await runOn(copies, "test_moving_on");
+    assert.deepEqual(await stored(copies.south, "moved"), item("moved"));
   });
 
   it("lists, reads and deletes conflicts", async () => {
