@@ -41,6 +41,7 @@ struct call {
 
     struct slice session; /* The tokens that it must wait for; empty if none. */
     uint64_t waiting_since_ms;
+    uint64_t held_until_ms; /* By a drill. */
     enum rc (*after_waiting)(struct call *call);
     /* For the answer to a failure. */
     unsigned substatus;

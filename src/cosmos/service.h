@@ -10,7 +10,8 @@ struct cosmos_service {
     struct http_service http;
     struct documents *documents;
     struct keyring *keys;
-    struct pool *pauses; /* Its one thread only wakes requests that wait. */
+    struct pool *pauses;     /* Its one thread only wakes requests that wait. */
+    atomic_bool is_stopping; /* Set it to release the requests that a drill holds back. */
     struct slice
         emulator_certificate; /* If it is set, anyone may fetch it, as from the emulator. */
 };

@@ -11,7 +11,8 @@ enum {
 };
 
 enum {
-    INJECTED_RETRY_MS = 100
+    INJECTED_RETRY_MS = 100,
+    LONGEST_PAUSE_MS = 250
 };
 
 enum rc call_check_region_serves(struct call *call)
@@ -41,6 +42,18 @@ static bool is_struck(const struct drill *drill)
     return clock_wall_ms() < drill->fault_until_ms && chance % WHOLE_RATE < drill->fault_rate;
 }
 
+/* In steps, so that neither healing the region nor stopping it has to wait the latency out. */
+static enum rc hold_back(struct call *call)
+{
+    uint64_t now_ms = clock_steady_ms();
+    if (now_ms >= call->held_until_ms || atomic_load(&call->service->is_stopping) ||
+        !documents_view(call->service->documents).injects_faults) {
+        return call->after_waiting(call);
+    }
+    call_after(call, min_u64(call->held_until_ms - now_ms, LONGEST_PAUSE_MS), hold_back);
+    return RC_OK;
+}
+
 enum rc call_suffer_drill(struct call *call, call_step then)
 {
     struct documents *documents = call->service->documents;
@@ -55,8 +68,9 @@ enum rc call_suffer_drill(struct call *call, call_step then)
     case FAULT_UNAVAILABLE:
         return err_set(&call->err, RC_UNAVAILABLE, "a drill injects this fault");
     case FAULT_LATENCY:
-        call_after(call, drill.latency_ms, then);
-        return RC_OK;
+        call->held_until_ms = clock_steady_ms() + drill.latency_ms;
+        call->after_waiting = then;
+        return hold_back(call);
     default:
         return then(call);
     }

@@ -261,6 +261,7 @@ void server_stop(struct server *server)
     pthread_mutex_lock(&server->stopping);
     server->is_stopping = true;
     pthread_mutex_unlock(&server->stopping);
+    atomic_store(&server->cosmos.is_stopping, true);
     if (server->membership.cluster) {
         cluster_retire(server->membership.cluster);
     }

@@ -2,11 +2,12 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import { itemsIn } from "../support/commands.js";
-import { cosmosRequest, itemsPath } from "../support/cosmos.js";
+import { cosmosRequest, itemsPath, signedRequestHead } from "../support/cosmos.js";
 import { stored, times } from "../support/items.js";
 import { healthOf } from "../support/nodes.js";
 import {
   advertisedBy,
+  always,
   assertRefused,
   describeWithAccount,
   item,
@@ -183,6 +184,25 @@ describeWithAccount("drills", THREE_REGIONS, (account) => {
     assert.ok(performance.now() - start > LATENCY_MS - TIMER_SLACK_MS);
     assert.match(await lineAbout("south"), / 200 ms latency on 100% /);
   });
+
+  for (const [event, release] of [
+    ["healed", (region) => region.drill("heal")],
+    ["stopped", (region) => region.restart()],
+  ]) {
+    it(`a request that is held back is answered when the region is ${event}`, async () => {
+      const { south } = await containerWithItem();
+      await account.south.drill("inject", { ...always("latency"), ms: 30_000 });
+      const connection = await RawConnection.open(account.south.port("documents"));
+      const request = (path) => signedRequestHead(account.south, "GET", path);
+      // The answer to the first shows that the second has arrived.
+      await connection.write(request("/dbs") + request(`${itemsPath(south)}/a`));
+      await connection.waitFor(/"Databases"/);
+
+      await release(account.south);
+      await connection.waitFor(/"id":"a"/);
+      connection.close();
+    });
+  }
 
   it("an injected fault ends by itself", async () => {
     const { south } = await containerWithItem();
