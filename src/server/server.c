@@ -173,6 +173,10 @@ static enum rc open_region(struct server *server, struct err *err)
     TRY(provision(region, &server->declarations, err));
     membership_finish_starting(&server->membership);
     regions_await_joining(server->regions);
+    struct err reason;
+    if (documents_check_serving(region->documents, &reason) != RC_OK) {
+        report(SEVERITY_WARNING, "turning clients away: %s", reason.text);
+    }
     return RC_OK;
 }
 

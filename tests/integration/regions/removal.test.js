@@ -98,7 +98,9 @@ describe("a planned removal", { concurrency: 3 }, () => {
     await container.items.create(item("a"));
     await assertRemoves(account.north, "south");
     await container.items.create(item("b"));
+    await eventuallyEqual(async () => (await account.south.status()).state, "removed");
     await account.south.restart();
+    await eventually("a warning", () => /clients away: .*been removed/.test(account.south.stderr));
     await assert.rejects(south.items.create(item("refused")), { code: 403, substatus: 3 });
 
     const successor = await (await account.add("south")).untilHas(north);
