@@ -1,6 +1,7 @@
 #include "cli/stamps.h"
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "client/channel.h"
 #include "documents/catalog/topology.h"
 #include "server/endpoints.h"
@@ -151,12 +152,22 @@ enum rc stamps_start(struct stamps *stamps, const struct server_options *options
     return RC_OK;
 }
 
+static void *stop(void *server)
+{
+    server_stop(server);
+    return NULL;
+}
+
+/* All at once, or the later ones would wait their turn and complain of missing the earlier. */
 void stamps_stop(struct stamps *stamps)
 {
-    for (size_t i = stamps->count; i-- > 0;) {
-        if (stamps->all[i].server) {
-            server_stop(stamps->all[i].server);
-        }
+    pthread_t threads[MAX_REGIONS];
+    size_t started = 0;
+    for (; started < stamps->count && stamps->all[started].server; started++) {
+        thread_start(&threads[started], stop, stamps->all[started].server);
+    }
+    for (size_t i = 0; i < started; i++) {
+        pthread_join(threads[i], NULL);
     }
 }
 
