@@ -45,10 +45,12 @@ describe("a planned removal", { concurrency: 3 }, () => {
         }
       };
       await Promise.all([
-        assert.rejects(writeUntilRefused(), { code: 403, substatus: 3 }),
+        // A write that had just been let in gets 503, which SDKs also take elsewhere.
+        assert.rejects(writeUntilRefused(), ({ code }) => [403, 503].includes(code)),
         assertRemoves(account[staying], leaving),
       ]);
 
+      await assert.rejects(copies[leaving].items.create(item("late")), { code: 403, substatus: 3 });
       assert.deepEqual(await itemsIn(copies[staying]), written);
       assert.deepEqual(await advertisedBy(account[staying]), [staying]);
       assert.equal((await healthOf(account[leaving])).status, 503);
@@ -59,14 +61,14 @@ describe("a planned removal", { concurrency: 3 }, () => {
   it("turns away a write that was held back until after it", async (t) => {
     const account = await startAccount(t);
     const { north, south } = await account.createContainer();
-    await account.south.drill("inject", { ...always("latency"), ms: 2500 });
+    await account.south.drill("inject", { ...always("latency"), ms: 30_000 });
     const options = { body: item("a"), partitionKey: "p" };
     const held = cosmosRequest(account.south, "POST", itemsPath(south), options);
     await assertRemoves(account.north, "south");
 
-    // On a slow machine it may come through in time, and must then be kept.
-    const { status } = await held;
-    assert.deepEqual(await itemsIn(north), status === 403 ? [] : [item("a")]);
+    await account.south.restart();
+    assert.equal((await held).headers["x-ms-substatus"], "3");
+    assert.deepEqual(await itemsIn(north), []);
   });
 
   it("leaves its operator no say in the account", async (t) => {
@@ -75,6 +77,7 @@ describe("a planned removal", { concurrency: 3 }, () => {
     await account.apart(...Object.values(copies).map((copy) => () => copy.items.create(item("a"))));
     const listed = async () => (await account.south.conflicts(copies.south))[0];
     const { conflict } = await eventually("the conflict", listed);
+    await account.untilLinked();
     await assertRemoves(account.north, "south");
     await eventuallyEqual(async () => (await account.south.status()).state, "removed");
 
