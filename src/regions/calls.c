@@ -5,7 +5,8 @@ enum {
     /* For a caller that knows no member yet. */
     ANY_MEMBER = 0,
     QUICK_PATIENCE_MS = 3000,
-    PATIENCE_MS = 20000
+    PATIENCE_MS = 20000,
+    LONGEST_WAIT_MS = 250
 };
 
 static enum rc serve_welcome(struct regions *regions, struct reader request, struct buffer *answer,
@@ -73,6 +74,7 @@ struct outgoing_call {
     struct slice request;
 
     struct buffer *answer;
+    const atomic_bool *gives_up; /* Once that is true, it has little patience. May be NULL. */
     bool is_answered;
 };
 
@@ -96,9 +98,13 @@ static enum rc exchange(struct trunk *trunk, struct outgoing_call *call, struct 
     trunk_send_bytes(trunk, WIRE_CALL, buffer_slice(&frame));
     buffer_free(&frame);
 
+    uint64_t grace_ms = clock_steady_ms() + QUICK_PATIENCE_MS;
     uint64_t deadline_ms = clock_steady_ms() + (uint64_t)kinds[call->kind].patience_ms;
-    for (uint64_t now_ms; !call->is_answered && (now_ms = clock_steady_ms()) < deadline_ms;) {
-        TRY(trunk_exchange(trunk, (int)(deadline_ms - now_ms), take_answer, call, err));
+    while (!call->is_answered && clock_steady_ms() < deadline_ms) {
+        if (call->gives_up && atomic_load(call->gives_up) && clock_steady_ms() > grace_ms) {
+            break;
+        }
+        TRY(trunk_exchange(trunk, LONGEST_WAIT_MS, take_answer, call, err));
     }
     return call->is_answered ? RC_OK : err_set(err, RC_UNAVAILABLE, "it does not answer");
 }
@@ -121,12 +127,9 @@ enum rc call_member(struct regions *regions, uint32_t member, enum call_kind kin
         return kinds[kind].serve(regions, (struct reader){request}, answer, err);
     }
     const struct member *other = &topology.members[member];
-    struct outgoing_call call = {slice_from(other->addresses),
-                                 other->joined_ms,
-                                 regions->dialing_tls,
-                                 kind,
-                                 request,
-                                 answer};
+    struct outgoing_call call = {
+        slice_from(other->addresses), other->joined_ms, regions->dialing_tls, kind, request, answer,
+        &regions->is_retiring};
     enum rc rc = make_call(&call, err);
     return rc == RC_UNAVAILABLE ? err_wrap(err, "the region '%s'", other->name) : rc;
 }

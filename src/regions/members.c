@@ -194,7 +194,7 @@ static enum rc drain(struct regions *regions, uint32_t member, struct slice name
     }
     TRY(set_state(regions, member, MEMBER_LEAVING, err));
     uint64_t deadline_ms = clock_steady_ms() + DRAIN_PATIENCE_MS;
-    while (!link.is_drained && clock_steady_ms() < deadline_ms && !regions->is_stopping) {
+    while (!link.is_drained && clock_steady_ms() < deadline_ms && !regions->is_retiring) {
         clock_sleep_ms(PAUSE_MS);
         TRY(look_at_link(regions, member, &link, err));
     }

@@ -57,6 +57,13 @@ void regions_start(struct regions *regions, struct documents *documents,
     listener_start(&regions->listener, guests_admit);
 }
 
+void regions_retire(struct regions *regions)
+{
+    if (regions) {
+        regions->is_retiring = true;
+    }
+}
+
 void regions_stop(struct regions *regions)
 {
     if (!regions || !regions->documents) {

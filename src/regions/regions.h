@@ -33,6 +33,9 @@ void regions_start(struct regions *regions, struct documents *documents,
 /* Waits a while for a region that is joining to have caught up. */
 void regions_await_joining(struct regions *regions);
 
+/* Ends the waits of operators and clients for other regions, ahead of a stop. Accepts NULL. */
+void regions_retire(struct regions *regions);
+
 /* Call when no more changes of the catalog will come. Accepts NULL. */
 void regions_stop(struct regions *regions);
 

@@ -31,7 +31,7 @@ void await_spread(struct regions *regions)
     documents_put_catalog_vector(regions->documents, &vector);
     uint64_t deadline_ms = clock_steady_ms() + SPREAD_PATIENCE_MS;
     for (uint64_t pause_ms = 1; !has_spread(regions, buffer_slice(&vector)) &&
-                                clock_steady_ms() < deadline_ms && !regions->is_stopping;
+                                clock_steady_ms() < deadline_ms && !regions->is_retiring;
          pause_ms = min_u64(2 * pause_ms, LONGEST_PAUSE_MS)) {
         clock_sleep_ms(pause_ms);
     }

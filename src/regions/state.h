@@ -26,6 +26,7 @@ struct regions {
 
     struct pool *relays; /* For changes of the catalog, which wait for other regions. */
     struct wire_conditions conditions;
+    atomic_bool is_retiring;
     atomic_bool is_stopping;
     pthread_mutex_t editing; /* Held from reading the topology until a change to it is made. */
 

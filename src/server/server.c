@@ -266,6 +266,7 @@ void server_stop(struct server *server)
     server->is_stopping = true;
     pthread_mutex_unlock(&server->stopping);
     atomic_store(&server->cosmos.is_stopping, true);
+    regions_retire(server->regions);
     if (server->membership.cluster) {
         cluster_retire(server->membership.cluster);
     }

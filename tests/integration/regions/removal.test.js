@@ -71,6 +71,22 @@ describe("a planned removal", { concurrency: 3 }, () => {
     assert.deepEqual(await itemsIn(north), []);
   });
 
+  it("that is interrupted by a stop can be asked for again", async (t) => {
+    const account = await startAccount(t);
+    const { north, south } = await account.createContainer();
+    await account.south.drill("delay", { ms: 10_000 });
+    await south.items.create(item("a"));
+    const removal = remove(account.north, "south");
+    await eventuallyEqual(async () => (await account.north.status("south")).state, "leaving");
+    await account.north.restart();
+    assertRefused(await removal, /ask again/);
+
+    await account.south.drill("heal");
+    await eventually("the link", async () => (await account.north.status()).links[0].connected);
+    await assertRemoves(account.north, "south");
+    assert.deepEqual(await itemsIn(north), [item("a")]);
+  });
+
   it("leaves its operator no say in the account", async (t) => {
     const account = await startAccount(t);
     const copies = await account.createContainer();
