@@ -1,6 +1,7 @@
 // Databases, containers, users, offers and keys, which are the same in every region.
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import { fileWith } from "../support/commands.js";
 import { cosmosRequest } from "../support/cosmos.js";
 import { rowsOf, stored } from "../support/items.js";
 import { uniqueName } from "../support/names.js";
@@ -134,6 +135,19 @@ describeWithAccount("the catalog", { ...MIXED_REGIONS, west: "embedded" }, (acco
 });
 
 describe("with the hub dead", () => {
+  it("a region starts, even if its settings declare a database that is not there", async (t) => {
+    const account = await startAccount(t);
+    const { south } = await account.createContainer();
+    await account.north.kill();
+    await account.south.stop();
+    const args = ["--config", fileWith('{"Databases": [{"Name": "declared"}]}')];
+    const configured = account.prepare("south", { args });
+    configured.data = account.south.data;
+    await configured.start();
+    assert.equal((await configured.open(south).items.create(item("a"))).statusCode, 201);
+    assert.equal(await statusOf(configured, "/dbs/declared"), 404);
+  });
+
   it("only items can be changed, until it is removed and the next region is the hub", async (t) => {
     const account = await startAccount(t, THREE_REGIONS);
     const { south, west } = await account.createContainer();

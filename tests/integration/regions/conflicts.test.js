@@ -136,6 +136,9 @@ describeWithAccount("conflicts", MIXED_REGIONS, (account) => {
       assert.equal(await stored(container, second.id), undefined);
       await assert.rejects(container.items.create({ ...second, id: "c" }), { code: 409 });
     }
+
+    await copies.north.item(first.id, "p").delete();
+    await untilAllHold(copies, []);
   });
 
   it("a winner that expires takes the item with it everywhere", async () => {

@@ -77,6 +77,12 @@ async function startBehindRelays(t) {
   return { account, relays };
 }
 
+// The SDK does not clear a request's timeout if its connection fails, and Node.js waits for it.
+function ignoreLeftoverTimers(t) {
+  const { mock } = t.mock.method(globalThis, "setTimeout");
+  t.after(() => mock.calls.forEach(({ result }) => result.unref()));
+}
+
 function untilLinksOf(region, expected) {
   return eventuallyEqual(async () => {
     const { links } = await region.status();
@@ -98,6 +104,7 @@ async function settle(copies, round) {
 }
 
 it("the others refuse no write, and after healing all agree and none is lost", async (t) => {
+  ignoreLeftoverTimers(t);
   const { account, relays } = await startBehindRelays(t);
   const { north, south, west } = account;
   const copies = await account.createContainer();

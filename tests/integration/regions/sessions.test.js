@@ -5,7 +5,7 @@ import { ChangeFeedStartFrom } from "@azure/cosmos";
 import { plainItems } from "../support/commands.js";
 import { cosmosRequest, itemsPath } from "../support/cosmos.js";
 import { ALL_VERSIONS, readFeed, resumeFeed, tokenForNow } from "../support/feeds.js";
-import { idsOf, rowsOf, sortedIds, stored, times } from "../support/items.js";
+import { creation, idsOf, rowsOf, sortedIds, stored, times } from "../support/items.js";
 import {
   always,
   describeWithAccount,
@@ -97,6 +97,24 @@ describeWithAccount("sessions", MIXED_REGIONS, (account) => {
       await assert.rejects(rowsOf(north, "SELECT * FROM c", { consistencyLevel }), refusal);
     });
   }
+
+  it("a query goes on in another region from its continuation", async () => {
+    const copies = await account.createContainer();
+    await account.apart(
+      () => copies.south.items.batch([item("a"), item("b")].map(creation), "p"),
+      () => copies.north.items.batch([item("c"), item("d")].map(creation), "p"),
+    );
+    const ids = ["a", "b", "c", "d"];
+    await untilAllHold(
+      copies,
+      ids.map((id) => item(id)),
+    );
+
+    const query = "SELECT VALUE c.id FROM c";
+    const page = await copies.north.items.query(query, { maxItemCount: 1 }).fetchNext();
+    const rest = await rowsOf(copies.south, query, { continuationToken: page.continuationToken });
+    assert.deepEqual([...page.resources, ...rest].sort(), ids);
+  });
 
   it("a malformed token is refused", async () => {
     const { north } = await account.createContainer();
