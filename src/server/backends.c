@@ -9,7 +9,8 @@
 #include <stdio.h>
 
 static enum rc write_own_environment(struct server *server, struct messaging_choice choice,
-                                     struct buffer *out, struct err *err)
+                                     const char *authority_file, struct buffer *out,
+                                     struct err *err)
 {
     const struct namespaces *namespaces = &server->region.namespaces;
     const struct namespace *space = NULL;
@@ -21,6 +22,7 @@ static enum rc write_own_environment(struct server *server, struct messaging_cho
     server_keys_get(&server->keys, endpoints.keys);
     endpoints.keys[KEY_MESSAGING] = rule->primary_key;
     endpoints.messaging_rule = rule->name;
+    endpoints.authority_file = authority_file;
     if (space != namespaces->items && space->host_count > 0) {
         endpoints.messaging_host = space->hosts[0].ptr;
     }
@@ -32,12 +34,15 @@ static enum rc write_environment(void *context, struct messaging_choice choice, 
                                  struct err *err)
 {
     struct server *server = context;
+    /* All regions have one authority, and another's file may be on another machine. */
+    const char *authority_file = server->endpoints.authority_file;
     if (!choice.region.ptr) {
-        return write_own_environment(server, choice, out, err);
+        return write_own_environment(server, choice, authority_file, out, err);
     }
     struct buffer question = {0};
     put_optional(&question, choice.space);
     put_optional(&question, choice.rule);
+    put_sized(&question, slice_from(authority_file));
     enum rc rc = regions_ask(server->regions, choice.region, buffer_slice(&question), out, err);
     buffer_free(&question);
     return rc;
@@ -157,14 +162,19 @@ static void write_welcome(void *context, struct buffer *out)
     joining_write_welcome(&((struct server *)context)->keys, out);
 }
 
-/* The one question is for the environment, with a namespace and a rule that may be absent. */
+/* The one question is for the environment, with a namespace and a rule that may be absent, and the
+ * asker's path of the authority. */
 static enum rc answer_region(void *context, struct slice question, struct buffer *out,
                              struct err *err)
 {
     struct reader reader = {.rest = question};
     struct messaging_choice choice = {take_optional(&reader)};
     choice.rule = take_optional(&reader);
-    return write_own_environment(context, choice, out, err);
+    struct slice path = take_sized(&reader);
+    char *authority_file = mem_printf("%.*s", SLICE_ARG(path));
+    enum rc rc = write_own_environment(context, choice, authority_file, out, err);
+    free(authority_file);
+    return rc;
 }
 
 static void follow_topology(void *context, const struct topology *topology)

@@ -69,7 +69,11 @@ describe("joining", () => {
     const overTls = { env: { ...south.env } };
     overTls.env.COSMOS_ENDPOINT = south.env.COSMOS_ENDPOINT.replace("http:", "https:");
     assert.equal((await cosmosRequest(overTls, "GET", "/dbs", { ca: north.ca })).status, 200);
-    assert.deepEqual(await north.json("env", "--region", "south"), south.env);
+    const { HOLDFAST_CA_FILE } = north.env;
+    assert.deepEqual(await north.json("env", "--region", "south"), {
+      ...south.env,
+      HOLDFAST_CA_FILE,
+    });
   });
 
   it("works through a region that is not the hub, with the secret in a file", async (t) => {
