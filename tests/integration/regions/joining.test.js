@@ -4,6 +4,7 @@ import { describe, it } from "node:test";
 import { fileWith, itemsIn, plainItems } from "../support/commands.js";
 import { cosmosRequest, createContainer } from "../support/cosmos.js";
 import { fill, keyRangesOf, rowsOf, times } from "../support/items.js";
+import { healthOf } from "../support/nodes.js";
 import { LOOPBACK, REGION_PORT } from "../support/ports.js";
 import { output } from "../support/process.js";
 import {
@@ -36,7 +37,29 @@ async function writeDuring(work, container) {
   return written;
 }
 
-describe("joining", () => {
+describe("joining", { concurrency: 2 }, () => {
+  it("turns clients away until it has caught up, even over a crash", async (t) => {
+    const account = await startAccount(t, { north: "embedded" });
+    const { north } = await account.createContainer();
+    await north.items.create(item("a"));
+    await account.north.drill("delay", { ms: 10_000 });
+    const region = account.prepare("south", { invitation: await account.north.invitation() });
+    await region.start();
+    await account.north.drill("isolate");
+
+    const south = region.open(north);
+    await assert.rejects(itemsIn(south), { code: 403, substatus: 1008 });
+    assert.equal((await healthOf(region)).status, 503);
+    assert.equal((await account.north.status("south")).state, "joining");
+    assert.deepEqual(await advertisedBy(region), ["north"]);
+
+    await region.kill();
+    await account.north.drill("heal");
+    await region.start();
+    await region.untilHealthy();
+    assert.deepEqual(await itemsIn(south), [item("a")]);
+  });
+
   for (const [first, second] of ENGINES.flatMap((a) => ENGINES.map((b) => [a, b]))) {
     it(`copies a live account, and then writes flow both ways (${first}, ${second})`, async (t) => {
       const account = newAccount(t);
