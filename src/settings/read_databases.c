@@ -28,12 +28,15 @@ static const struct shape indexing_policy[] = {
 };
 static const struct shape unique_key[] = {{"paths", NODE_STRING, 1}, {0}};
 static const struct shape unique_key_policy[] = {{"uniqueKeys", NODE_OBJECT, 1, unique_key}, {0}};
+static const struct shape conflict_policy[] = {
+    {"mode", NODE_STRING}, {"conflictResolutionPath", NODE_STRING}, {0}};
 static const struct shape partition_key[] = {
     {"paths", NODE_STRING, 1}, {"kind", NODE_STRING}, {"version", NODE_NUMBER}, {0}};
 
 static const struct shape container_policies[] = {
     {"indexingPolicy", NODE_OBJECT, 0, indexing_policy},
     {"uniqueKeyPolicy", NODE_OBJECT, 0, unique_key_policy},
+    {"conflictResolutionPolicy", NODE_OBJECT, 0, conflict_policy},
     {"defaultTtl", NODE_NUMBER},
 };
 
@@ -215,7 +218,8 @@ static enum rc read_container(struct reading *reading, const struct node *source
 {
     static const char *const known[] = {
         "Name",       "PartitionKey", "IndexingPolicy", "UniqueKeyPolicy",
-        "DefaultTtl", "Throughput",   "MaxThroughput",  NULL,
+        "DefaultTtl", "Throughput",   "MaxThroughput",  "ConflictResolutionPolicy",
+        NULL,
     };
     TRY(node_check_members(source, known, reading->err));
     return read_resource(reading, source, RESOURCE_CONTAINER,

@@ -214,7 +214,9 @@ for (const engine of ENGINES) {
 
     it("changes a container's policies around its items", async (t) => {
       const UniqueKeyPolicy = { UniqueKeys: [{ Paths: ["/sku"] }] };
-      const first = shop({ DefaultTtl: "-1", UniqueKeyPolicy, Throughput: "400" });
+      const ConflictResolutionPolicy = { Mode: "LastWriterWins", ConflictResolutionPath: "/price" };
+      const fixed = { UniqueKeyPolicy, ConflictResolutionPolicy };
+      const first = shop({ DefaultTtl: "-1", ...fixed, Throughput: "400" });
       const { server, apply } = await startWithSettings(t, first, { engine });
       await shopContainer(server).items.create({ id: "a", pk: "p", sku: 1, price: 3 });
 
@@ -224,6 +226,7 @@ for (const engine of ENGINES) {
       const { resource } = await container.read();
       assert.equal(resource.indexingPolicy.compositeIndexes[0][1].order, "descending");
       assert.deepEqual(resource.uniqueKeyPolicy, { uniqueKeys: [{ paths: ["/sku"] }] });
+      assert.equal(resource.conflictResolutionPolicy.conflictResolutionPath, "/price");
       assert.equal(resource.defaultTtl, -1);
       assert.equal((await container.readOffer()).resource.content.offerThroughput, 1000);
 
@@ -262,6 +265,7 @@ for (const engine of ENGINES) {
           { Namespaces: [extra], ...shop({ UniqueKeyPolicy }) },
           /Containers\[0\]: a container's unique keys cannot be changed/,
         ],
+        [shop({ ConflictResolutionPolicy: { Mode: "Custom" } }), /Policy cannot be changed/],
       ]) {
         await assert.rejects(apply(settings), cause);
       }
