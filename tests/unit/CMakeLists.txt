@@ -15,3 +15,10 @@ foreach(source ${TEST_SOURCES})
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
+
+# Its runtime.c takes the place of the files in core that start threads and draw random numbers.
+file(GLOB SIMULATION_SOURCES CONFIGURE_DEPENDS simulation/*.c)
+add_executable(simulation_test ${SIMULATION_SOURCES})
+target_link_libraries(simulation_test PRIVATE test_support)
+add_test(NAME simulation_test COMMAND simulation_test)
+set_tests_properties(simulation_test PROPERTIES TIMEOUT 300)
