@@ -80,11 +80,18 @@ struct region *any_region(bool (*suits)(const struct region *region))
     return count > 0 ? suitable[any_below(count)] : NULL;
 }
 
-static void on_stored(void *region, const struct batch *batch)
+static void on_stored(void *context, const struct batch *batch)
 {
+    struct region *region = context;
+    struct knowledge before = region->has;
     witness_commit(region, batch);
     if (!world.is_healed && one_in(8)) {
+        KEY_EACH (key) {
+            region->unpublished.of[key->index] =
+                region->has.of[key->index] & ~before.of[key->index];
+        }
         client_read_during_commit(region);
+        region->unpublished = (struct knowledge){0};
     }
 }
 

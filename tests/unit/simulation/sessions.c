@@ -53,7 +53,7 @@ void check_shown(struct session *session, const struct region *region, const str
           key->container->index, key->id, region->index);
     require(missed == 0, "session %td goes back: r%u lacks write %d of c%zu/%s", session - sessions,
             region->index, first_write(missed, 0), key->container->index, key->id);
-    *seen |= known;
+    *seen |= model_with_past(key, only(shown)) | (known & ~region->unpublished.of[key->index]);
 }
 
 int identify_version(const struct key *key, const struct version *version)

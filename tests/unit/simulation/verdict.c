@@ -1,5 +1,6 @@
 #include "documents/read.h"
 #include "documents/replica/conflicts.h"
+#include "documents/write.h"
 #include "simulation/clients.h"
 #include "simulation/history.h"
 #include "support/check.h"
@@ -132,18 +133,29 @@ static void read_items(const struct region *region, const struct resource *resou
     struct arena arena = {0};
     for (size_t i = 0; i < KEYS_PER_CONTAINER; i++) {
         const struct key *key = &findings->container->keys[i];
-        struct item_address address = key_address(key, resource, &arena);
-        struct version version;
-        enum rc rc = item_read(region->documents, address, &arena, &version, &test_err);
-        require(rc == RC_OK || rc == RC_NOT_FOUND, "a read fails: %s", test_err.text);
-        require((rc == RC_OK ? identify_version(key, &version) : ABSENT) ==
+        struct item_operation read = {ITEM_READ, .address = key_address(key, resource, &arena)};
+        struct item_operation *operations = &read;
+        struct item_write request = {.container = resource,
+                                     .range = read.address.range,
+                                     .operations = &operations,
+                                     .count = 1};
+        read.err.code =
+            item_read(region->documents, read.address, &arena, &read.version, &read.err);
+        if (read.err.code == RC_UNAVAILABLE) {
+            read.err.code = RC_OK;
+            assert_ok(item_write_call(&request));
+        }
+        bool is_found = read.err.code == RC_OK;
+        require(is_found || read.err.code == RC_NOT_FOUND, "a read fails: %s", read.err.text);
+        require((is_found ? identify_version(key, &read.version) : ABSENT) ==
                     findings->contents.shown[i],
                 "r%u: a read and a scan differ on c%zu/%s", region->index, key->container->index,
                 key->id);
-        if (rc == RC_OK) {
-            item_write_json(findings->description, resource, address.range, &version);
+        if (is_found) {
+            item_write_json(findings->description, resource, request.range, &read.version);
             buffer_byte(findings->description, '\n');
         }
+        arena_free(&request.arena);
     }
     arena_free(&arena);
 }

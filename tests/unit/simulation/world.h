@@ -55,6 +55,7 @@ struct region {
     struct disk *backup;  /* May be NULL. */
     struct knowledge backup_has;
     struct knowledge rolled_back;
+    struct knowledge unpublished; /* What a commit that is under way has added to `has`. */
 
     struct documents *documents; /* NULL while it is down. */
     struct faulty_store faults;
