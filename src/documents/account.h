@@ -47,8 +47,10 @@ enum rc documents_merge_catalog(struct documents *documents, struct slice catalo
 /* How this region follows one peer. A zeroed state is that of a peer that it has never reached. */
 struct link_state {
     bool is_connected;
-    bool has_caught_up; /* At some time since this node began to follow. */
-    bool is_drained;    /* The peer is leaving, and this region has its last write. */
+    /* At some time since this node began to follow. A peer that is itself joining does not count.
+     */
+    bool has_caught_up;
+    bool is_drained; /* The peer is leaving, and this region has its last write. */
     /* This region has lacked none of the peer's writes for longer than the lag. It is the time that
      * the last probe took, or the age of one that is still out. */
     uint64_t lag_ms;
