@@ -40,9 +40,11 @@ struct log_end {
 enum rc exchange_find_start(struct range *range, struct slice vector, struct log_end *end,
                             uint64_t *start, struct err *err);
 
-/* The same start, in a snapshot in which the log has this stored state. */
+/* The same start, in a snapshot in which the log has this stored state. Sets `held`, which may be
+ * NULL, to the sender's vector there. */
 enum rc exchange_find_mark(struct range *range, struct store_snapshot *snapshot, struct slice state,
-                           struct slice vector, uint64_t *position, struct err *err);
+                           struct slice vector, uint64_t *position, struct buffer *held,
+                           struct err *err);
 
 /* Appends the next pieces of the log, up to `through` at most, and moves *position past them.
  * RC_NOT_FOUND if they have been trimmed. */

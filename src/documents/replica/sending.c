@@ -39,23 +39,35 @@ struct piece piece_take(struct reader *reader)
     return piece;
 }
 
-static bool lacks_nothing_before(const void *vector, struct slice bytes)
+struct mark_test {
+    struct slice vector;
+    struct buffer *held;
+};
+
+static bool lacks_nothing_before(const void *context, struct slice bytes)
 {
+    const struct mark_test *test = context;
     struct range_note note;
     struct err err;
-    return range_note_decode(bytes, &note, &err) == RC_OK &&
-           vector_includes(*(const struct slice *)vector, note.held);
+    bool suits =
+        range_note_decode(bytes, &note, &err) == RC_OK && vector_includes(test->vector, note.held);
+    if (suits && test->held) {
+        buffer_set(test->held, note.held);
+    }
+    return suits;
 }
 
 enum rc exchange_find_mark(struct range *range, struct store_snapshot *snapshot, struct slice state,
-                           struct slice vector, uint64_t *position, struct err *err)
+                           struct slice vector, uint64_t *position, struct buffer *held,
+                           struct err *err)
 {
+    struct mark_test test = {vector, held};
     *position = log_position_in(state);
-    if (lacks_nothing_before(&vector, log_note_in(state))) {
+    if (lacks_nothing_before(&test, log_note_in(state))) {
         return RC_OK;
     }
     return log_find_mark(documents_host(range->home->documents)->store, snapshot, range->id,
-                         lacks_nothing_before, &vector, position, err);
+                         lacks_nothing_before, &test, position, err);
 }
 
 struct look {
@@ -81,7 +93,8 @@ static enum rc look_for_start(void *context, struct store *store, struct store_s
 {
     struct look *look = context;
     TRY(read_note(look, store, snapshot, err));
-    return exchange_find_mark(look->range, snapshot, look->state, look->vector, &look->start, err);
+    return exchange_find_mark(look->range, snapshot, look->state, look->vector, &look->start, NULL,
+                              err);
 }
 
 /* A range that is being cleared looks like one whose items have all been deleted. */

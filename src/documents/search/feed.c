@@ -288,20 +288,26 @@ static enum rc is_own_place(struct feeding *feeding, const struct range_note *no
 static enum rc find_place(struct feeding *feeding, const struct range_note *note, uint64_t *after)
 {
     const struct reading *reading = feeding->reading;
-    const struct feed_page *page = feeding->page;
+    struct feed_page *page = feeding->page;
     bool is_own = false;
     *after = page->place.position;
     TRY(is_own_place(feeding, note, &is_own));
     if (is_own) {
         return RC_OK;
     }
-    TRY(exchange_find_mark(feeding->range, reading->snapshot, reading->ranges[0].log_state,
-                           page->place.passed, after, feeding->err));
+    /* It may now be given older versions than it has had, so it has passed only what is here. */
+    struct buffer passed = {0};
+    enum rc rc = exchange_find_mark(feeding->range, reading->snapshot, reading->ranges[0].log_state,
+                                    page->place.passed, after, &passed, feeding->err);
+    page->place.passed = arena_copy(page->arena, buffer_slice(&passed));
+    buffer_free(&passed);
+    TRY(rc);
     if (*after == NEVER && page->all_versions) {
         return refuse_old_continuation(feeding->err);
     }
     if (*after == NEVER || (*after < note->copied_through && !page->all_versions)) {
         *after = 0;
+        page->place.passed = SLICE_NONE;
     }
     return RC_OK;
 }
