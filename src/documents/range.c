@@ -52,11 +52,13 @@ void range_set_pass(struct range_set *set, struct horizon stored)
     pthread_mutex_unlock(&set->mutex);
 }
 
-void range_set_agree(struct range_set *set, struct horizon stored)
+void range_set_agree(struct range_set *set, struct horizon stored, int32_t default_ttl,
+                     uint64_t now_ms)
 {
     pthread_mutex_lock(&set->mutex);
-    set->default_ttl = TTL_UNSET;
+    set->default_ttl = default_ttl;
     set->horizon = stored;
+    horizon_advance(&set->horizon, default_ttl, now_ms);
     pthread_mutex_unlock(&set->mutex);
 }
 

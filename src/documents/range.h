@@ -162,12 +162,13 @@ struct horizon range_set_horizon(struct range_set *set, uint64_t now_ms);
  * long ago, so the horizon then stands still until range_set_use_ttl. */
 void range_set_pass(struct range_set *set, struct horizon stored);
 
-/* Like range_set_pass, for a horizon from another region. It may move back, since this region went
- * on expiring items by a default that had been changed. They are not gone until all agree. */
-void range_set_agree(struct range_set *set, struct horizon stored);
-
 /* The old default applies up to this time, and the new one from it on. For the catalog. */
 void range_set_use_ttl(struct range_set *set, int32_t default_ttl, uint64_t now_ms);
+
+/* Like range_set_use_ttl, but from the horizon that all regions have. That may be a step back,
+ * where this one went on by a default that had been changed. Items are not gone until all agree. */
+void range_set_agree(struct range_set *set, struct horizon stored, int32_t default_ttl,
+                     uint64_t now_ms);
 
 /* The same as range_set_horizon, but nothing more expires while this node may have missed a change
  * of the default. Read the time first. Any thread may call. */

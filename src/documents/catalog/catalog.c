@@ -88,10 +88,7 @@ enum rc catalog_attach_ranges(struct documents *documents, struct resource *cont
 {
     const struct resource *known = last_version(documents, container->number);
     if (known) {
-        bool is_from_peer =
-            origin_member(container->version.origin) != documents->catalog.topology.own &&
-            container->version.number != known->version.number;
-        (is_from_peer ? range_set_agree : range_set_pass)(known->ranges, container->horizon);
+        range_set_pass(known->ranges, container->horizon);
         range_set_release(container->ranges);
         container->ranges = range_set_share(known->ranges);
         return RC_OK;
@@ -227,6 +224,27 @@ static void publish_account(struct published_catalog *published, const struct ca
     atomic_store(&published->view, topology_view(topology));
 }
 
+/* Among several regions, each new version of a container says what has expired in all of them. */
+static void resume_expiry(struct turn *turn, const struct resource *container)
+{
+    struct documents *documents = turn->tenant;
+    const struct resource *last =
+        directory_find(&documents->published.directory, container->number);
+    int32_t default_ttl = container->settings.default_ttl;
+    if (last && last->position != container->position &&
+        topology_view(&documents->catalog.topology).member_span > 1) {
+        range_set_agree(container->ranges, container->horizon, default_ttl, turn->now_ms);
+    } else {
+        range_set_use_ttl(container->ranges, default_ttl, turn->now_ms);
+    }
+}
+
+/* False if a later op of the same turn has replaced or deleted it. */
+static bool is_current(const struct catalog *catalog, const struct resource *resource)
+{
+    return directory_find(&catalog->working, resource->number) == resource;
+}
+
 static void publish_resources(struct turn *turn)
 {
     struct documents *documents = turn->tenant;
@@ -234,19 +252,19 @@ static void publish_resources(struct turn *turn)
     for (size_t i = 0; i < catalog->to_withdraw.count; i++) {
         withdraw(documents, catalog->to_withdraw.members[i]);
     }
+    for (size_t i = 0; i < catalog->to_publish.count; i++) {
+        const struct resource *resource = catalog->to_publish.members[i];
+        if (resource->ranges && is_current(catalog, resource)) {
+            resume_expiry(turn, resource);
+        }
+    }
     /* All old versions go first, since one may have given its name up to another. */
     for (size_t i = 0; i < catalog->to_publish.count; i++) {
         directory_remove(&documents->published.directory, catalog->to_publish.members[i]->number);
     }
     for (size_t i = 0; i < catalog->to_publish.count; i++) {
-        struct resource *resource = catalog->to_publish.members[i];
-        /* Unless a later op of the same turn replaced or deleted it. */
-        if (directory_find(&catalog->working, resource->number) != resource) {
-            continue;
-        }
-        directory_put(&documents->published.directory, resource);
-        if (resource->ranges) {
-            range_set_use_ttl(resource->ranges, resource->settings.default_ttl, turn->now_ms);
+        if (is_current(catalog, catalog->to_publish.members[i])) {
+            directory_put(&documents->published.directory, catalog->to_publish.members[i]);
         }
     }
 }
