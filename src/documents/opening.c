@@ -56,7 +56,7 @@ enum rc documents_index_progress(const struct resource *container, unsigned *per
     return RC_OK;
 }
 
-/* If it failed, the range's next op brings the settings along. */
+/* If it failed, so did the shard, which announces again once it has loaded. */
 static void end_announcement(struct shard_op *op)
 {
     struct opening_op *opening = CONTAINER_OF(op, struct opening_op, op);
@@ -90,15 +90,22 @@ bool container_needs_upkeep(const struct resource *resource)
                                 range_may_expire(&resource->ranges->ranges[0]));
 }
 
+/* One that has never been opened can do without, unless it has items to expire. */
+static bool lacks_settings(const struct range *range, const struct resource *container)
+{
+    uint64_t known = range->state.settings_version;
+    return known < container->position && (known > 0 || container_needs_upkeep(container));
+}
+
 void range_shard_announce_all(struct range_shard *home)
 {
     struct resource_list all = documents_list(home->documents, ANY_PARENT);
     for (size_t i = 0; i < all.count; i++) {
         const struct resource *resource = all.members[i];
-        size_t count = container_needs_upkeep(resource) ? resource->ranges->count : 0;
-        for (size_t ordinal = 0; ordinal < count; ordinal++) {
-            if (resource->ranges->ranges[ordinal].home == home) {
-                range_announce(&resource->ranges->ranges[ordinal], resource);
+        for (size_t ordinal = 0; resource->ranges && ordinal < resource->ranges->count; ordinal++) {
+            struct range *range = &resource->ranges->ranges[ordinal];
+            if (range->home == home && lacks_settings(range, resource)) {
+                range_announce(range, resource);
             }
         }
     }

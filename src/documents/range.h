@@ -27,7 +27,7 @@ struct range_shard {
     struct map known;    /* Ranges that have been opened, each with a reference to its set. */
     struct heap chores;  /* The same, by when they next need upkeep. */
     struct list changed; /* Those that this turn has touched. */
-    bool has_settled_in; /* It has been loaded since it came to this node. */
+    bool has_announced;  /* Its ranges have been told of their settings since it was loaded. */
     size_t tail_bytes;
     struct buffer scratch;
     struct index_scratch index_scratch;

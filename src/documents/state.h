@@ -66,7 +66,8 @@ struct documents {
 struct range_shard *documents_item_shard(struct documents *documents, uint32_t number);
 
 /* From opening.c. These have ranges take up their settings now, instead of when they are next used:
- * one range, those of a container that this node owns, and those of a shard that need upkeep. */
+ * one range, those of a container that this node owns, and in its turn, those of a shard that lack
+ * them. */
 void range_announce(struct range *range, const struct resource *container);
 void documents_announce(const struct resource *container);
 void range_shard_announce_all(struct range_shard *home);

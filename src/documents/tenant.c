@@ -249,8 +249,8 @@ static void committed(struct turn *turn)
         schedule(range, turn->now_ms);
     }
     flush_longest_tails(home);
-    if (!home->has_settled_in) {
-        home->has_settled_in = true;
+    if (!home->has_announced) {
+        home->has_announced = true;
         range_shard_announce_all(home);
     }
     const struct heap_node *next = heap_lowest(&home->chores);
@@ -270,9 +270,9 @@ static void unload(struct turn *turn)
     watches_abandon(turn);
     buffer_free(&home->scratch);
     index_scratch_trim(&home->index_scratch, 0);
+    home->has_announced = false;
     if (turn->is_leaving) {
         range_shard_forget_all(home);
-        home->has_settled_in = false;
     }
 }
 
