@@ -332,6 +332,7 @@ static void carry_peer_clock(struct courier *courier, void *op)
     struct peer_clock *clock = op;
     CARRY(courier, clock->member);
     CARRY(courier, clock->wall_ms);
+    CARRY(courier, clock->peers);
 }
 
 static void submit_peer_clock(void *home, void *op)

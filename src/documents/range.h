@@ -14,6 +14,7 @@ struct peer_time {
     uint64_t wall_ms;
     uint64_t last_report;
     uint64_t report_before;
+    uint16_t peers; /* Its own, at the last report. */
 };
 
 /* A shard whose tenant is any number of ranges. */

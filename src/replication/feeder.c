@@ -32,7 +32,7 @@ struct feeder {
 
     enum probe_stage probe;
     uint64_t probe_wall_ms;
-    enum member_state probe_state;
+    struct region_view probe_view;
 };
 
 static void on_watched(struct lookout *lookout, uint32_t shard, const struct shard_watch *watch)
@@ -92,7 +92,7 @@ static void take_probe(struct feeder *feeder)
 {
     feeder->probe = PROBE_POLLING;
     feeder->probe_wall_ms = documents_host(feeder->documents)->wall_ms();
-    feeder->probe_state = documents_view(feeder->documents).state;
+    feeder->probe_view = documents_view(feeder->documents);
     lookout_poll(&feeder->lookout);
 }
 
@@ -196,7 +196,8 @@ enum rc feeder_work(struct feeder *feeder, uint64_t now_ms, uint64_t *due_ms, st
     if (feeder->probe == PROBE_SENDING && feeder->feeds.owing == 0) {
         struct buffer *echo = frame_begin(&feeder->framer, LINK_ECHO);
         put_varint(echo, feeder->probe_wall_ms);
-        put_varint(echo, feeder->probe_state);
+        put_varint(echo, feeder->probe_view.state);
+        put_varint(echo, feeder->probe_view.peers);
         frame_send(&feeder->framer);
         feeder->probe = PROBE_NONE;
     }

@@ -33,6 +33,7 @@ struct follower {
     uint64_t probe_lapses; /* The intakes' count when it was sent. Another one voids it. */
     uint64_t echo_wall_ms;
     enum member_state echo_state;
+    uint16_t echo_peers;
     size_t echoes_of_leaving;
 
     struct clock_errand clocks[MAX_SPREAD];
@@ -115,6 +116,7 @@ enum rc follower_take(struct follower *follower, struct slice bytes, struct err 
         follower->probe = PROBE_ECHOED;
         follower->echo_wall_ms = take_varint(&frame);
         follower->echo_state = (enum member_state)take_below(&frame, MEMBER_STATES);
+        follower->echo_peers = (uint16_t)take_varint(&frame);
         intakes_take_debts(&follower->intakes);
     } else {
         frame.failed = true;
@@ -139,7 +141,8 @@ static void tell_clock(struct follower *follower)
         *errand = (struct clock_errand){
             .clock = {.op = {.reply_to = follower->framer.outlet->executor, .done = on_clock_told},
                       .member = follower->intakes.member,
-                      .wall_ms = follower->echo_wall_ms},
+                      .wall_ms = follower->echo_wall_ms,
+                      .peers = follower->echo_peers},
             .follower = follower,
         };
         peer_clock_submit(follower->documents, index, &errand->clock);

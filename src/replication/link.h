@@ -23,7 +23,7 @@ enum link_frame {
     LINK_DISMISSAL, /* Its topology, in which the follower has been removed. */
     LINK_PIECES,    /* A stream, and pieces. */
     LINK_REFUSAL,   /* A stream that it cannot serve for now. */
-    LINK_ECHO,      /* Its wall time and its state, when the probe came. */
+    LINK_ECHO,      /* Its wall time, its state and its peers, when the probe came. */
     LINK_FRAMES
 };
 

@@ -104,11 +104,13 @@ struct range_merge {
 /* Set op.reply_to and op.done first. */
 void range_merge_submit(struct range_merge *merge);
 
-/* Tells a shard that this region holds all that a peer did when its clock said that. */
+/* Tells a shard that this region holds all that a peer did when it had this time and these peers.
+ */
 struct peer_clock {
     struct shard_op op;
     uint32_t member;
     uint64_t wall_ms;
+    uint16_t peers;
 };
 
 void peer_clock_submit(struct documents *documents, uint32_t index, struct peer_clock *clock);

@@ -210,6 +210,9 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
 {
     struct range_merge *merge = CONTAINER_OF(op, struct range_merge, op);
     struct range *range = merge->range;
+    if (!view_has_peer(documents_view(range->home->documents), merge->member)) {
+        return err_set(&op->err, RC_FORBIDDEN, "the sender is not a region of this account");
+    }
     TRY(range_open(range, merge->container, turn, &op->err));
     struct arena fetched = {0};
     struct receipt receipt = {

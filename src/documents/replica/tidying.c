@@ -31,7 +31,8 @@ static enum rc note_peer_clock(struct shard_op *op, struct turn *turn)
     const struct peer_clock *clock = CONTAINER_OF(op, struct peer_clock, op);
     struct range_shard *home = turn->tenant;
     struct peer_time *time = &home->peer_times[clock->member];
-    *time = (struct peer_time){clock->wall_ms, ++home->report_count, time->last_report};
+    *time =
+        (struct peer_time){clock->wall_ms, ++home->report_count, time->last_report, clock->peers};
     return RC_OK;
 }
 
@@ -62,6 +63,22 @@ static void accept_partial_copy(struct tidying *tidying)
     replica->ceiling.len = 0;
 }
 
+/* A region that has been removed reports no more, and a peer may hold its last writes. They have
+ * all come once each peer has been heard out at a time when it took nothing more from that region.
+ */
+static bool has_all_from_removed(const struct tidying *tidying)
+{
+    unsigned members = tidying->view.peers | 1U << tidying->view.own;
+    for (uint32_t member = 0; member < MAX_REGIONS; member++) {
+        const struct peer_time *time = &tidying->range->home->peer_times[member];
+        if (view_has_peer(tidying->view, member) &&
+            (time->last_report == 0 || (time->peers & ~members) != 0)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Outside a copy, a version that the range's vector does not cover is from such an accepted one. */
 static bool is_everywhere(const struct tidying *tidying, const struct holding *held)
 {
@@ -73,7 +90,7 @@ static bool is_everywhere(const struct tidying *tidying, const struct holding *h
             return false;
         }
     }
-    return true;
+    return has_all_from_removed(tidying);
 }
 
 /* One region's wrong clock, or its old default time to live, must not remove items everywhere. */
