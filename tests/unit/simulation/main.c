@@ -104,7 +104,8 @@ static void test_regions_keep_their_promises(void **state UNUSED)
     }
 }
 
-/* Otherwise a failure could not be replayed. */
+/* Otherwise a failure could not be replayed. It comes first, to catch what happens once a process.
+ */
 static void test_a_history_repeats_exactly(void **state UNUSED)
 {
     for (uint64_t history = 1; history <= 10; history++) {
@@ -123,16 +124,16 @@ int main(void)
     __sanitizer_set_death_callback(name_failed_history);
 #endif
     const struct CMUnitTest replay[] = {cmocka_unit_test(test_the_chosen_history)};
-    const struct CMUnitTest histories[] = {
-        cmocka_unit_test_teardown(test_regions_keep_their_promises, after_test),
-    };
     const struct CMUnitTest repetition[] = {
         cmocka_unit_test_teardown(test_a_history_repeats_exactly, after_test),
+    };
+    const struct CMUnitTest histories[] = {
+        cmocka_unit_test_teardown(test_regions_keep_their_promises, after_test),
     };
     if (getenv("HOLDFAST_TEST_REPLAY")) {
         return cmocka_run_group_tests(replay, NULL, NULL);
     }
     /* A history that fails leaves its regions running, so nothing can follow it. */
-    return cmocka_run_group_tests(histories, NULL, NULL) ||
-           cmocka_run_group_tests(repetition, NULL, NULL);
+    return cmocka_run_group_tests(repetition, NULL, NULL) ||
+           cmocka_run_group_tests(histories, NULL, NULL);
 }

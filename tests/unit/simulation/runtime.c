@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/inbox.h"
+#include "base/map.h"
 #include "base/random.h"
 #include "base/report.h"
 #include "support/check.h"
@@ -31,8 +32,18 @@ static struct {
     struct heap alarms;
 } runtime;
 
+/* Maps draw their seed when one is first used. That must not be a draw of the first history. */
+static void seed_maps(void)
+{
+    struct map map = {0};
+    struct map_node node;
+    map_add(&map, &node, SLICE("any"));
+    map_clear(&map);
+}
+
 void runtime_begin(uint64_t seed, bool traces)
 {
+    seed_maps();
     runtime.dice = (struct dice){.seed = seed};
     runtime.traces = traces;
     runtime.now_ms = 1;
