@@ -171,9 +171,11 @@ void feeds_note_watch(struct feeds *feeds, uint32_t shard, const struct shard_wa
         struct feed *feed = find(feeds, (uint32_t)take_varint(&ranges));
         uint64_t position = take_varint(&ranges);
         struct slice held = take_sized(&ranges);
+        bool is_whole = take_varint(&ranges) != 0;
         if (feed && feed->stage == STAGE_FOLLOWING && position > feed->end.position) {
             feed->end.position = position;
             buffer_set(&feed->end.held, held);
+            feed->end.is_whole = is_whole;
             stir(feeds, feed);
         }
     }
@@ -250,7 +252,7 @@ static enum rc follow(struct feeds *feeds, struct feed *feed, struct buffer *pie
         /* A report alone is not worth a frame until the next probe. */
         bool reports = pieces->len > start || feed->is_owing;
         if (reports) {
-            piece_put(pieces, PIECE_REPORT, held);
+            piece_put(pieces, PIECE_REPORT, feed->end.is_whole ? held : SLICE_NONE);
         }
         move_to(feed, reports ? NULL : &feeds->unreported);
     }

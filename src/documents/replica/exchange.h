@@ -12,7 +12,7 @@
 enum piece_kind {
     PIECE_WRITE,      /* A record's name, and a version. A transaction's come together. */
     PIECE_NEEDS,      /* A vector that the sender had from a copy, and so cannot send as writes. */
-    PIECE_REPORT,     /* The vector of all that the sender holds, now that it has sent that. */
+    PIECE_REPORT,     /* All that the sender holds, now that it has sent that; or else empty. */
     PIECE_COPY_BEGIN, /* Empty. */
     PIECE_COPY,       /* The sender's two vectors, a span of names, and the records in it. */
     PIECE_COPY_END,   /* The vector that the sender held when the copy began. */
@@ -33,6 +33,7 @@ struct piece piece_take(struct reader *reader);
 struct log_end {
     uint64_t position;
     struct buffer held; /* The sender's vector there. */
+    bool is_whole; /* If not, an unfinished copy has left it with writes that are not in that. */
 };
 
 /* Gives the log's end, and the last known position before which the follower lacks nothing.
@@ -67,7 +68,7 @@ struct shard_watch {
 
     /* Results. */
     bool is_complete; /* If not, the shard has been loaded anew and any range may have changed. */
-    struct slice ranges; /* For each: its id's range, its log's position, and its sized vector. */
+    struct slice ranges; /* For each: its id's range, and the three parts of its log_end. */
     struct arena arena;  /* The submitter frees it. */
 
     struct list_node node; /* The shard's own. */

@@ -112,6 +112,7 @@ enum rc exchange_find_start(struct range *range, struct slice vector, struct log
     if (rc == RC_OK) {
         end->position = log_position_in(look.state);
         buffer_set(&end->held, look.note.held);
+        end->is_whole = look.note.ceiling.len == 0;
         *start = look.start;
     }
     arena_free(&look.arena);

@@ -32,6 +32,7 @@ static void put_changed_since(const struct range_shard *home, uint64_t changes, 
         put_varint(out, range->id.range);
         put_varint(out, range->state.log.last_position);
         put_sized(out, buffer_slice(&range->state.replica.progress.held));
+        put_varint(out, range->state.replica.ceiling.len == 0);
     }
 }
 
