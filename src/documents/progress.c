@@ -1,5 +1,10 @@
 #include "documents/progress.h"
 
+/* Regions compare what they hold origin by origin, so they fold only what is long past. */
+enum {
+    MAX_ORIGINS_PER_MEMBER = 8
+};
+
 bool progress_is_everywhere(const struct progress *progress, struct region_view view,
                             struct version_name name)
 {
@@ -30,7 +35,14 @@ static bool is_everywhere(const void *context, struct version_name name)
 
 void progress_fold(struct progress *progress, struct region_view view)
 {
-    vector_fold(&progress->held, is_everywhere, &(struct judge){progress, view});
+    vector_fold(&progress->held, MAX_ORIGINS_PER_MEMBER, is_everywhere,
+                &(struct judge){progress, view});
+}
+
+void progress_fold_seen(const struct progress *progress, struct region_view view,
+                        struct buffer *seen)
+{
+    vector_fold(seen, 0, is_everywhere, &(struct judge){progress, view});
 }
 
 void progress_free(struct progress *progress)

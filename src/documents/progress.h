@@ -17,4 +17,9 @@ bool progress_is_everywhere(const struct progress *progress, struct region_view 
 
 void progress_note_report(struct progress *progress, uint32_t member, struct slice vector);
 void progress_fold(struct progress *progress, struct region_view view);
+
+/* Shortens the vector of a write that replaces every version that this region holds of its item. */
+void progress_fold_seen(const struct progress *progress, struct region_view view,
+                        struct buffer *seen);
+
 void progress_free(struct progress *progress);

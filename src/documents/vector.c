@@ -4,8 +4,7 @@
 enum {
     ORIGIN_SIZE = sizeof(uint32_t),
     NUMBER_SIZE = sizeof(uint64_t),
-    ENTRY_SIZE = ORIGIN_SIZE + NUMBER_SIZE,
-    MAX_ORIGINS_PER_MEMBER = 8
+    ENTRY_SIZE = ORIGIN_SIZE + NUMBER_SIZE
 };
 
 /* In the number of an entry that covers its member's other origins too. */
@@ -133,7 +132,8 @@ void vector_join(struct buffer *vector, struct slice other)
 }
 
 /* The member's lowest entry that is not folded, if the member has too many. */
-static bool find_surplus(struct slice vector, uint32_t member, struct version_name *out)
+static bool find_surplus(struct slice vector, uint32_t member, size_t kept_apart,
+                         struct version_name *out)
 {
     size_t count = 0;
     for (size_t i = 0; i < vector_count(vector); i++) {
@@ -143,18 +143,17 @@ static bool find_surplus(struct slice vector, uint32_t member, struct version_na
             *out = entry.name;
         }
     }
-    return count > MAX_ORIGINS_PER_MEMBER;
+    return count > kept_apart;
 }
 
-void vector_fold(struct buffer *vector,
+void vector_fold(struct buffer *vector, size_t kept_apart,
                  bool (*is_everywhere)(const void *context, struct version_name name),
                  const void *context)
 {
     for (uint32_t member = 0;
-         member < MAX_REGIONS && vector_count(buffer_slice(vector)) > MAX_ORIGINS_PER_MEMBER;
-         member++) {
+         member < MAX_REGIONS && vector_count(buffer_slice(vector)) > kept_apart; member++) {
         struct version_name oldest = {0};
-        while (find_surplus(buffer_slice(vector), member, &oldest) &&
+        while (find_surplus(buffer_slice(vector), member, kept_apart, &oldest) &&
                is_everywhere(context, oldest)) {
             add(vector, (struct entry){oldest, true});
         }

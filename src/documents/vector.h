@@ -22,9 +22,10 @@ void vector_raise(struct buffer *vector, struct version_name name);
 /* `other` must not point into the vector. */
 void vector_join(struct buffer *vector, struct slice other);
 
-/* Keeps a vector short however often regions restart. Where a member has many origins, its oldest
- * entry comes to stand for all that the member wrote up to that number. That is true only once no
- * region can still have such a write that this one lacks, of which `is_everywhere` is the judge. */
-void vector_fold(struct buffer *vector,
+/* Keeps a vector short however often regions restart. Where a member has more than `kept_apart`
+ * origins, its oldest entry comes to stand for all that the member wrote up to that number. That is
+ * true only once no region can still have such a write that this one lacks, of which
+ * `is_everywhere` is the judge. */
+void vector_fold(struct buffer *vector, size_t kept_apart,
                  bool (*is_everywhere)(const void *context, struct version_name name),
                  const void *context);

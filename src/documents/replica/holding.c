@@ -117,24 +117,23 @@ void holding_merge(struct workspace *space, struct holding *held, const struct v
     }
 }
 
-/* What those versions replaced is named too while it may yet reach some region after this write. */
+/* It covers what those versions replaced too, however long ago: a region that joins or has been
+ * restored may get this write from a copy, and an old one afterwards from somewhere else. */
 static struct slice vector_of_seen(struct range *range, const struct version *next,
                                    const struct version *seen, size_t count, struct arena *arena)
 {
     struct region_view view = documents_view(range->home->documents);
-    const struct progress *progress = &range->state.replica.progress;
     struct buffer vector = {0};
     for (size_t i = 0; i < count; i++) {
+        if (view.peers != 0) {
+            vector_join(&vector, seen[i].seen);
+        }
         if (next->forgets || seen[i].name.origin != next->name.origin) {
             vector_raise(&vector, seen[i].name);
         }
-        for (size_t place = 0; place < vector_count(seen[i].seen); place++) {
-            struct version_name earlier = vector_entry(seen[i].seen, place);
-            if (earlier.origin != next->name.origin &&
-                !progress_is_everywhere(progress, view, earlier)) {
-                vector_raise(&vector, earlier);
-            }
-        }
+    }
+    if (view.peers != 0 && !next->forgets) {
+        progress_fold_seen(&range->state.replica.progress, view, &vector);
     }
     struct slice result = vector.len > 0 ? arena_copy(arena, buffer_slice(&vector)) : SLICE_NONE;
     buffer_free(&vector);
