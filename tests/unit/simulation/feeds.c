@@ -8,6 +8,7 @@ struct feed_reader {
     const struct region *region;
     write_set latest[KEYS_PER_CONTAINER];  /* The last that it was given, if any. */
     write_set exposed[KEYS_PER_CONTAINER]; /* What the regions that it read had had. */
+    write_set expired[KEYS_PER_CONTAINER]; /* Of those, what may have expired when it read. */
 };
 
 static struct feed_reader readers[MAX_CONTAINERS][MAX_RANGES];
@@ -33,6 +34,12 @@ static void take_page(struct feed_reader *reader, const struct region *region,
     for (size_t i = 0; i < KEYS_PER_CONTAINER; i++) {
         const struct key *key = &container->keys[i];
         reader->exposed[i] |= region->has.of[key->index];
+        WRITE_SET_EACH (write, reader->exposed[i]) {
+            reader->expired[i] |=
+                model_may_have_expired(key, write, world_latest_ms()) && !world.is_healed
+                    ? only(write)
+                    : 0;
+        }
         if (given.shown[i] != ABSENT) {
             trace("    the feed gives write %d of c%zu/%s", given.shown[i], container->index,
                   key->id);
@@ -131,8 +138,11 @@ void check_feed_readers(const struct region *region, const struct container *con
         const struct feed_reader *reader = &readers[container->index][key->range];
         /* No region can know to take back a write that none of them has ever had. */
         bool has_met_lost_write = (reader->exposed[i] & ~world_survivors(key)) != 0;
-        require(live->shown[i] == ABSENT || reader->latest[i] == only(live->shown[i]) ||
-                    has_met_lost_write,
+        /* Nor is an item given that had expired, and was saved by a concurrent change of the TTL.
+         */
+        bool was_saved = (reader->expired[i] & only(live->shown[i])) != 0;
+        require(live->shown[i] == ABSENT || was_saved ||
+                    reader->latest[i] == only(live->shown[i]) || has_met_lost_write,
                 "a feed's reader ends with write %d of c%zu/%s, and not %d",
                 first_write(reader->latest[i], 0), container->index, key->id, live->shown[i]);
     }
