@@ -64,6 +64,7 @@ struct replica {
     struct range_note note; /* But for its vectors, which are above. */
     uint64_t last_number;   /* Given out, perhaps to a transaction that failed. */
     struct incoming_copy copy;
+    struct buffer adopt_from; /* The name of the next record to search for orphans. */
 
     uint64_t marked_ms;
     uint64_t marked_bytes;

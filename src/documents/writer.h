@@ -76,6 +76,10 @@ void range_log_needs(struct range *range, struct turn *turn, struct slice vector
 void tidying_do_chores(struct range *range, struct turn *turn);
 uint64_t tidying_next_chore_ms(const struct range *range);
 
+/* replica/adopting.c: one of those chores, for a range that a copy has left in parts. */
+enum rc adopting_go_on(struct workspace *space, struct range *range, bool *has_more,
+                       struct err *err);
+
 /* replica/watch.c: at the end of a turn, and when the shard is unloaded. */
 void watches_answer(struct turn *turn);
 void watches_abandon(struct turn *turn);

@@ -109,6 +109,7 @@ static void raise_ceiling(struct copy *copy, struct slice senders_ceiling)
     struct replica *replica = copy->receipt->replica;
     vector_join(&replica->ceiling, copy->held);
     vector_join(&replica->ceiling, senders_ceiling);
+    replica->adopt_from.len = 0;
     replica->note.copied_through = range->state.log.last_position;
     atomic_store(&range->is_whole, false);
 }

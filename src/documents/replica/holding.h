@@ -77,6 +77,9 @@ enum rc holding_settle(struct workspace *space, struct holding *held, struct arr
 enum rc holding_forget(struct workspace *space, struct holding *held,
                        const struct version *versions, size_t count, struct err *err);
 
+/* Replaces them all by a write of this region that says and ranks the same as the first. */
+enum rc holding_repeat_winner(struct workspace *space, struct holding *held, struct err *err);
+
 /* Removes the version that has expired from view. */
 enum rc holding_expire(struct workspace *space, struct holding *held, struct err *err);
 

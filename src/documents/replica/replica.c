@@ -30,6 +30,7 @@ void replica_free(struct range *range)
     }
     progress_free(&replica->progress);
     buffer_free(&replica->ceiling);
+    buffer_free(&replica->adopt_from);
     *replica = (struct replica){0};
 }
 
@@ -130,7 +131,9 @@ void replica_seal(struct range *range)
     if (log->entry.len == 0) {
         return;
     }
-    progress_fold(&replica->progress, documents_view(home->documents));
+    if (replica->ceiling.len == 0) { /* A fold might cover orphans, and so hide them. */
+        progress_fold(&replica->progress, documents_view(home->documents));
+    }
     struct range_note note = note_of(replica);
     log->note.len = 0;
     range_note_put(&log->note, &note);

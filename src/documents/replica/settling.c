@@ -195,6 +195,17 @@ enum rc holding_forget(struct workspace *space, struct holding *held,
     return write_here(space, held, &forgetting, err);
 }
 
+enum rc holding_repeat_winner(struct workspace *space, struct holding *held, struct err *err)
+{
+    struct version repeat =
+        holding_next_version(space, held->address.range, held->versions, held->count, false);
+    repeat.created = held->versions[0].created;
+    repeat.written_ms = held->versions[0].written_ms;
+    repeat.ttl = held->versions[0].ttl;
+    repeat.body = held->versions[0].body;
+    return write_here(space, held, &repeat, err);
+}
+
 enum rc holding_expire(struct workspace *space, struct holding *held, struct err *err)
 {
     /* A region that is alone has nobody to agree with. */

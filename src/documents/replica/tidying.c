@@ -43,26 +43,6 @@ void peer_clock_submit(struct documents *documents, uint32_t index, struct peer_
     shard_submit(documents->item_shards[index].shard, &clock->op);
 }
 
-/* A copy was cut short, and yet the range has since had all that any region holds. What it lacks
- * died with the sender. The writes that it did get can reach the others only by a copy, which a
- * name that no log carries makes them ask for. */
-static void accept_partial_copy(struct tidying *tidying)
-{
-    struct range *range = tidying->range;
-    struct replica *replica = &range->state.replica;
-    for (uint32_t member = 0; member < MAX_REGIONS; member++) {
-        if (view_has_peer(tidying->view, member) &&
-            range->home->peer_times[member].report_before <= replica->copy.report_count) {
-            return;
-        }
-    }
-    struct buffer needs = {0};
-    vector_raise(&needs, holding_next_version(&tidying->space, range, NULL, 0, true).name);
-    range_log_needs(range, tidying->space.turn, buffer_slice(&needs));
-    buffer_free(&needs);
-    replica->ceiling.len = 0;
-}
-
 /* A region that has been removed reports no more, and a peer may hold its last writes. They have
  * all come once each peer has been heard out at a time when it took nothing more from that region.
  */
@@ -79,14 +59,11 @@ static bool has_all_from_removed(const struct tidying *tidying)
     return true;
 }
 
-/* Outside a copy, a version that the range's vector does not cover is from such an accepted one. */
 static bool is_everywhere(const struct tidying *tidying, const struct holding *held)
 {
     const struct progress *progress = &tidying->range->state.replica.progress;
     for (size_t i = 0; i < held->count; i++) {
-        struct version_name name = held->versions[i].name;
-        if (vector_covers(buffer_slice(&progress->held), name) &&
-            !progress_is_everywhere(progress, tidying->view, name)) {
+        if (!progress_is_everywhere(progress, tidying->view, held->versions[i].name)) {
             return false;
         }
     }
@@ -239,7 +216,9 @@ static enum rc tidy(struct tidying *tidying, struct err *err)
     if (queue_due_ms(replica) <= now_ms) {
         replica->tidy_at_ms = now_ms + TIDY_INTERVAL_MS;
         if (replica->ceiling.len > 0) {
-            accept_partial_copy(tidying);
+            bool has_more = false;
+            TRY(adopting_go_on(&tidying->space, tidying->range, &has_more, err));
+            replica->tidy_at_ms = has_more ? now_ms : replica->tidy_at_ms;
         } else {
             TRY(tidy_queue(tidying, err));
         }
