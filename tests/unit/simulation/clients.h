@@ -28,6 +28,8 @@ void session_take_marks(struct session *session, const struct container *contain
 void check_shown(struct session *session, const struct region *region, const struct key *key,
                  write_set known, int shown);
 
+bool has_serial(const struct version *version, int serial);
+
 /* The write that has this version's name. Its body must be that write's too. */
 int identify_version(const struct key *key, const struct version *version);
 

@@ -244,6 +244,17 @@ static void let_time_pass(uint64_t pace_ms)
     }
 }
 
+/* The worst moment to lose a region is while another has a part of what only it had. */
+static void maybe_lose_sender(void)
+{
+    struct region *sender = world.interrupted_sender;
+    world.interrupted_sender = NULL;
+    if (sender && one_in(2) && membership_count() > MIN_MEMBERS) {
+        membership_remove(sender);
+        region_stop(sender);
+    }
+}
+
 /* Each history leaves out some kinds of event and has more of others, which reaches corners that an
  * even mixture seldom does. */
 void events_run(void)
@@ -255,6 +266,9 @@ void events_run(void)
     size_t total = 0;
     for (size_t i = 0; i < COUNT_OF(EVENTS); i++) {
         weights[i] = EVENTS[i].weight * (EVENTS[i].is_in_every_history ? 1 : ANY_OF(factors));
+        if (world.has_large_items && EVENTS[i].happen == stay_away) {
+            weights[i] = 4 * EVENTS[i].weight;
+        }
         total += weights[i];
     }
     for (size_t count = 0; count < EVENTS_PER_HISTORY; count++) {
@@ -267,5 +281,6 @@ void events_run(void)
             EVENTS[kind].happen(region);
         }
         let_time_pass(pace_ms);
+        maybe_lose_sender();
     }
 }

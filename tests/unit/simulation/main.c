@@ -38,6 +38,7 @@ static const char *const TALLY_NAMES[TALLIES] = {
     [TALLY_EXPIRIES] = "expired items",
     [TALLY_COPIES] = "copies of a range",
     [TALLY_BROKEN_COPIES] = "copies cut short",
+    [TALLY_ADOPTIONS] = "writes adopted from a lost sender",
     [TALLY_FOLDS] = "commits with a folded vector",
     [TALLY_RESTARTS] = "crashes",
     [TALLY_RESTORES] = "restores",

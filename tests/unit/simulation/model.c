@@ -111,7 +111,7 @@ bool model_allows(const struct key *key, write_set known, int shown, uint64_t la
         if (winner == shown || (shown == ABSENT && may_be_hidden(key, winner, latest_ms))) {
             return true;
         }
-        if (!(key->pardoned & only(winner))) {
+        if (!((key->pardoned | model_with_past(key, key->orphaned)) & only(winner))) {
             return false;
         }
         rivals &= ~only(winner);

@@ -74,6 +74,9 @@ struct key {
     /* A region had it, lost it by being restored, and then wrote to the key. It may have been
      * collected meanwhile, and so need not win. */
     write_set pardoned;
+    /* It came by a copy that was cut short, and its sender was lost. Its receiver writes it again
+     * if it has won, and otherwise forgets it. */
+    write_set orphaned;
 };
 
 enum policy {

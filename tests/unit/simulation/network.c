@@ -133,7 +133,7 @@ static bool watch_copies(const struct end *end, struct slice frame)
         trace("r%u gets %s of a copy from r%u", end->region->index, ends_copy ? "the end" : "part",
               end->other->region->index);
     }
-    bool breaks = kinds == 1U << PIECE_COPY && !world.is_healed && one_in(3);
+    bool breaks = kinds == 1U << PIECE_COPY && !world.is_healed && one_in(2);
     tallies[TALLY_COPIES] += ends_copy;
     tallies[TALLY_BROKEN_COPIES] += breaks;
     return breaks;
@@ -194,6 +194,7 @@ static void drive(struct alarm *alarm)
         break_link(end->link);
     } else if (breaks) {
         network_cut(end->region, end->other->region, any_below(2 * SECOND_MS));
+        world.interrupted_sender = end->other->region;
     }
     if (end->frames.first) {
         due_ms = min_u64(due_ms, frame_of(end->frames.first)->arrives_ms);

@@ -154,8 +154,7 @@ static void record_write(const struct request *request, struct step *step)
         .knew = step->before.known,
         .replaced = step->before.shown,
     };
-    key->waived |= region->is_removed ? only(step->write) : 0;
-    key->pardoned |= region->rolled_back.of[key->index] & ~write->knew;
+    key_note_write(key, step->write);
     trace("r%u makes write %d of c%zu/%s over %d, knowing %#llx: %s, rank %d, unique %d, ttl %d, "
           "name %x:%llu, time %llu",
           region->index, step->write, key->container->index, key->id, write->replaced,

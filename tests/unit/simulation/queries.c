@@ -104,8 +104,11 @@ static void check_pair(const struct region *region, const struct container *cont
 {
     const struct write *a = write_shown(container, contents, SHARED_KEYS);
     const struct write *b = write_shown(container, contents, SHARED_KEYS + 1);
-    require(a && b ? a->serial == b->serial : a == b, "r%u shows part of a batch in c%zu",
-            region->index, container->index);
+    /* The rest of it may have died with the sender of a copy. */
+    bool is_orphaned =
+        (container->keys[SHARED_KEYS].orphaned | container->keys[SHARED_KEYS + 1].orphaned) != 0;
+    require(is_orphaned || (a && b ? a->serial == b->serial : a == b),
+            "r%u shows part of a batch in c%zu", region->index, container->index);
 }
 
 struct indexed_query {

@@ -56,6 +56,14 @@ write_set world_survivors(const struct key *key)
     return survivors;
 }
 
+void key_note_write(struct key *key, int index)
+{
+    const struct write *write = &key->writes[index];
+    const struct region *region = &world.regions[write->region];
+    key->waived |= region->is_removed ? only(index) : 0;
+    key->pardoned |= region->rolled_back.of[key->index] & ~write->knew;
+}
+
 bool region_serves(const struct region *region)
 {
     struct err err;

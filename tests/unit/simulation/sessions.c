@@ -56,15 +56,19 @@ void check_shown(struct session *session, const struct region *region, const str
     *seen |= model_with_past(key, only(shown)) | (known & ~region->unpublished.of[key->index]);
 }
 
+bool has_serial(const struct version *version, int serial)
+{
+    char text[32];
+    size_t len = (size_t)snprintf(text, sizeof text, "\"serial\":%d,", serial);
+    return memmem(version->body.ptr, version->body.len, text, len) != NULL;
+}
+
 int identify_version(const struct key *key, const struct version *version)
 {
     int write = model_find(key, version->name);
     require(write != ABSENT, "c%zu/%s has a version that nobody wrote", key->container->index,
             key->id);
-    char serial[32];
-    size_t len =
-        (size_t)snprintf(serial, sizeof serial, "\"serial\":%d,", key->writes[write].serial);
-    require(memmem(version->body.ptr, version->body.len, serial, len),
+    require(has_serial(version, key->writes[write].serial),
             "write %d of c%zu/%s has another's body", write, key->container->index, key->id);
     return write;
 }

@@ -1,6 +1,7 @@
 #include "simulation/witness.h"
 
 #include "documents/replica/holding.h"
+#include "simulation/clients.h"
 
 struct stored_item {
     struct slice shown;
@@ -22,11 +23,43 @@ static struct record_keys keys_of(const struct key *key, struct range_id id, str
                                 key_join(arena, key_slice(&siblings), name)};
 }
 
-static write_set writes_in(const struct key *key, struct reader versions)
+static bool says_the_same(const struct write *write, const struct version *version)
+{
+    return write->written_ms == version->written_ms && write->deletes == (version->body.len == 0) &&
+           (write->deletes || has_serial(version, write->serial));
+}
+
+/* The only version that a region makes up is one that repeats an orphan. */
+static int note_adoption(struct key *key, const struct version *version)
+{
+    const struct region *region = &world.regions[origin_member(version->name.origin)];
+    write_set knew = region->has.of[key->index];
+    WRITE_SET_EACH (orphan, knew & key->waived) {
+        if (says_the_same(&key->writes[orphan], version) && key->write_count < MAX_WRITES_PER_KEY) {
+            int index = key->write_count++;
+            trace("r%u adopts write %d of c%zu/%s as %d", region->index, orphan,
+                  key->container->index, key->id, index);
+            tallies[TALLY_ADOPTIONS]++;
+            struct write *write = &key->writes[index];
+            *write = key->writes[orphan];
+            write->name = version->name;
+            write->region = region->index;
+            write->knew = knew;
+            write->replaced = orphan;
+            key_note_write(key, index);
+            return index;
+        }
+    }
+    violation("c%zu/%s has a version that nobody wrote", key->container->index, key->id);
+}
+
+static write_set writes_in(struct key *key, struct reader versions)
 {
     write_set found = 0;
     while (versions.rest.len > 0 && !versions.failed) {
-        found |= only(model_find(key, version_take(&versions).name));
+        struct version version = version_take(&versions);
+        int write = model_find(key, version.name);
+        found |= only(write == ABSENT ? note_adoption(key, &version) : write);
     }
     return found;
 }
@@ -44,8 +77,7 @@ static bool lists(struct slice vector, struct version_name name)
 
 /* A copy brings no version that has been replaced or collected, so for those it takes the vector's
  * word. A folded entry also covers writes that no longer exist anywhere, and those do not count. */
-static write_set known_from(const struct region *region, const struct key *key,
-                            struct stored_item stored)
+static write_set known_from(const struct region *region, struct key *key, struct stored_item stored)
 {
     write_set known = region->has.of[key->index];
     known |= writes_in(key, (struct reader){stored.shown});
@@ -73,6 +105,16 @@ static bool is_folded(struct slice vector)
     return false;
 }
 
+/* Not if the number has gone to another container, since a restore lost this one. */
+static bool has_container(const struct region *region, const struct container *container)
+{
+    struct resource *found =
+        region->documents ? documents_find(region->documents, container->number) : NULL;
+    bool is_another = found && version_name_compare(found->created, container->created) != 0;
+    resource_release(found);
+    return !is_another;
+}
+
 static void witness_range(struct region *region, struct range_id id, struct slice log_state)
 {
     struct range_note note;
@@ -81,7 +123,8 @@ static void witness_range(struct region *region, struct range_id id, struct slic
     require(range_note_decode(log_note_in(log_state), &note, &err) == RC_OK, "%s", err.text);
     tallies[TALLY_FOLDS] += is_folded(note.held);
     KEY_EACH (key) {
-        if (range_number(key->container->number, key->range) != id.range) {
+        if (range_number(key->container->number, key->range) != id.range ||
+            !has_container(region, key->container)) {
             continue;
         }
         struct record_keys keys = keys_of(key, id, &arena);
@@ -93,6 +136,9 @@ static void witness_range(struct region *region, struct range_id id, struct slic
                   key->container->index, key->id, note.ceiling.len > 0 ? ", in mid-copy" : "");
         }
         region->has.of[key->index] = known;
+        WRITE_SET_EACH (i, note.ceiling.len == 0 ? known & key->waived : 0) {
+            key->orphaned |= vector_covers(note.held, key->writes[i].name) ? 0 : only(i);
+        }
     }
     arena_free(&arena);
 }
@@ -116,7 +162,7 @@ static struct slice get_in_turn(const struct region *region, struct turn *turn, 
     return batch_find(&turn->batch, FAMILY_DATA, key, &value) ? value : disk_get(region->disk, key);
 }
 
-struct sighting witness_turn(const struct region *region, const struct key *key,
+struct sighting witness_turn(const struct region *region, struct key *key,
                              const struct range *range, struct turn *turn)
 {
     struct record_keys keys = keys_of(key, range->id, &turn->arena);

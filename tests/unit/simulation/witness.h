@@ -13,5 +13,5 @@ struct sighting {
 };
 
 /* In a turn, whose writes so far it includes. The range must be open. */
-struct sighting witness_turn(const struct region *region, const struct key *key,
+struct sighting witness_turn(const struct region *region, struct key *key,
                              const struct range *range, struct turn *turn);

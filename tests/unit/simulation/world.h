@@ -31,6 +31,7 @@ enum tally {
     TALLY_EXPIRIES,
     TALLY_COPIES,
     TALLY_BROKEN_COPIES,
+    TALLY_ADOPTIONS,
     TALLY_FOLDS,
     TALLY_RESTARTS,
     TALLY_RESTORES,
@@ -74,6 +75,7 @@ extern struct world {
     size_t ranges_per_container;
     bool has_large_items; /* So that a copy takes several parts. */
     bool is_healed;
+    struct region *interrupted_sender; /* Of a copy that has just been cut short, or NULL. */
 
     uint64_t leaps_ms;  /* What all clocks have skipped. */
     uint64_t latest_ms; /* As of the last time that a clock was set. */
@@ -113,6 +115,9 @@ uint64_t world_latest_ms(void);
 
 /* The writes that some member's disk has had. */
 write_set world_survivors(const struct key *key);
+
+/* Call for each new write. It marks what the past of its region excuses. */
+void key_note_write(struct key *key, int index);
 
 /* network.c: a feeder and a follower for each ordered pair, and the frames between them. */
 
