@@ -133,7 +133,13 @@ static struct slice vector_of_seen(struct range *range, const struct version *ne
         }
     }
     if (view.peers != 0 && !next->forgets) {
-        progress_fold_seen(&range->state.replica.progress, view, &vector);
+        const struct replica *replica = &range->state.replica;
+        /* A copy may have taken a tombstone away, and the log does not say so until it has ended.
+         */
+        if (replica->ceiling.len > 0) {
+            vector_join(&vector, buffer_slice(&replica->progress.held));
+        }
+        progress_fold_seen(&replica->progress, view, &vector);
     }
     struct slice result = vector.len > 0 ? arena_copy(arena, buffer_slice(&vector)) : SLICE_NONE;
     buffer_free(&vector);
