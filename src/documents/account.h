@@ -47,7 +47,7 @@ enum rc documents_merge_catalog(struct documents *documents, struct slice catalo
 /* How this region follows one peer. A zeroed state is that of a peer that it has never reached. */
 struct link_state {
     bool is_connected;
-    /* At some time since this node began to follow. A peer that is itself joining does not count.
+    /* At some time since this node began to follow. Only an active peer counts.
      */
     bool has_caught_up;
     bool is_drained; /* The peer is leaving, and this region has its last write. */

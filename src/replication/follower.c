@@ -158,7 +158,7 @@ static void end_probe(struct follower *follower, uint64_t now_ms)
     }
     follower->echoes_of_leaving += follower->echo_state >= MEMBER_LEAVING ? 1 : 0;
     state->is_drained = follower->echoes_of_leaving >= ECHOES_UNTIL_DRAINED;
-    state->has_caught_up |= follower->echo_state >= MEMBER_ACTIVE;
+    state->has_caught_up |= follower->echo_state == MEMBER_ACTIVE;
     state->lag_ms = now_ms - follower->probe_at_ms;
     state->probing_since_ms = 0;
     follower->probe_at_ms = now_ms + PROBE_INTERVAL_MS;
