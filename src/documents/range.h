@@ -63,6 +63,8 @@ struct replica {
     struct buffer ceiling;
     struct range_note note; /* But for its vectors, which are above. */
     uint64_t last_number;   /* Given out, perhaps to a transaction that failed. */
+    uint64_t
+        subscribed_count; /* The shard's count of reports when a link last took the range up. */
     struct incoming_copy copy;
     struct buffer adopt_from; /* The name of the next record to search for orphans. */
 

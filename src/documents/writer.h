@@ -76,6 +76,10 @@ void range_log_needs(struct range *range, struct turn *turn, struct slice vector
 void tidying_do_chores(struct range *range, struct turn *turn);
 uint64_t tidying_next_chore_ms(const struct range *range);
 
+/* The range has had all that each peer held at some moment after the shard had this many reports,
+ * and no peer was then still following a region that has been removed. */
+bool range_has_heard_all_since(const struct range *range, uint64_t report_count);
+
 /* replica/adopting.c: one of those chores, for a range that a copy has left in parts. */
 enum rc adopting_go_on(struct workspace *space, struct range *range, bool *has_more,
                        struct err *err);

@@ -3,23 +3,9 @@
  * can they be dropped, since what they replaced is gone. So this region writes them again as its
  * own. */
 #include "documents/replica/listing.h"
-#include "documents/state.h"
 #include "documents/writer.h"
 
 static const size_t MAX_TURN_BYTES_FOR_ADOPTING = 2 * MIB;
-
-/* Since the last part came, the range has had all that any region can give it. */
-static bool is_copy_beyond_hope(const struct range *range)
-{
-    struct region_view view = documents_view(range->home->documents);
-    for (uint32_t member = 0; member < MAX_REGIONS; member++) {
-        if (view_has_peer(view, member) && range->home->peer_times[member].report_before <=
-                                               range->state.replica.copy.report_count) {
-            return false;
-        }
-    }
-    return true;
-}
 
 static bool is_orphan(const struct range *range, const struct version *version)
 {
@@ -63,7 +49,7 @@ enum rc adopting_go_on(struct workspace *space, struct range *range, bool *has_m
     struct replica *replica = &range->state.replica;
     struct arena *arena = &space->turn->arena;
     *has_more = false;
-    if (!is_copy_beyond_hope(range)) {
+    if (!range_has_heard_all_since(range, replica->copy.report_count)) {
         replica->adopt_from.len = 0;
         return RC_OK;
     }

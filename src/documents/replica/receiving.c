@@ -222,6 +222,9 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
         .turn_bytes_before = turn_size(turn),
         .err = &op->err,
     };
+    if (merge->subscription == 0) {
+        receipt.replica->subscribed_count = range->home->report_count;
+    }
     TRY(check_no_other_copy(&receipt));
     TRY(check_holds(&receipt, merge->held));
     merge->taken = 0;

@@ -43,31 +43,32 @@ void peer_clock_submit(struct documents *documents, uint32_t index, struct peer_
     shard_submit(documents->item_shards[index].shard, &clock->op);
 }
 
-/* A region that has been removed reports no more, and a peer may hold its last writes. They have
- * all come once each peer has been heard out at a time when it took nothing more from that region.
- */
-static bool has_all_from_removed(const struct tidying *tidying)
+bool range_has_heard_all_since(const struct range *range, uint64_t report_count)
 {
-    unsigned members = tidying->view.peers | 1U << tidying->view.own;
+    struct region_view view = documents_view(range->home->documents);
+    unsigned members = view.peers | 1U << view.own;
     for (uint32_t member = 0; member < MAX_REGIONS; member++) {
-        const struct peer_time *time = &tidying->range->home->peer_times[member];
-        if (view_has_peer(tidying->view, member) &&
-            (time->last_report == 0 || (time->peers & ~members) != 0)) {
+        const struct peer_time *time = &range->home->peer_times[member];
+        /* The probe that gave the last report began after the one before. */
+        if (view_has_peer(view, member) &&
+            (time->report_before <= report_count || (time->peers & ~members) != 0)) {
             return false;
         }
     }
     return true;
 }
 
+/* A region that has been removed or restored no longer reports its last writes, though a peer may
+ * hold them and have yet to say so. A restored one is among those that have subscribed anew. */
 static bool is_everywhere(const struct tidying *tidying, const struct holding *held)
 {
-    const struct progress *progress = &tidying->range->state.replica.progress;
+    const struct replica *replica = &tidying->range->state.replica;
     for (size_t i = 0; i < held->count; i++) {
-        if (!progress_is_everywhere(progress, tidying->view, held->versions[i].name)) {
+        if (!progress_is_everywhere(&replica->progress, tidying->view, held->versions[i].name)) {
             return false;
         }
     }
-    return has_all_from_removed(tidying);
+    return range_has_heard_all_since(tidying->range, replica->subscribed_count);
 }
 
 /* One region's wrong clock, or its old default time to live, must not remove items everywhere. */
