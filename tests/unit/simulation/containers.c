@@ -133,7 +133,7 @@ void containers_create(void)
     container->policy = (enum policy)any_below(POLICIES);
     container->has_unique_key = one_in(3);
     container->uses_ttl = one_in(3);
-    container->pair_writer = any_below(world.region_count + 1);
+    container->pair_writer = any_below(max_u64(world.region_count, 3));
     struct catalog_op change = {
         .action = CATALOG_CREATE, .number = world.database, .definition = define(container, hub)};
     if (change_catalog(hub, &change) == RC_OK) {

@@ -16,7 +16,7 @@ int model_find(const struct key *key, struct version_name name)
     return ABSENT;
 }
 
-static write_set past_of(const struct key *key, write_set writes)
+write_set model_past(const struct key *key, write_set writes)
 {
     write_set past = 0;
     WRITE_SET_EACH (i, writes) {
@@ -27,7 +27,7 @@ static write_set past_of(const struct key *key, write_set writes)
 
 write_set model_with_past(const struct key *key, write_set writes)
 {
-    return writes | past_of(key, writes);
+    return writes | model_past(key, writes);
 }
 
 bool model_has_expired(const struct write *write, int32_t default_ttl, uint64_t wall_ms)
@@ -71,7 +71,7 @@ bool model_has_concurrent(const struct key *key, int write)
             return true;
         }
     }
-    return false;
+    return key->has_false_rivals;
 }
 
 static bool beats(enum policy policy, const struct write *a, const struct write *b)
@@ -105,7 +105,10 @@ static bool may_be_hidden(const struct key *key, int write, uint64_t latest_ms)
 
 bool model_allows(const struct key *key, write_set known, int shown, uint64_t latest_ms)
 {
-    write_set rivals = known & ~past_of(key, known);
+    if (key->has_false_rivals) {
+        return shown == ABSENT || (known & only(shown)) != 0;
+    }
+    write_set rivals = known & ~model_past(key, known);
     for (;;) {
         int winner = winner_of(key, rivals);
         if (winner == shown || (shown == ABSENT && may_be_hidden(key, winner, latest_ms))) {

@@ -77,6 +77,10 @@ struct key {
     /* It came by a copy that was cut short, and its sender was lost. Its receiver writes it again
      * if it has won, and otherwise forgets it. */
     write_set orphaned;
+    write_set collected; /* Some region has let it go, though nothing had replaced it. */
+    /* A collected write reached a region in mid-copy after one that was made later. Nothing then
+     * says that they are not concurrent, so the later may lose, and be kept as a conflict. */
+    bool has_false_rivals;
 };
 
 enum policy {
@@ -108,7 +112,8 @@ struct container {
 /* ABSENT if the key has no such write. */
 int model_find(const struct key *key, struct version_name name);
 
-/* The writes, and all that they knew. */
+/* All that the writes knew; and that with the writes themselves. */
+write_set model_past(const struct key *key, write_set writes);
 write_set model_with_past(const struct key *key, write_set writes);
 
 bool model_has_expired(const struct write *write, int32_t default_ttl, uint64_t wall_ms);

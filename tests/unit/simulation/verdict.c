@@ -189,8 +189,8 @@ static void check_accounted_for(const struct key *key, int shown, write_set kept
 {
     write_set survivors = world_survivors(key);
     write_set accounted = only(shown) | kept | key->dismissed;
-    /* An orphan may have replaced a loser whose conflict was in the part that never came. */
-    accounted |= model_with_past(key, key->orphaned) & ~key->orphaned;
+    /* The conflict that kept an orphan, or a loser that it replaced, may never have come. */
+    accounted |= model_with_past(key, key->orphaned);
     WRITE_SET_EACH (i, survivors) {
         accounted |= only(key->writes[i].replaced);
     }

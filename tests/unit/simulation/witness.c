@@ -75,13 +75,17 @@ static bool lists(struct slice vector, struct version_name name)
     return false;
 }
 
+static write_set writes_stored(struct key *key, struct stored_item stored)
+{
+    write_set shown = writes_in(key, (struct reader){stored.shown});
+    return shown | writes_in(key, siblings_open(stored.siblings, &(uint64_t){0}, &(bool){false}));
+}
+
 /* A copy brings no version that has been replaced or collected, so for those it takes the vector's
  * word. A folded entry also covers writes that no longer exist anywhere, and those do not count. */
 static write_set known_from(const struct region *region, struct key *key, struct stored_item stored)
 {
-    write_set known = region->has.of[key->index];
-    known |= writes_in(key, (struct reader){stored.shown});
-    known |= writes_in(key, siblings_open(stored.siblings, &(uint64_t){0}, &(bool){false}));
+    write_set known = region->has.of[key->index] | writes_stored(key, stored);
     write_set survivors = world_survivors(key);
     for (int i = 0; i < key->write_count; i++) {
         struct version_name name = key->writes[i].name;
@@ -115,6 +119,30 @@ static bool has_container(const struct region *region, const struct container *c
     return !is_another;
 }
 
+static void witness_key(struct region *region, struct key *key, struct stored_item item,
+                        bool is_whole)
+{
+    write_set stored = writes_stored(key, item);
+    write_set known = known_from(region, key, item);
+    if (known != region->has.of[key->index]) {
+        trace("    r%u has %#llx of c%zu/%s%s", region->index, (unsigned long long)known,
+              key->container->index, key->id, is_whole ? "" : ", in mid-copy");
+    }
+    region->has.of[key->index] = known;
+    WRITE_SET_EACH (i, is_whole ? known & key->waived : 0) {
+        key->orphaned |= vector_covers(item.held, key->writes[i].name) ? 0 : only(i);
+    }
+    key->collected |= known & ~model_past(key, known) & ~stored;
+
+    write_set replaced = stored & model_past(key, stored);
+    if (replaced != 0 && !key->has_false_rivals) {
+        require(!is_whole && (replaced & ~model_with_past(key, key->collected)) == 0,
+                "r%u keeps write %d of c%zu/%s beside one that replaced it", region->index,
+                first_write(replaced, 0), key->container->index, key->id);
+        key->has_false_rivals = true;
+    }
+}
+
 static void witness_range(struct region *region, struct range_id id, struct slice log_state)
 {
     struct range_note note;
@@ -130,15 +158,7 @@ static void witness_range(struct region *region, struct range_id id, struct slic
         struct record_keys keys = keys_of(key, id, &arena);
         struct stored_item stored = {disk_get(region->disk, keys.shown),
                                      disk_get(region->disk, keys.siblings), note.held};
-        write_set known = known_from(region, key, stored);
-        if (known != region->has.of[key->index]) {
-            trace("    r%u has %#llx of c%zu/%s%s", region->index, (unsigned long long)known,
-                  key->container->index, key->id, note.ceiling.len > 0 ? ", in mid-copy" : "");
-        }
-        region->has.of[key->index] = known;
-        WRITE_SET_EACH (i, note.ceiling.len == 0 ? known & key->waived : 0) {
-            key->orphaned |= vector_covers(note.held, key->writes[i].name) ? 0 : only(i);
-        }
+        witness_key(region, key, stored, note.ceiling.len == 0);
     }
     arena_free(&arena);
 }
