@@ -1,4 +1,4 @@
-/* The body of a conflict's record is its cause, and then the loser. */
+/* The body of a conflict's record is its cause, the item's place, and the loser. */
 #include "documents/replica/conflicts.h"
 
 #include "documents/write.h"
@@ -15,21 +15,25 @@ struct item_address conflict_address(struct range *range, struct version_name lo
     return address_of(range, rid_child_of_conflict(loser, range->ordinal), arena);
 }
 
-void conflict_put_body(struct buffer *out, enum conflict_cause cause, const struct version *loser)
+void conflict_put_body(struct buffer *out, enum conflict_cause cause, struct slice place,
+                       const struct version *loser)
 {
     put_varint(out, cause);
+    put_sized(out, place);
     version_put(out, loser);
 }
 
-static enum rc decode(const struct range *range, const struct version *record, struct conflict *out,
-                      struct err *err)
+enum rc conflict_decode(const struct range *range, const struct version *record,
+                        struct conflict *out, struct err *err)
 {
     struct reader body = {.rest = record->body};
     *out = (struct conflict){.range = range, .record = *record};
     out->cause = (enum conflict_cause)take_below(&body, CONFLICT_CAUSES);
+    out->place = take_sized(&body);
     out->loser = version_take(&body);
     out->number = rid_child_of_conflict(out->loser.name, range->ordinal);
-    if (body.failed || out->loser.body.len == 0) {
+    if (body.failed || out->loser.body.len == 0 ||
+        out->place.len > PARTITION_MAX_SIZE + ITEM_MAX_ID_SIZE) {
         return err_set(err, RC_CORRUPT, "the stored record of a conflict is damaged");
     }
     return RC_OK;
@@ -53,7 +57,7 @@ static bool visit_record(void *context, struct slice key, struct slice value)
     struct conflict conflict;
     scan->rc = item_decode(value, &record, scan->err);
     if (scan->rc == RC_OK) {
-        scan->rc = decode(scan->range, &record, &conflict, scan->err);
+        scan->rc = conflict_decode(scan->range, &record, &conflict, scan->err);
     }
     scan->is_stopped = scan->rc != RC_OK || !scan->visit(scan->context, &conflict);
     return !scan->is_stopped;
@@ -133,7 +137,7 @@ enum rc conflict_read(const struct resource *container, uint64_t number, struct 
 {
     struct item_operation read = {.action = ITEM_READ};
     TRY(perform_on_conflict(container, number, &read, arena, err));
-    return decode(read.address.range, &read.version, out, err);
+    return conflict_decode(read.address.range, &read.version, out, err);
 }
 
 enum rc conflict_dismiss(const struct resource *container, uint64_t number, struct err *err)

@@ -21,6 +21,7 @@ struct conflict {
     uint64_t number;       /* The last part of its resource id. They rise with the losers' times. */
     struct version record; /* Its own name, and when it was found. */
     enum conflict_cause cause;
+    struct slice place; /* The item's. */
     struct version loser;
 };
 
@@ -47,4 +48,9 @@ enum rc conflict_restore(const struct resource *container, uint64_t number, stru
 /* For the writer: where a loser is kept, in the arena, and the body that it is kept with. */
 struct item_address conflict_address(struct range *range, struct version_name loser,
                                      struct arena *arena);
-void conflict_put_body(struct buffer *out, enum conflict_cause cause, const struct version *loser);
+void conflict_put_body(struct buffer *out, enum conflict_cause cause, struct slice place,
+                       const struct version *loser);
+
+/* The conflict points into the record. */
+enum rc conflict_decode(const struct range *range, const struct version *record,
+                        struct conflict *out, struct err *err);

@@ -63,9 +63,10 @@ struct reader siblings_open(struct slice record, uint64_t *queued_at, bool *firs
 
 /* A write that has been merged into a holding. */
 struct arrival {
-    const struct version *version; /* NULL if there is none to be logged. */
-    const struct json *body;       /* NULL to have it parsed. */
-    uint64_t writes_to_come;       /* In its transaction. */
+    const struct version *version;   /* NULL if there is none to be logged. */
+    const struct json *body;         /* NULL to have it parsed. */
+    uint64_t writes_to_come;         /* In its transaction. */
+    struct version_name shows_again; /* If this stays in view, it takes a new position. */
 };
 
 /* Picks what readers see, and stores and logs whatever has changed. An arrival takes one position.

@@ -9,18 +9,20 @@ struct errand {
     struct list_node node;
     struct item_address address;
     struct slice conflict; /* The body to keep there; absent to settle the item that is there. */
+    struct version_name shows_again;
 };
 
-static void add_errand(struct workspace *space, struct item_address address, struct slice conflict)
+static struct errand *add_errand(struct workspace *space, struct item_address address)
 {
     struct errand *errand = ARENA_NEW(&space->turn->arena, struct errand);
-    *errand = (struct errand){.address = address, .conflict = conflict};
+    errand->address = address;
     list_append(&space->aftermath, &errand->node);
+    return errand;
 }
 
 void aftermath_resettle(struct workspace *space, struct item_address address)
 {
-    add_errand(space, address, SLICE_NONE);
+    add_errand(space, address);
 }
 
 static bool is_item(const struct holding *held)
@@ -122,11 +124,29 @@ static void keep_losers(struct workspace *space, struct holding *held, struct ve
         enum conflict_cause cause = held->versions[0].body.len > 0 ? LOST_TO_WRITE : LOST_TO_DELETE;
         struct buffer *body = &range->home->scratch;
         body->len = 0;
-        conflict_put_body(body, i == 0 ? LOST_UNIQUE_KEY : cause, loser);
-        add_errand(space, conflict_address(range, loser->name, arena),
-                   arena_copy(arena, buffer_slice(body)));
+        conflict_put_body(body, i == 0 ? LOST_UNIQUE_KEY : cause, item_place(held->address), loser);
+        add_errand(space, conflict_address(range, loser->name, arena))->conflict =
+            arena_copy(arena, buffer_slice(body));
         loser->is_kept = true;
     }
+}
+
+/* A version that lost for a while elsewhere may have been in view here all along. A change feed's
+ * reader that comes from there has not been given it last, so it is shown again. */
+static enum rc heed_conflict(struct workspace *space, struct range *range,
+                             const struct version *record, struct err *err)
+{
+    struct conflict conflict;
+    TRY(conflict_decode(range, record, &conflict, err));
+    struct item_address item = {range, item_key(range, conflict.place, &space->turn->arena)};
+    add_errand(space, item)->shows_again = conflict.loser.name;
+    return RC_OK;
+}
+
+static bool alters_view(const struct holding *held, struct verdict verdict, struct arrival arrival)
+{
+    return !is_same(&held->shown, verdict.shown) ||
+           (verdict.shown && version_name_compare(verdict.shown->name, arrival.shows_again) == 0);
 }
 
 static enum rc store_and_log(struct workspace *space, struct holding *held, struct verdict verdict,
@@ -140,17 +160,21 @@ static enum rc store_and_log(struct workspace *space, struct holding *held, stru
         change.written = *arrival.version;
         range_place_version(range, &change.written, position, transaction_end);
     }
-    bool alters_view = !is_same(&held->shown, verdict.shown);
-    if (alters_view) {
+    bool is_altered = alters_view(held, verdict, arrival);
+    if (is_altered) {
         struct version nothing = {.written_ms = space->turn->now_ms};
         struct version *version = verdict.shown ? verdict.shown : &nothing;
         range_place_version(range, version, position, transaction_end);
         change.version = *version;
     }
-    if (alters_view && is_item(held)) {
+    if (is_altered && is_item(held)) {
         change.alters_item = true;
         change.replaced = held->record;
         change.expired = !verdict.shown && horizon_has_passed(space->horizon, &held->shown);
+    }
+    if (is_altered && !is_item(held) && verdict.shown &&
+        heed_conflict(space, range, verdict.shown, err) != RC_OK) {
+        return turn_fail(space->turn, err);
     }
     holding_store(space, held, verdict.shown, siblings, verdict.claimant && !verdict.shown,
                   position);
@@ -171,7 +195,7 @@ enum rc holding_settle(struct workspace *space, struct holding *held, struct arr
         version_put(&siblings, &held->versions[i]);
     }
     enum rc rc = RC_OK;
-    if (arrival.version || !is_same(&held->shown, verdict.shown) ||
+    if (arrival.version || alters_view(held, verdict, arrival) ||
         !is_same(&held->claimant, verdict.claimant) ||
         !slice_equal(held->siblings, buffer_slice(&siblings))) {
         rc = store_and_log(space, held, verdict, buffer_slice(&siblings), arrival, err);
@@ -220,7 +244,8 @@ static enum rc run_errand(struct workspace *space, const struct errand *errand, 
     struct holding held;
     TRY(holding_load(space, errand->address, &held, err));
     if (!errand->conflict.ptr) {
-        return holding_settle(space, &held, (struct arrival){0}, err);
+        return holding_settle(space, &held, (struct arrival){.shows_again = errand->shows_again},
+                              err);
     }
     if (held.count > 0) {
         return RC_OK; /* Another region has found the same conflict. */
