@@ -156,7 +156,10 @@ static bool member_is_newer(const struct member *a, const struct member *b)
     if (a->changed_ms != b->changed_ms) {
         return a->changed_ms > b->changed_ms;
     }
-    return strcmp(a->addresses, b->addresses) > 0;
+    int order = strcmp(a->addresses, b->addresses);
+    order = order != 0 ? order : strcmp(a->endpoint, b->endpoint);
+    order = order != 0 ? order : strcmp(a->name, b->name);
+    return order > 0;
 }
 
 static bool key_is_newer(const struct shared_key *a, const struct shared_key *b)
