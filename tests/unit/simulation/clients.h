@@ -50,8 +50,12 @@ struct contents {
     int shown[KEYS_PER_CONTAINER];
 };
 
-/* Takes rows that are a JSON array left open, and gives the last row for each key. */
-struct contents contents_of_rows(const struct container *container, struct buffer *rows);
+/* Takes a JSON array that has been left open. */
+struct json parse_rows(struct buffer *rows, struct arena *arena);
+
+/* Its place among its container's keys, and the write that it shows. */
+size_t key_of_row(const struct json *row);
+int identify_row(const struct key *key, const struct json *row);
 
 /* Checks a scan, and indexed queries against it. False if the region cannot answer for now. The
  * session may be NULL. */
@@ -63,9 +67,9 @@ void client_dismiss_conflict(const struct region *region, struct container *cont
 /* For a page that is never to pause. */
 bool never(void *context);
 
-/* feeds.c: each range has a reader of its change feed, which goes from region to region. */
+/* feeds.c: each range has a reader of its change feed in either mode, which goes from region to
+ * region. */
 
-void feed_readers_begin(void);
 void feed_readers_end(void);
 void client_read_feed(const struct region *region, const struct container *container);
 

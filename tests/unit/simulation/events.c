@@ -203,6 +203,37 @@ static void stay_away(struct region *region)
     network_heal();
 }
 
+/* A newcomer can reach only a region that has large items which no other has. */
+static void copy_from_the_only_holder(struct region *holder)
+{
+    size_t newcomer = world.region_count;
+    if (!world.has_large_items || membership_count() >= MAX_MEMBERS) {
+        return;
+    }
+    membership_join();
+    if (world.region_count == newcomer) {
+        return;
+    }
+    network_isolate(holder, SECOND_MS);
+    network_isolate(&world.regions[newcomer], SECOND_MS);
+    world.pads_every_write = true;
+    for (size_t i = 0; i < SHARED_KEYS; i++) {
+        client_write(holder, &world.containers[0].keys[i]);
+    }
+    world.pads_every_write = false;
+    runtime_run_for(10);
+    network_open(&world.regions[newcomer], holder);
+    runtime_run_for(SECOND_MS / 2);
+}
+
+/* Longer than conflicts are kept. */
+static void let_a_month_pass(struct region *region)
+{
+    (void)region;
+    trace("a month passes");
+    world.leaps_ms += 31 * DAY_MS;
+}
+
 static const struct event {
     void (*happen)(struct region *region);
     bool (*suits)(const struct region *region);
@@ -230,6 +261,8 @@ static const struct event {
     {join, exists, 2},
     {remove_region, exists, 2},
     {stay_away, exists, 2},
+    {copy_from_the_only_holder, region_serves, 4, true},
+    {let_a_month_pass, exists, 1},
 };
 
 /* Often no time at all, so that events meet turns and frames that are half done. */
@@ -266,9 +299,6 @@ void events_run(void)
     size_t total = 0;
     for (size_t i = 0; i < COUNT_OF(EVENTS); i++) {
         weights[i] = EVENTS[i].weight * (EVENTS[i].is_in_every_history ? 1 : ANY_OF(factors));
-        if (world.has_large_items && EVENTS[i].happen == stay_away) {
-            weights[i] = 4 * EVENTS[i].weight;
-        }
         total += weights[i];
     }
     for (size_t count = 0; count < EVENTS_PER_HISTORY; count++) {

@@ -19,7 +19,7 @@ static void found_account(void)
     for (size_t count = 1 + any_below(2); world.container_count < count;) {
         containers_create();
     }
-    for (size_t writes = any_below(8); writes > 0; writes--) {
+    for (size_t writes = world.has_large_items ? 8 : any_below(8); writes > 0; writes--) {
         client_write(first, &any_container()->keys[any_below(SHARED_KEYS)]);
         runtime_run_for(1);
     }
@@ -36,10 +36,9 @@ void history_run(uint64_t seed, bool traces)
     runtime_begin(seed, traces);
     memset(&world, 0, sizeof world);
     world.ranges_per_container = one_in(2) ? 1 : 1 + any_below(MAX_RANGES);
-    world.has_large_items = one_in(16);
+    world.has_large_items = one_in(20);
     network_begin();
     sessions_begin();
-    feed_readers_begin();
     runtime_set_alarm(&tending, 0);
 
     found_account();

@@ -283,6 +283,11 @@ void network_isolate(const struct region *region, uint64_t ms)
     }
 }
 
+void network_open(const struct region *follower, const struct region *feeder)
+{
+    network.links[follower->index][feeder->index].cut_until_ms = 0;
+}
+
 void network_stall(const struct region *from, const struct region *to, uint64_t ms)
 {
     trace("frames from r%u to r%u stall for %llu ms", from->index, to->index,
@@ -296,7 +301,7 @@ void network_heal(void)
     memset(network.stalled_until_ms, 0, sizeof network.stalled_until_ms);
     REGION_EACH (follower) {
         REGION_EACH (feeder) {
-            network.links[follower->index][feeder->index].cut_until_ms = 0;
+            network_open(follower, feeder);
         }
     }
 }

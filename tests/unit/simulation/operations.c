@@ -71,7 +71,8 @@ static void put_item(struct buffer *out, const struct key *key, int serial)
     if (is_of_pair(key) || one_in(2)) {
         buffer_printf(out, ",\"ttl\":%d", is_of_pair(key) ? TTL_NEVER : ANY_OF(ttls));
     }
-    if (world.has_large_items && key->container->index == 0 && key->write_count < 3) {
+    bool is_early = key->container->index == 0 && key->write_count < 2;
+    if (world.pads_every_write || (world.has_large_items && is_early)) {
         buffer_text(out, ",\"padding\":\"");
         memset(buffer_reserve(out, PADDING_SIZE), 'x', PADDING_SIZE);
         out->len += PADDING_SIZE;
@@ -138,6 +139,12 @@ static void record_write(const struct request *request, struct step *step)
     struct key *key = step->key;
     const struct json *item = &step->operation.draft.tree;
     check_name_is_new(key, version->name);
+    for (const struct step *earlier = request->steps; earlier < step; earlier++) {
+        if (earlier->key == key) {
+            step->before.known |= only(earlier->write);
+            step->before.shown = earlier->write;
+        }
+    }
     require(key->write_count < MAX_WRITES_PER_KEY, "the model has no room for more writes");
     step->write = key->write_count++;
     struct write *write = &key->writes[step->write];
@@ -275,6 +282,7 @@ void client_write(struct region *region, struct key *key)
 void client_write_batch(struct region *region, struct container *container)
 {
     size_t first = any_below(MAX_OPERATIONS);
+    size_t stride = one_in(6) ? 0 : 1; /* With 0, it writes one item again and again. */
     size_t count = 2 + any_below(MAX_OPERATIONS - 1);
     for (size_t i = 0; i < MAX_OPERATIONS; i++) {
         if (!has_room(&container->keys[i])) {
@@ -283,7 +291,7 @@ void client_write_batch(struct region *region, struct container *container)
     }
     struct request *request = request_new(region, container);
     for (size_t i = 0; request && i < count; i++) {
-        add_step(request, &container->keys[(first + i) % MAX_OPERATIONS],
+        add_step(request, &container->keys[(first + i * stride) % MAX_OPERATIONS],
                  one_in(2) ? ITEM_UPSERT : any_action());
     }
     if (request) {

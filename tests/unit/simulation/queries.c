@@ -14,7 +14,7 @@ static int write_with_etag(const struct key *key, struct slice etag)
     violation("c%zu/%s has an ETag that no write was given", key->container->index, key->id);
 }
 
-static struct json parse_rows(struct buffer *rows, struct arena *arena)
+struct json parse_rows(struct buffer *rows, struct arena *arena)
 {
     struct json parsed;
     buffer_byte(rows, ']');
@@ -22,12 +22,20 @@ static struct json parse_rows(struct buffer *rows, struct arena *arena)
     return parsed;
 }
 
-static size_t key_of_row(const struct json *row)
+size_t key_of_row(const struct json *row)
 {
     return (size_t)(json_get_string(row, "id").ptr[0] - 'a');
 }
 
-struct contents contents_of_rows(const struct container *container, struct buffer *rows)
+int identify_row(const struct key *key, const struct json *row)
+{
+    int write = write_with_etag(key, json_get_string(row, "_etag"));
+    require(json_get(row, SLICE("serial"))->number == key->writes[write].serial,
+            "write %d of c%zu/%s has another's body", write, key->container->index, key->id);
+    return write;
+}
+
+static struct contents contents_of_rows(const struct container *container, struct buffer *rows)
 {
     struct contents contents;
     struct arena arena = {0};
@@ -37,12 +45,9 @@ struct contents contents_of_rows(const struct container *container, struct buffe
     }
     for (const struct json *row = parsed.items; row < parsed.items + parsed.count; row++) {
         const struct key *key = &container->keys[key_of_row(row)];
-        int write = write_with_etag(key, json_get_string(row, "_etag"));
-        require(json_get(row, SLICE("serial"))->number == key->writes[write].serial,
-                "write %d of c%zu/%s has another's body", write, container->index, key->id);
         require(contents.shown[key_of_row(row)] == ABSENT, "c%zu/%s comes twice in one page",
                 container->index, key->id);
-        contents.shown[key_of_row(row)] = write;
+        contents.shown[key_of_row(row)] = identify_row(key, row);
     }
     arena_free(&arena);
     return contents;

@@ -197,7 +197,11 @@ static void check_accounted_for(const struct key *key, int shown, write_set kept
     WRITE_SET_EACH (i, key->acknowledged & ~accounted) {
         bool is_lost = (key->waived & ~survivors & only(i)) != 0;
         bool has_expired = model_may_have_expired(key, i, world_latest_ms());
-        require(key->writes[i].deletes || is_lost || has_expired,
+        bool is_too_old_to_keep =
+            key->container->policy != CUSTOM &&
+            (model_has_concurrent(key, i) || model_may_lose_unique_key(key, i)) &&
+            key->writes[i].written_ms + 30 * DAY_MS <= world_latest_ms();
+        require(key->writes[i].deletes || is_lost || has_expired || is_too_old_to_keep,
                 "write %d of c%zu/%s was acknowledged, and has vanished", i, key->container->index,
                 key->id);
         tallies[TALLY_LOST_WRITES] += is_lost;

@@ -74,6 +74,7 @@ extern struct world {
     uint32_t database;
     size_t ranges_per_container;
     bool has_large_items; /* So that a copy takes several parts. */
+    bool pads_every_write;
     bool is_healed;
     struct region *interrupted_sender; /* Of a copy that has just been cut short, or NULL. */
 
@@ -130,6 +131,9 @@ void network_wake(const struct region *region);
 /* Breaks the link, and lets no other be made for this long. */
 void network_cut(const struct region *follower, const struct region *feeder, uint64_t ms);
 void network_isolate(const struct region *region, uint64_t ms);
+
+/* Lifts that for one link. */
+void network_open(const struct region *follower, const struct region *feeder);
 
 /* Holds up frames in one direction, on both links, without breaking them. */
 void network_stall(const struct region *from, const struct region *to, uint64_t ms);
