@@ -31,6 +31,7 @@ struct link {
     struct end feeding;
     struct end following;
     bool is_broken;
+    uint64_t breaks_at_ms; /* No more frames arrive while this is set. */
     uint64_t cut_until_ms;
     uint64_t delay_ms;
 };
@@ -123,8 +124,8 @@ static unsigned pieces_in(struct slice frame)
     return kinds;
 }
 
-/* Returns true if the link is to break as soon as the follower has acted on the frame. */
-static bool watch_copies(const struct end *end, struct slice frame)
+/* It may have the link break once the follower has had time to store a part. */
+static void watch_copies(const struct end *end, struct slice frame)
 {
     unsigned kinds = pieces_in(frame);
     bool ends_copy = kinds & 1U << PIECE_COPY_END;
@@ -133,20 +134,23 @@ static bool watch_copies(const struct end *end, struct slice frame)
         trace("r%u gets %s of a copy from r%u", end->region->index, ends_copy ? "the end" : "part",
               end->other->region->index);
     }
-    bool breaks = kinds == 1U << PIECE_COPY && !world.is_healed && one_in(2);
     tallies[TALLY_COPIES] += ends_copy;
-    tallies[TALLY_BROKEN_COPIES] += breaks;
-    return breaks;
+    if (kinds == 1U << PIECE_COPY && !world.is_healed && one_in(2)) {
+        tallies[TALLY_BROKEN_COPIES]++;
+        end->link->breaks_at_ms = runtime_now_ms() + 1 + any_below(10);
+    }
 }
 
-static enum rc take_frames(struct end *end, bool *breaks, struct err *err)
+static enum rc take_frames(struct end *end, struct err *err)
 {
     enum rc rc = RC_OK;
-    while (rc == RC_OK && !*breaks && end->frames.first &&
+    while (rc == RC_OK && end->link->breaks_at_ms == 0 && end->frames.first &&
            frame_of(end->frames.first)->arrives_ms <= runtime_now_ms()) {
         struct frame *frame = frame_of(list_shift(&end->frames));
         struct slice bytes = slice_of(frame->bytes, frame->len);
-        *breaks = end->follower && watch_copies(end, bytes);
+        if (end->follower) {
+            watch_copies(end, bytes);
+        }
         rc = end->feeder ? feeder_take(end->feeder, bytes, err)
                          : follower_take(end->follower, bytes, err);
         free(frame);
@@ -179,24 +183,27 @@ static void drive(struct alarm *alarm)
     }
     uint64_t now_ms = runtime_now_ms();
     uint64_t due_ms = NEVER;
-    bool breaks = false;
     struct err err;
     end->is_working = true;
-    enum rc rc = take_frames(end, &breaks, &err);
+    enum rc rc = take_frames(end, &err);
     if (rc == RC_OK) {
         rc = end->feeder ? feeder_work(end->feeder, now_ms, &due_ms, &err)
                          : follower_work(end->follower, now_ms, &due_ms, &err);
     }
     end->is_working = false;
+    uint64_t breaks_at_ms = end->link->breaks_at_ms;
     if (rc != RC_OK) {
         trace("r%u ends a link: %s", end->region->index, err.text);
         require(rc == RC_UNAVAILABLE || rc == RC_FORBIDDEN, "a link fails: %s", err.text);
         break_link(end->link);
-    } else if (breaks) {
-        network_cut(end->region, end->other->region, any_below(2 * SECOND_MS));
+    } else if (end->follower && breaks_at_ms != 0 && breaks_at_ms <= now_ms) {
+        network_cut(end->region, end->other->region,
+                    world.is_healed ? 0 : any_below(2 * SECOND_MS));
         world.interrupted_sender = end->other->region;
     }
-    if (end->frames.first) {
+    if (breaks_at_ms != 0) {
+        due_ms = end->follower ? min_u64(due_ms, breaks_at_ms) : due_ms;
+    } else if (end->frames.first) {
         due_ms = min_u64(due_ms, frame_of(end->frames.first)->arrives_ms);
     }
     if (due_ms != NEVER) {
@@ -221,6 +228,7 @@ static void make_link(struct link *link, struct region *follower, struct region 
     static const uint64_t delays_ms[] = {0, 2, 20, 20, 80, 200};
     trace("r%u follows r%u", follower->index, feeder->index);
     link->is_broken = false;
+    link->breaks_at_ms = 0;
     link->delay_ms = ANY_OF(delays_ms);
     prepare_end(link, &link->feeding, feeder);
     prepare_end(link, &link->following, follower);
