@@ -41,8 +41,8 @@ struct log_end {
 enum rc exchange_find_start(struct range *range, struct slice vector, struct log_end *end,
                             uint64_t *start, struct err *err);
 
-/* The same start, in a snapshot in which the log has this stored state. Sets `held`, which may be
- * NULL, to the sender's vector there. */
+/* The same start, in a snapshot in which the log has this stored state. Unless `held` is NULL, it
+ * is set to the vector there, and the start is one at which no copy had brought more than that. */
 enum rc exchange_find_mark(struct range *range, struct store_snapshot *snapshot, struct slice state,
                            struct slice vector, uint64_t *position, struct buffer *held,
                            struct err *err);

@@ -51,10 +51,14 @@ static bool lacks_nothing_before(const void *context, struct slice bytes)
     struct err err;
     bool suits =
         range_note_decode(bytes, &note, &err) == RC_OK && vector_includes(test->vector, note.held);
-    if (suits && test->held) {
-        buffer_set(test->held, note.held);
+    if (!suits || !test->held) {
+        return suits;
     }
-    return suits;
+    if (note.ceiling.len > 0) {
+        return false;
+    }
+    buffer_set(test->held, note.held);
+    return true;
 }
 
 enum rc exchange_find_mark(struct range *range, struct store_snapshot *snapshot, struct slice state,
