@@ -223,7 +223,7 @@ static void copy_from_the_only_holder(struct region *holder)
     world.pads_every_write = false;
     runtime_run_for(10);
     network_open(&world.regions[newcomer], holder);
-    runtime_run_for(SECOND_MS / 2);
+    runtime_run_for(SECOND_MS * 3 / 4);
 }
 
 /* Longer than conflicts are kept. */
@@ -261,7 +261,7 @@ static const struct event {
     {join, exists, 2},
     {remove_region, exists, 2},
     {stay_away, exists, 2},
-    {copy_from_the_only_holder, region_serves, 4, true},
+    {copy_from_the_only_holder, region_serves, 8, true},
     {let_a_month_pass, exists, 1},
 };
 
@@ -282,7 +282,7 @@ static void maybe_lose_sender(void)
 {
     struct region *sender = world.interrupted_sender;
     world.interrupted_sender = NULL;
-    if (sender && one_in(2) && membership_count() > MIN_MEMBERS) {
+    if (sender && !one_in(4) && membership_count() > MIN_MEMBERS) {
         membership_remove(sender);
         region_stop(sender);
     }

@@ -267,7 +267,7 @@ static enum item_action any_action(void)
     static const enum item_action actions[] = {ITEM_CREATE, ITEM_UPSERT, ITEM_UPSERT,
                                                ITEM_UPSERT, ITEM_UPSERT, ITEM_REPLACE,
                                                ITEM_PATCH,  ITEM_DELETE, ITEM_DELETE};
-    return ANY_OF(actions);
+    return world.pads_every_write ? ITEM_UPSERT : ANY_OF(actions);
 }
 
 void client_write(struct region *region, struct key *key)
