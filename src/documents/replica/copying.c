@@ -22,6 +22,26 @@ static bool run_has(struct slice versions, struct version_name name)
     return false;
 }
 
+/* Call once the sender's versions have been merged, so that nothing here has replaced these. A
+ * deletion that has been collected is all that can have taken away what is in view. This region
+ * says so itself, since it will never hold that deletion if the rest of the copy is lost. */
+static enum rc drop_what_is_gone(struct copy *copy, struct holding *held, struct slice theirs)
+{
+    struct receipt *receipt = copy->receipt;
+    bool drops_shown = false;
+    for (size_t i = held->count; i-- > 0;) {
+        struct version_name name = held->versions[i].name;
+        if (vector_covers(copy->held, name) && !run_has(theirs, name)) {
+            drops_shown |= version_name_compare(name, held->shown.name) == 0;
+            holding_drop(held, i);
+        }
+    }
+    if (drops_shown) {
+        return holding_forget(&receipt->space, held, &held->shown, 1, receipt->err);
+    }
+    return holding_settle(&receipt->space, held, (struct arrival){0}, receipt->err);
+}
+
 static enum rc merge_record(struct copy *copy, const struct listed_record *record)
 {
     struct receipt *receipt = copy->receipt;
@@ -31,12 +51,6 @@ static enum rc merge_record(struct copy *copy, const struct listed_record *recor
     arena_reset(space->fetched, MIB);
     TRY(holding_load(space, record_address(range, record->name, space->fetched), &held,
                      receipt->err));
-    for (size_t i = held.count; i-- > 0;) {
-        struct version_name name = held.versions[i].name;
-        if (vector_covers(copy->held, name) && !run_has(record->siblings, name)) {
-            holding_drop(&held, i);
-        }
-    }
     for (struct reader reader = {.rest = record->siblings}; reader.rest.len > 0;) {
         struct version version = version_take(&reader);
         struct json body;
@@ -48,7 +62,7 @@ static enum rc merge_record(struct copy *copy, const struct listed_record *recor
             holding_merge(space, &held, &version);
         }
     }
-    return holding_settle(space, &held, (struct arrival){0}, receipt->err);
+    return drop_what_is_gone(copy, &held, record->siblings);
 }
 
 static void add_record(struct buffer *records, struct slice name, struct slice versions)
