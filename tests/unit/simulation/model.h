@@ -71,14 +71,15 @@ struct key {
     write_set acknowledged;
     write_set dismissed; /* A client may have dismissed the conflict that kept it. */
     write_set waived;    /* Its own region was removed, or restored to before it. */
-    /* A region had it, lost it by being restored, and then wrote to the key. It may have been
-     * collected meanwhile, and so need not win. */
+    /* It may have been collected too soon, and so need not win. As a rule that is because a region
+     * had it, lost it by being restored, and then wrote to the key. */
     write_set pardoned;
     /* It came by a copy that was cut short, and its sender was lost. Its receiver writes it again
      * if it has won, and otherwise forgets it. */
     write_set orphaned;
     write_set collected; /* Some region has let it go, though nothing had replaced it. */
-    /* A collected write reached a region in mid-copy after one that was made later. Nothing then
+    write_set skipped;   /* A region in mid-copy has had a later write, and never this one. */
+    /* A collected write was skipped, and met one that was made later. Nothing then
      * says that they are not concurrent, so the later may lose, and be kept as a conflict. */
     bool has_false_rivals;
 };

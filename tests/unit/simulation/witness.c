@@ -119,6 +119,32 @@ static bool has_container(const struct region *region, const struct container *c
     return !is_another;
 }
 
+/* A member whose admission was lost with the hub, and which has a lost region's write. */
+static bool has_unknown_rival(const struct region *region, const struct key *key)
+{
+    REGION_EACH (other) {
+        bool is_unknown =
+            region->documents && other->index >= documents_view(region->documents).member_span;
+        if (is_unknown && (other->has.of[key->index] & ~region->has.of[key->index] & key->waived)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void note_collection(const struct region *region, struct key *key, write_set gone,
+                            bool is_whole)
+{
+    if (has_unknown_rival(region, key)) {
+        key->pardoned |= gone;
+    }
+    /* A copy may bring the effect of a collected deletion, which is then lost with its sender. */
+    WRITE_SET_EACH (collected, is_whole ? 0 : key->collected) {
+        key->pardoned |= gone & key->writes[collected].knew;
+    }
+    key->collected |= gone;
+}
+
 static void witness_key(struct region *region, struct key *key, struct stored_item item,
                         bool is_whole)
 {
@@ -129,14 +155,17 @@ static void witness_key(struct region *region, struct key *key, struct stored_it
               key->container->index, key->id, is_whole ? "" : ", in mid-copy");
     }
     region->has.of[key->index] = known;
-    WRITE_SET_EACH (i, is_whole ? known & key->waived : 0) {
-        key->orphaned |= vector_covers(item.held, key->writes[i].name) ? 0 : only(i);
+    write_set uncovered = 0;
+    WRITE_SET_EACH (i, is_whole ? known & key->waived : known) {
+        uncovered |= vector_covers(item.held, key->writes[i].name) ? 0 : only(i);
     }
-    key->collected |= known & ~model_past(key, known) & ~stored;
+    key->orphaned |= is_whole ? uncovered : 0;
+    key->skipped |= is_whole ? 0 : uncovered & ~stored;
+    note_collection(region, key, known & ~model_past(key, known) & ~stored, is_whole);
 
     write_set replaced = stored & model_past(key, stored);
     if (replaced != 0 && !key->has_false_rivals) {
-        require(!is_whole && (replaced & ~model_with_past(key, key->collected)) == 0,
+        require((replaced & ~(model_with_past(key, key->collected) & key->skipped)) == 0,
                 "r%u keeps write %d of c%zu/%s beside one that replaced it", region->index,
                 first_write(replaced, 0), key->container->index, key->id);
         key->has_false_rivals = true;
