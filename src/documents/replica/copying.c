@@ -22,22 +22,27 @@ static bool run_has(struct slice versions, struct version_name name)
     return false;
 }
 
-/* Call once the sender's versions have been merged, so that nothing here has replaced these. A
- * deletion that has been collected is all that can have taken away what is in view. This region
- * says so itself, since it will never hold that deletion if the rest of the copy is lost. */
+/* Call once the sender's versions have been merged. What is then left to drop has been collected
+ * there, or replaced by something that has. If it was in view, or stood for what an earlier copy
+ * replaced, this region says so itself: it will never learn why if the rest of the copy is lost. */
 static enum rc drop_what_is_gone(struct copy *copy, struct holding *held, struct slice theirs)
 {
     struct receipt *receipt = copy->receipt;
-    bool drops_shown = false;
+    struct slice ours = buffer_slice(&receipt->replica->progress.held);
+    struct version *gone = arena_alloc(receipt->space.fetched, (held->count + 1) * sizeof *gone);
+    size_t count = 0;
+    bool must_tell = false;
     for (size_t i = held->count; i-- > 0;) {
         struct version_name name = held->versions[i].name;
         if (vector_covers(copy->held, name) && !run_has(theirs, name)) {
-            drops_shown |= version_name_compare(name, held->shown.name) == 0;
+            must_tell |=
+                version_name_compare(name, held->shown.name) == 0 || !vector_covers(ours, name);
+            gone[count++] = held->versions[i];
             holding_drop(held, i);
         }
     }
-    if (drops_shown) {
-        return holding_forget(&receipt->space, held, &held->shown, 1, receipt->err);
+    if (must_tell) {
+        return holding_forget(&receipt->space, held, gone, count, receipt->err);
     }
     return holding_settle(&receipt->space, held, (struct arrival){0}, receipt->err);
 }
