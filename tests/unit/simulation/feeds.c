@@ -186,6 +186,19 @@ static bool has_met_lost_write(const struct feed_reader *reader, size_t place)
     return false;
 }
 
+/* Expiry is not in a continuation. So it misses an item that had expired and that a concurrent
+ * change of TTL saved, or that was hidden by a unique key whose holder had expired elsewhere. */
+static bool has_met_expiry(const struct feed_reader *reader, size_t place, int write)
+{
+    bool may_have_been_hidden = model_may_lose_unique_key(&reader->container->keys[place], write);
+    for (size_t i = 0; may_have_been_hidden && i < KEYS_PER_CONTAINER; i++) {
+        if (i != place && reader->keys[i].expired != 0) {
+            return true;
+        }
+    }
+    return (reader->keys[place].expired & only(write)) != 0;
+}
+
 void check_feed_readers(const struct region *region, const struct container *container,
                         const struct contents *live)
 {
@@ -194,9 +207,8 @@ void check_feed_readers(const struct region *region, const struct container *con
         for (enum feed_mode mode = 0; mode < FEED_MODES && live->shown[i] != ABSENT; mode++) {
             struct feed_reader *reader = reader_of(key, mode);
             read_to_end(reader, region);
-            /* Nor is an item given that had expired, and that a concurrent change of TTL saved. */
-            write_set excused = reader->keys[i].latest | reader->keys[i].expired;
-            require((excused & only(live->shown[i])) != 0 || has_met_lost_write(reader, i),
+            require((reader->keys[i].latest & only(live->shown[i])) != 0 ||
+                        has_met_lost_write(reader, i) || has_met_expiry(reader, i, live->shown[i]),
                     "a feed's reader in mode %d ends with write %d of c%zu/%s, and not %d", mode,
                     first_write(reader->keys[i].latest, 0), container->index, key->id,
                     live->shown[i]);

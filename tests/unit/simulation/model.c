@@ -30,6 +30,11 @@ write_set model_with_past(const struct key *key, write_set writes)
     return writes | model_past(key, writes);
 }
 
+write_set model_gone_without_cause(const struct key *key)
+{
+    return model_with_past(key, key->orphaned) | model_past(key, key->collected & key->rolled_back);
+}
+
 bool model_has_expired(const struct write *write, int32_t default_ttl, uint64_t wall_ms)
 {
     int32_t seconds = write->ttl == TTL_UNSET ? default_ttl : write->ttl;
@@ -114,7 +119,7 @@ bool model_allows(const struct key *key, write_set known, int shown, uint64_t la
         if (winner == shown || (shown == ABSENT && may_be_hidden(key, winner, latest_ms))) {
             return true;
         }
-        if (!((key->pardoned | model_with_past(key, key->orphaned)) & only(winner))) {
+        if (!((key->pardoned | model_gone_without_cause(key)) & only(winner))) {
             return false;
         }
         rivals &= ~only(winner);

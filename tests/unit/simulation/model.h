@@ -77,8 +77,9 @@ struct key {
     /* It came by a copy that was cut short, and its sender was lost. Its receiver writes it again
      * if it has won, and otherwise forgets it. */
     write_set orphaned;
-    write_set collected; /* Some region has let it go, though nothing had replaced it. */
-    write_set skipped;   /* A region in mid-copy has had a later write, and never this one. */
+    write_set collected;   /* Some region has let it go, though nothing had replaced it. */
+    write_set rolled_back; /* Some region had it, and was restored to before it. */
+    write_set skipped;     /* A region in mid-copy has had a later write, and never this one. */
     /* A collected write was skipped, and met one that was made later. Nothing then
      * says that they are not concurrent, so the later may lose, and be kept as a conflict. */
     bool has_false_rivals;
@@ -116,6 +117,9 @@ int model_find(const struct key *key, struct version_name name);
 /* All that the writes knew; and that with the writes themselves. */
 write_set model_past(const struct key *key, write_set writes);
 write_set model_with_past(const struct key *key, write_set writes);
+
+/* What a lost write replaced may be gone, though no region that is left has had that write. */
+write_set model_gone_without_cause(const struct key *key);
 
 bool model_has_expired(const struct write *write, int32_t default_ttl, uint64_t wall_ms);
 

@@ -180,6 +180,7 @@ static void note_rollback(struct region *region, struct key *key)
 {
     write_set gone = region->has.of[key->index] & ~region->backup_has.of[key->index];
     region->rolled_back.of[key->index] |= gone;
+    key->rolled_back |= gone;
     WRITE_SET_EACH (i, gone) {
         key->waived |= key->writes[i].region == region->index ? only(i) : 0;
     }

@@ -189,8 +189,7 @@ static void check_accounted_for(const struct key *key, int shown, write_set kept
 {
     write_set survivors = world_survivors(key);
     write_set accounted = only(shown) | kept | key->dismissed;
-    /* The conflict that kept an orphan, or a loser that it replaced, may never have come. */
-    accounted |= model_with_past(key, key->orphaned);
+    accounted |= model_gone_without_cause(key);
     WRITE_SET_EACH (i, survivors) {
         accounted |= only(key->writes[i].replaced);
     }

@@ -165,7 +165,8 @@ static void witness_key(struct region *region, struct key *key, struct stored_it
 
     write_set replaced = stored & model_past(key, stored);
     if (replaced != 0 && !key->has_false_rivals) {
-        require((replaced & ~(model_with_past(key, key->collected) & key->skipped)) == 0,
+        write_set excused = (model_with_past(key, key->collected) & key->skipped) | key->orphaned;
+        require((replaced & ~excused) == 0,
                 "r%u keeps write %d of c%zu/%s beside one that replaced it", region->index,
                 first_write(replaced, 0), key->container->index, key->id);
         key->has_false_rivals = true;
