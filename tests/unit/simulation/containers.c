@@ -68,6 +68,7 @@ static struct resource *define(struct container *container, const struct region 
     if (container->has_unique_key) {
         buffer_text(&text, ",\"uniqueKeyPolicy\":{\"uniqueKeys\":[{\"paths\":[\"/unique\"]}]}");
     }
+    container->defined_ms = max_u64(container->defined_ms, region_latest_ms(hub));
     int32_t ttl = draw_default_ttl(container);
     if (ttl != TTL_UNSET) {
         buffer_printf(&text, ",\"defaultTtl\":%d", ttl);

@@ -14,9 +14,9 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/common_interface_defs.h>
-static const uint64_t HISTORIES = 300;
+static const uint64_t HISTORIES = 350;
 #else
-static const uint64_t HISTORIES = 3000;
+static const uint64_t HISTORIES = 2500;
 #endif
 
 static const uint64_t HISTORIES_PER_SEED = 1000000000;

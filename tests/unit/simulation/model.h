@@ -104,6 +104,7 @@ struct container {
 
     bool uses_ttl;
     bool has_had_ttl;
+    uint64_t defined_ms;          /* The latest time that a hub has had when it defined it. */
     int32_t shortest_default_ttl; /* TTL_UNSET until it has had one in seconds. */
     size_t creator;
     bool may_be_deleted;

@@ -31,11 +31,16 @@ DEFINE_CLOCK(6)
 static uint64_t (*const CLOCKS[MAX_SITES])(void) = {clock_0, clock_1, clock_2, clock_3,
                                                     clock_4, clock_5, clock_6};
 
+uint64_t region_latest_ms(const struct region *region)
+{
+    return max_u64(region->latest_ms, region_wall_ms(region));
+}
+
 uint64_t world_latest_ms(void)
 {
-    uint64_t latest_ms = world.latest_ms;
+    uint64_t latest_ms = 0;
     REGION_EACH (region) {
-        latest_ms = max_u64(latest_ms, region_wall_ms(region));
+        latest_ms = max_u64(latest_ms, region_latest_ms(region));
     }
     return latest_ms;
 }
@@ -43,7 +48,7 @@ uint64_t world_latest_ms(void)
 void region_set_skew(struct region *region, int64_t skew_ms)
 {
     trace("r%u sets its clock off by %lld ms", region->index, (long long)skew_ms);
-    world.latest_ms = world_latest_ms();
+    region->latest_ms = region_latest_ms(region);
     region->skew_ms = skew_ms;
 }
 

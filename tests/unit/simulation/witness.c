@@ -132,6 +132,20 @@ static bool has_unknown_rival(const struct region *region, const struct key *key
     return false;
 }
 
+/* One region's fast clock must not remove an item from the others. */
+static void check_expired_everywhere(const struct region *region, const struct key *key, int write)
+{
+    uint64_t agreed_ms = region_latest_ms(region);
+    REGION_EACH (other) {
+        if (!other->is_removed && view_has_peer(documents_view(region->documents), other->index)) {
+            agreed_ms = min_u64(agreed_ms, region_latest_ms(other));
+        }
+    }
+    require(model_may_have_expired(key, write, max_u64(agreed_ms, key->container->defined_ms)),
+            "r%u collects write %d of c%zu/%s, which has not expired everywhere", region->index,
+            write, key->container->index, key->id);
+}
+
 static void note_collection(const struct region *region, struct key *key, write_set gone,
                             bool is_whole)
 {
@@ -141,6 +155,13 @@ static void note_collection(const struct region *region, struct key *key, write_
     /* A copy may bring the effect of a collected deletion, which is then lost with its sender. */
     WRITE_SET_EACH (collected, is_whole ? 0 : key->collected) {
         key->pardoned |= gone & key->writes[collected].knew;
+    }
+    write_set undisputed = gone & ~key->collected & ~model_past(key, only(key->write_count - 1));
+    WRITE_SET_EACH (i, region->documents ? undisputed : 0) {
+        if (!key->writes[i].deletes && !model_has_concurrent(key, i) &&
+            !model_may_lose_unique_key(key, i)) {
+            check_expired_everywhere(region, key, i);
+        }
     }
     key->collected |= gone;
 }

@@ -50,6 +50,7 @@ struct region {
     bool was_restored;
     bool is_removed; /* By some other region. It may not have heard. */
     int64_t skew_ms;
+    uint64_t latest_ms; /* That its clock had shown when it was last set. */
 
     struct disk *disk;
     struct knowledge has; /* All that the disk holds or has held. */
@@ -78,9 +79,8 @@ extern struct world {
     bool is_healed;
     struct region *interrupted_sender; /* Of a copy that has just been cut short, or NULL. */
 
-    uint64_t leaps_ms;  /* What all clocks have skipped. */
-    uint64_t latest_ms; /* As of the last time that a clock was set. */
-    uint64_t busy_ms;   /* When a link last carried more than a probe. */
+    uint64_t leaps_ms; /* What all clocks have skipped. */
+    uint64_t busy_ms;  /* When a link last carried more than a probe. */
     int last_serial;
 } world;
 
@@ -111,7 +111,8 @@ bool region_is_hub(const struct region *region);
 /* NULL if there is none. */
 struct region *any_region(bool (*suits)(const struct region *region));
 
-/* As far as any clock has ever got. */
+/* As far as its clock, or any clock, has ever got. */
+uint64_t region_latest_ms(const struct region *region);
 uint64_t world_latest_ms(void);
 
 /* The writes that some member's disk has had. */
