@@ -38,7 +38,7 @@ struct feeder;
 
 /* These borrow the documents and the outlet. */
 struct feeder *feeder_new(struct documents *documents, struct link_outlet *outlet);
-enum rc feeder_take(struct feeder *feeder, struct slice frame, struct err *err);
+enum rc feeder_take(struct feeder *feeder, struct slice bytes, struct err *err);
 
 /* Call after frames, tasks and changes of the catalog, and when the time in *due_ms has come. */
 enum rc feeder_work(struct feeder *feeder, uint64_t now_ms, uint64_t *due_ms, struct err *err);
@@ -53,7 +53,7 @@ struct follower;
  * the documents. */
 struct follower *follower_new(struct documents *documents, uint32_t member,
                               struct link_state *state, struct link_outlet *outlet);
-enum rc follower_take(struct follower *follower, struct slice frame, struct err *err);
+enum rc follower_take(struct follower *follower, struct slice bytes, struct err *err);
 enum rc follower_work(struct follower *follower, uint64_t now_ms, uint64_t *due_ms,
                       struct err *err);
 bool follower_end(struct follower *follower);

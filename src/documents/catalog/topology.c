@@ -63,7 +63,7 @@ struct region_view topology_view(const struct topology *topology)
         .is_failed = topology->drill.is_failed,
         .injects_faults = topology->drill.fault != FAULT_NONE,
     };
-    for (uint8_t number = 0; number < MAX_REGIONS; number++) {
+    for (uint32_t number = 0; number < MAX_REGIONS; number++) {
         if (topology->members[number].state != MEMBER_UNUSED) {
             view.member_span = (uint8_t)(number + 1);
         }
