@@ -9,7 +9,8 @@ static const uint64_t NUMBERS_PER_MS = 128;
 
 enum {
     FLAG_FORGETS = 1,
-    FLAG_IS_KEPT = 2
+    FLAG_IS_KEPT = 2,
+    FLAG_LINGERS = 4
 };
 
 uint32_t incarnation_draw(void)
@@ -54,8 +55,9 @@ void version_put(struct buffer *out, const struct version *version)
     put_varint(out, version->written_ms);
     put_varint(out, version->shown_ms - version->written_ms);
     put_varint(out, (uint32_t)version->ttl);
-    put_varint(out,
-               (version->forgets ? FLAG_FORGETS : 0U) | (version->is_kept ? FLAG_IS_KEPT : 0U));
+    put_varint(out, (version->forgets ? FLAG_FORGETS : 0U) |
+                        (version->is_kept ? FLAG_IS_KEPT : 0U) |
+                        (version->lingers ? FLAG_LINGERS : 0U));
     put_sized(out, version->seen);
     put_sized(out, version->body);
 }
@@ -71,6 +73,7 @@ struct version version_take(struct reader *reader)
     version.ttl = (int32_t)take_varint(reader);
     uint64_t flags = take_varint(reader);
     version.forgets = (flags & FLAG_FORGETS) != 0;
+    version.lingers = (flags & FLAG_LINGERS) != 0;
     version.is_kept = (flags & FLAG_IS_KEPT) != 0;
     version.seen = take_sized(reader);
     version.body = take_sized(reader);

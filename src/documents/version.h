@@ -24,7 +24,7 @@ struct version_name {
     uint64_t number;
 };
 
-uint32_t incarnation_draw(void);
+uint32_t incarnation_draw(void); /* It is odd. */
 
 static inline uint32_t origin_of(uint32_t member, uint32_t incarnation)
 {
@@ -53,6 +53,9 @@ struct version {
     int32_t ttl;
     /* It only takes away the versions in `seen`, and leaves not even a tombstone. */
     bool forgets;
+    /* It forgets versions that its region had only from an unfinished copy, or never. Those may
+     * reach a region after it, so it stays among the siblings until it is collected. */
+    bool lingers;
     /* A vector of the versions that it replaces. Unless it forgets, its own origin's go unsaid. */
     struct slice seen;
     /* A JSON object without system properties. Empty for a deletion. */

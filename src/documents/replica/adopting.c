@@ -35,7 +35,7 @@ static enum rc adopt(struct workspace *space, struct item_address address, struc
             orphans[count++] = held.versions[i];
         }
     }
-    if (count > 0 && is_orphan(address.range, held.versions)) {
+    if (count > 0 && is_orphan(address.range, held.versions) && !held.versions->forgets) {
         TRY(holding_repeat_winner(space, &held, err));
     } else if (count > 0) {
         TRY(holding_forget(space, &held, orphans, count, err));

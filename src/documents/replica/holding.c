@@ -104,7 +104,7 @@ static bool has_seen(const struct version *version, struct version_name name)
 
 void holding_merge(struct workspace *space, struct holding *held, const struct version *version)
 {
-    bool is_news = !version->forgets && !holding_has(held, version->name);
+    bool is_news = (!version->forgets || version->lingers) && !holding_has(held, version->name);
     for (size_t i = held->count; i-- > 0;) {
         is_news = is_news && !has_seen(&held->versions[i], version->name);
         if (has_seen(version, held->versions[i].name)) {
@@ -123,9 +123,14 @@ static struct slice vector_of_seen(struct range *range, const struct version *ne
                                    const struct version *seen, size_t count, struct arena *arena)
 {
     struct region_view view = documents_view(range->home->documents);
+    const struct replica *replica = &range->state.replica;
     struct buffer vector = {0};
     for (size_t i = 0; i < count; i++) {
-        if (view.peers != 0) {
+        /* Whoever has a version has dropped what it replaced, so collecting it need not say that.
+         */
+        bool is_collected =
+            next->forgets && progress_is_everywhere(&replica->progress, view, seen[i].name);
+        if (view.peers != 0 && !is_collected) {
             vector_join(&vector, seen[i].seen);
         }
         if (next->forgets || seen[i].name.origin != next->name.origin) {
@@ -133,7 +138,6 @@ static struct slice vector_of_seen(struct range *range, const struct version *ne
         }
     }
     if (view.peers != 0 && !next->forgets) {
-        const struct replica *replica = &range->state.replica;
         /* A copy may have taken a tombstone away, and the log does not say so until it has ended.
          */
         if (replica->ceiling.len > 0) {
@@ -173,6 +177,11 @@ struct version holding_next_version(struct workspace *space, struct range *range
         next.written_ms = max_u64(next.written_ms, seen[i].written_ms);
     }
     next.seen = vector_of_seen(range, &next, seen, count, &space->turn->arena);
+    next.lingers = forgets && !vector_includes(buffer_slice(&replica->progress.held), next.seen);
+    if (next.lingers) {
+        /* Under an origin of its own, or to forget it would be to forget an earlier write too. */
+        next.name.origin = origin_of(member, range->home->incarnation - 1);
+    }
     return next;
 }
 

@@ -47,6 +47,9 @@ static enum rc custom_rank(struct workspace *space, const struct holding *held,
 
 static bool outranks(const struct version *a, double a_rank, const struct version *b, double b_rank)
 {
+    if (a->forgets != b->forgets) {
+        return b->forgets;
+    }
     if ((a->body.len == 0) != (b->body.len == 0)) {
         return a->body.len == 0;
     }

@@ -59,7 +59,7 @@ static write_set writes_in(struct key *key, struct reader versions)
     while (versions.rest.len > 0 && !versions.failed) {
         struct version version = version_take(&versions);
         int write = model_find(key, version.name);
-        found |= only(write == ABSENT ? note_adoption(key, &version) : write);
+        found |= only(write == ABSENT && !version.forgets ? note_adoption(key, &version) : write);
     }
     return found;
 }
