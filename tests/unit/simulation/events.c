@@ -147,10 +147,11 @@ static void step_clock(struct region *region)
     region_set_skew(region, (int64_t)any_below(2 * span_ms) - (int64_t)span_ms);
 }
 
-/* A region that was alone then would number its containers as if it still were. */
-static bool has_peers(const struct region *region)
+/* Restored to when it was alone, a region would number containers as if it still were. And restored
+ * to when it was joining, it might find no active region to catch up with. */
+static bool is_worth_backing_up(const struct region *region)
 {
-    return is_up(region) && documents_view(region->documents).peers != 0;
+    return region_serves(region) && documents_view(region->documents).peers != 0;
 }
 
 static void back_up_or_restore(struct region *region)
@@ -257,7 +258,7 @@ static const struct event {
     {fail_reads, is_up, 2},
     {reload_often, region_serves, 1},
     {step_clock, exists, 8},
-    {back_up_or_restore, has_peers, 8},
+    {back_up_or_restore, is_worth_backing_up, 8},
     {join, exists, 2},
     {remove_region, exists, 2},
     {stay_away, exists, 2},

@@ -98,8 +98,10 @@ static void test_regions_keep_their_promises(void **state UNUSED)
     for (size_t i = 0; i < TALLIES; i++) {
         print_message("%10" PRIu64 " %s\n", tallies[i], TALLY_NAMES[i]);
     }
-    for (size_t i = 0; i < TALLIES && count >= HISTORIES; i++) {
-        if (tallies[i] == 0) {
+    for (size_t i = 0; i < TALLIES; i++) {
+        /* Adoptions are too rare to be sure of in a short run. */
+        uint64_t enough = i == TALLY_ADOPTIONS ? 2500 : 300;
+        if (count >= enough && tallies[i] == 0) {
             fail_msg("no history had any %s", TALLY_NAMES[i]);
         }
     }
