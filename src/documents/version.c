@@ -8,6 +8,10 @@ static const uint64_t NUMBERS_BEGIN_MS = 1704067200000;
 static const uint64_t NUMBERS_PER_MS = 128;
 
 enum {
+    LOWEST_INCARNATION = 3
+};
+
+enum {
     FLAG_FORGETS = 1,
     FLAG_IS_KEPT = 2,
     FLAG_LINGERS = 4
@@ -17,7 +21,7 @@ uint32_t incarnation_draw(void)
 {
     uint32_t bits = 0;
     random_fill(&bits, sizeof bits);
-    return bits >> MEMBER_BITS | 1;
+    return bits >> MEMBER_BITS | LOWEST_INCARNATION;
 }
 
 uint64_t version_number_at(uint64_t wall_ms)

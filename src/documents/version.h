@@ -24,7 +24,7 @@ struct version_name {
     uint64_t number;
 };
 
-uint32_t incarnation_draw(void); /* It is odd. */
+uint32_t incarnation_draw(void); /* The number below it is never drawn, and is not 0. */
 
 static inline uint32_t origin_of(uint32_t member, uint32_t incarnation)
 {
