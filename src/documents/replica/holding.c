@@ -126,8 +126,7 @@ static struct slice vector_of_seen(struct range *range, const struct version *ne
     const struct replica *replica = &range->state.replica;
     struct buffer vector = {0};
     for (size_t i = 0; i < count; i++) {
-        /* Whoever has a version has dropped what it replaced, so collecting it need not say that.
-         */
+        /* Whoever has a version has already dropped what that replaced. */
         bool is_collected =
             next->forgets && progress_is_everywhere(&replica->progress, view, seen[i].name);
         if (view.peers != 0 && !is_collected) {
@@ -138,8 +137,7 @@ static struct slice vector_of_seen(struct range *range, const struct version *ne
         }
     }
     if (view.peers != 0 && !next->forgets) {
-        /* A copy may have taken a tombstone away, and the log does not say so until it has ended.
-         */
+        /* A copy may have taken a tombstone away, which the log says only once it has ended. */
         if (replica->ceiling.len > 0) {
             vector_join(&vector, buffer_slice(&replica->progress.held));
         }

@@ -145,8 +145,8 @@ static void check_indexed_query(const struct region *region, const struct contai
         bool agrees = query->counts ? slice_to_u64(slice_after(buffer_slice(&rows), 1), &counted) &&
                                           counted == count
                                     : memcmp(&found, &expected, sizeof found) == 0;
-        require(agrees, "r%u: '%s' on c%zu differs from a scan", region->index, query->sql,
-                container->index);
+        require(agrees, "r%u: '%s' on c%zu differs from a scan: %.*s", region->index, query->sql,
+                container->index, SLICE_ARG(buffer_slice(&rows)));
         tallies[TALLY_QUERIES]++;
     }
     buffer_free(&rows);

@@ -34,23 +34,25 @@ static int note_adoption(struct key *key, const struct version *version)
 {
     const struct region *region = &world.regions[origin_member(version->name.origin)];
     write_set knew = region->has.of[key->index];
-    WRITE_SET_EACH (orphan, knew & key->waived) {
-        if (says_the_same(&key->writes[orphan], version) && key->write_count < MAX_WRITES_PER_KEY) {
-            int index = key->write_count++;
-            trace("r%u adopts write %d of c%zu/%s as %d", region->index, orphan,
-                  key->container->index, key->id, index);
-            tallies[TALLY_ADOPTIONS]++;
-            struct write *write = &key->writes[index];
-            *write = key->writes[orphan];
-            write->name = version->name;
-            write->region = region->index;
-            write->knew = knew;
-            write->replaced = orphan;
-            key_note_write(key, index);
-            return index;
-        }
+    int orphan = ABSENT;
+    WRITE_SET_EACH (i, knew & key->waived) {
+        orphan = says_the_same(&key->writes[i], version) ? i : orphan; /* The last of a batch. */
     }
-    violation("c%zu/%s has a version that nobody wrote", key->container->index, key->id);
+    require(orphan != ABSENT, "c%zu/%s has a version that nobody wrote", key->container->index,
+            key->id);
+    require(key->write_count < MAX_WRITES_PER_KEY, "the model has no room for more writes");
+    int index = key->write_count++;
+    trace("r%u adopts write %d of c%zu/%s as %d", region->index, orphan, key->container->index,
+          key->id, index);
+    tallies[TALLY_ADOPTIONS]++;
+    struct write *write = &key->writes[index];
+    *write = key->writes[orphan];
+    write->name = version->name;
+    write->region = region->index;
+    write->knew = knew;
+    write->replaced = orphan;
+    key_note_write(key, index);
+    return index;
 }
 
 static write_set writes_in(struct key *key, struct reader versions)
