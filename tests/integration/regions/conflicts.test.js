@@ -1,6 +1,7 @@
 // Writes that regions make without having seen each other's.
 import assert from "node:assert/strict";
 import { it } from "node:test";
+import { isDeepStrictEqual } from "node:util";
 import { holdfastOnTerminal, itemsIn, nameOf, plainItems } from "../support/commands.js";
 import {
   creation,
@@ -137,8 +138,12 @@ describeWithAccount("conflicts", MIXED_REGIONS, (account) => {
       await assert.rejects(container.items.create({ ...second, id: "c" }), { code: 409 });
     }
 
+    // The loser comes back unless it has been collected by now, and either way in every region.
     await copies.north.item(first.id, "p").delete();
-    await untilAllHold(copies, []);
+    await eventually("every region to hold the same", async () => {
+      const held = await Promise.all(Object.values(copies).map(itemsIn));
+      return [[], [second]].some((end) => held.every((items) => isDeepStrictEqual(items, end)));
+    });
   });
 
   it("a winner that expires takes the item with it everywhere", async () => {
