@@ -3,6 +3,7 @@
 #pragma once
 
 #include "documents/session.h"
+#include "documents/write.h"
 #include "simulation/world.h"
 
 /* sessions.c */
@@ -36,6 +37,7 @@ int identify_version(const struct key *key, const struct version *version);
 /* operations.c. These are answered later. */
 
 void client_write(struct region *region, struct key *key);
+void client_do(struct region *region, struct key *key, enum item_action action);
 void client_write_batch(struct region *region, struct container *container);
 void client_write_pair(struct container *container);
 void client_read(struct region *region, struct key *key);

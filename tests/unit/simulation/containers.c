@@ -164,6 +164,12 @@ struct container *any_container(void)
     return container->may_be_deleted && !one_in(4) ? any_container() : container;
 }
 
+struct key *any_shared_key(void)
+{
+    struct container *container = any_container();
+    return &container->keys[any_below(SHARED_KEYS)];
+}
+
 /* Any region that takes itself for the hub and has the container; NULL if none does. */
 static const struct region *hub_for(const struct container *container)
 {

@@ -3,8 +3,6 @@
 
 enum {
     EVENTS_PER_HISTORY = 200,
-    MIN_MEMBERS = 2,
-    MAX_MEMBERS = 5,
     /* More than a vector keeps apart for one member. */
     RELOADS_TO_FOLD = 14
 };
@@ -22,12 +20,6 @@ static bool is_up(const struct region *region)
 static bool is_down(const struct region *region)
 {
     return !is_up(region);
-}
-
-static struct key *any_shared_key(void)
-{
-    struct container *container = any_container();
-    return &container->keys[any_below(SHARED_KEYS)];
 }
 
 static uint64_t any_while_ms(void)
@@ -186,47 +178,6 @@ static void remove_region(struct region *region)
     }
 }
 
-/* A log is trimmed by the first write a day after one of its segments has ended. */
-static void stay_away(struct region *region)
-{
-    trace("r%u goes away for days", region->index);
-    network_isolate(region, HOUR_MS);
-    for (size_t day = 0; day < 3; day++) {
-        for (size_t writes = 0; writes < 5; writes++) {
-            struct region *writer = any_region(region_serves);
-            if (writer) {
-                write_item(writer);
-            }
-            runtime_run_for(any_below(50));
-        }
-        world.leaps_ms += day < 2 ? 25 * HOUR_MS : 0;
-    }
-    network_heal();
-}
-
-/* A newcomer can reach only a region that has large items which no other has. */
-static void copy_from_the_only_holder(struct region *holder)
-{
-    size_t newcomer = world.region_count;
-    if (!world.has_large_items || membership_count() >= MAX_MEMBERS) {
-        return;
-    }
-    membership_join();
-    if (world.region_count == newcomer) {
-        return;
-    }
-    network_isolate(holder, SECOND_MS);
-    network_isolate(&world.regions[newcomer], SECOND_MS);
-    world.pads_every_write = true;
-    for (size_t i = 0; i < SHARED_KEYS; i++) {
-        client_write(holder, &world.containers[0].keys[i]);
-    }
-    world.pads_every_write = false;
-    runtime_run_for(10);
-    network_open(&world.regions[newcomer], holder);
-    runtime_run_for(SECOND_MS * 3 / 4);
-}
-
 /* Longer than conflicts are kept. */
 static void let_a_month_pass(struct region *region)
 {
@@ -261,8 +212,9 @@ static const struct event {
     {back_up_or_restore, is_worth_backing_up, 8},
     {join, exists, 2},
     {remove_region, exists, 2},
-    {stay_away, exists, 2},
-    {copy_from_the_only_holder, region_serves, 8, true},
+    {plot_absence, exists, 2},
+    {plot_copy_from_only_holder, region_serves, 8, true},
+    {plot_late_rival, region_serves, 1},
     {let_a_month_pass, exists, 1},
 };
 
@@ -275,17 +227,6 @@ static void let_time_pass(uint64_t pace_ms)
         }
     } else {
         runtime_run_for(1 + any_below(one_in(40) ? 40 * pace_ms : pace_ms));
-    }
-}
-
-/* The worst moment to lose a region is while another has a part of what only it had. */
-static void maybe_lose_sender(void)
-{
-    struct region *sender = world.interrupted_sender;
-    world.interrupted_sender = NULL;
-    if (sender && !one_in(4) && membership_count() > MIN_MEMBERS) {
-        membership_remove(sender);
-        region_stop(sender);
     }
 }
 
@@ -312,6 +253,6 @@ void events_run(void)
             EVENTS[kind].happen(region);
         }
         let_time_pass(pace_ms);
-        maybe_lose_sender();
+        plot_loss_of_sender();
     }
 }

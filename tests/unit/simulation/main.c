@@ -5,7 +5,6 @@
  *     HOLDFAST_TEST_REPLAY=N      runs the one that a failure named, and prints what happens in it
  */
 #include "simulation/history.h"
-#include "simulation/world.h"
 #include "support/check.h"
 #include "support/dice.h"
 

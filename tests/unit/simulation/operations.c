@@ -1,5 +1,4 @@
 #include "documents/read.h"
-#include "documents/write.h"
 #include "documents/writer.h"
 #include "simulation/clients.h"
 #include "simulation/witness.h"
@@ -267,14 +266,19 @@ static enum item_action any_action(void)
     static const enum item_action actions[] = {ITEM_CREATE, ITEM_UPSERT, ITEM_UPSERT,
                                                ITEM_UPSERT, ITEM_UPSERT, ITEM_REPLACE,
                                                ITEM_PATCH,  ITEM_DELETE, ITEM_DELETE};
-    return world.pads_every_write ? ITEM_UPSERT : ANY_OF(actions);
+    return ANY_OF(actions);
 }
 
 void client_write(struct region *region, struct key *key)
 {
+    client_do(region, key, any_action());
+}
+
+void client_do(struct region *region, struct key *key, enum item_action action)
+{
     struct request *request = has_room(key) ? request_new(region, key->container) : NULL;
     if (request) {
-        add_step(request, key, any_action());
+        add_step(request, key, action);
         submit(request);
     }
 }

@@ -10,6 +10,8 @@
 
 enum {
     MAX_SITES = 7, /* Regions in one history, those that were removed included. */
+    MIN_MEMBERS = 2,
+    MAX_MEMBERS = 5,
     MAX_SKEW_MS = 20000
 };
 
@@ -167,6 +169,7 @@ struct resource *container_in(const struct region *region, const struct containe
 
 /* One that has not been deleted, as a rule. */
 struct container *any_container(void);
+struct key *any_shared_key(void);
 
 struct partition key_partition(const struct key *key, const struct resource *container);
 struct item_address key_address(const struct key *key, const struct resource *container,
