@@ -135,7 +135,7 @@ static void watch_copies(const struct end *end, struct slice frame)
               end->other->region->index);
     }
     tallies[TALLY_COPIES] += ends_copy;
-    if (kinds == 1U << PIECE_COPY && !world.is_healed && one_in(2)) {
+    if (kinds == 1U << PIECE_COPY && !world.is_healed && (world.dooms_copy || one_in(2))) {
         tallies[TALLY_BROKEN_COPIES]++;
         end->link->breaks_at_ms = runtime_now_ms() + 1 + any_below(10);
     }

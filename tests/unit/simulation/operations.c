@@ -71,7 +71,7 @@ static void put_item(struct buffer *out, const struct key *key, int serial)
         buffer_printf(out, ",\"ttl\":%d", is_of_pair(key) ? TTL_NEVER : ANY_OF(ttls));
     }
     bool is_early = key->container->index == 0 && key->write_count < 2;
-    if (world.pads_every_write || (world.has_large_items && is_early)) {
+    if (world.dooms_copy || (world.has_large_items && is_early)) {
         buffer_text(out, ",\"padding\":\"");
         memset(buffer_reserve(out, PADDING_SIZE), 'x', PADDING_SIZE);
         out->len += PADDING_SIZE;

@@ -32,14 +32,16 @@ void plot_copy_from_only_holder(struct region *holder)
     }
     network_isolate(holder, SECOND_MS);
     network_isolate(&world.regions[newcomer], SECOND_MS);
-    world.pads_every_write = true;
+    world.dooms_copy = true;
     for (size_t i = 0; i < SHARED_KEYS; i++) {
         client_do(holder, &world.containers[0].keys[i], ITEM_UPSERT);
     }
-    world.pads_every_write = false;
     runtime_run_for(10);
     network_open(&world.regions[newcomer], holder);
-    runtime_run_for(SECOND_MS * 3 / 4);
+    for (size_t waits = 0; waits < 40 && !world.interrupted_sender; waits++) {
+        runtime_run_for(20);
+    }
+    world.dooms_copy = false;
 }
 
 /* The worst moment to lose a region is while another has a part of what only it had. */

@@ -77,7 +77,7 @@ extern struct world {
     uint32_t database;
     size_t ranges_per_container;
     bool has_large_items; /* So that a copy takes several parts. */
-    bool pads_every_write;
+    bool dooms_copy;      /* Every write is large, and the next copy is cut short. */
     bool is_healed;
     struct region *interrupted_sender; /* Of a copy that has just been cut short, or NULL. */
 
