@@ -250,10 +250,14 @@ static enum rc run_errand(struct workspace *space, const struct errand *errand, 
         return holding_settle(space, &held, (struct arrival){.shows_again = errand->shows_again},
                               err);
     }
-    if (held.count > 0) {
-        return RC_OK; /* Another region has found the same conflict. */
+    /* Another region may have found the same conflict. But a record from an unfinished copy is in
+     * no log here, and must not reach others later than a write that replaces the loser. */
+    struct range *range = errand->address.range;
+    struct slice logged = buffer_slice(&range->state.replica.progress.held);
+    if (held.count > 0 && (!held.record.ptr || vector_covers(logged, held.shown.name))) {
+        return RC_OK;
     }
-    struct version kept = holding_next_version(space, errand->address.range, NULL, 0, false);
+    struct version kept = holding_next_version(space, range, held.versions, held.count, false);
     kept.body = errand->conflict;
     return write_here(space, &held, &kept, err);
 }
