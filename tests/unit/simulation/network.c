@@ -98,7 +98,7 @@ static void send_frame(struct link_outlet *outlet, struct slice bytes)
         return;
     }
     if (bytes.ptr[0] != LINK_PROBE && bytes.ptr[0] != LINK_ECHO) {
-        world.busy_ms = runtime_now_ms();
+        world.busy_ms = max_u64(world.busy_ms, runtime_now_ms());
     }
     struct frame *frame = mem_alloc(sizeof *frame + bytes.len);
     frame->len = bytes.len;
@@ -301,6 +301,7 @@ void network_stall(const struct region *from, const struct region *to, uint64_t 
     trace("frames from r%u to r%u stall for %llu ms", from->index, to->index,
           (unsigned long long)ms);
     network.stalled_until_ms[from->index][to->index] = runtime_now_ms() + ms;
+    world.busy_ms = max_u64(world.busy_ms, runtime_now_ms() + ms);
 }
 
 void network_heal(void)

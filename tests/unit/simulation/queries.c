@@ -109,10 +109,13 @@ static void check_pair(const struct region *region, const struct container *cont
 {
     const struct write *a = write_shown(container, contents, SHARED_KEYS);
     const struct write *b = write_shown(container, contents, SHARED_KEYS + 1);
-    /* The rest of it may have died with the sender of a copy. */
-    bool is_orphaned =
-        (container->keys[SHARED_KEYS].orphaned | container->keys[SHARED_KEYS + 1].orphaned) != 0;
-    require(is_orphaned || (a && b ? a->serial == b->serial : a == b),
+    /* The rest of it may have died with the sender of a copy. And a writer that was restored may
+     * conflict with its own lost batch, which is then collected item by item. */
+    const struct key *pair = &container->keys[SHARED_KEYS];
+    bool is_excused =
+        (pair[0].orphaned | pair[1].orphaned) != 0 ||
+        ((pair[0].pardoned & pair[0].collected) | (pair[1].pardoned & pair[1].collected)) != 0;
+    require(is_excused || (a && b ? a->serial == b->serial : a == b),
             "r%u shows part of a batch in c%zu", region->index, container->index);
 }
 

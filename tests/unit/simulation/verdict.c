@@ -68,7 +68,7 @@ static const char *find_unrest(void)
     if (!membership_is_settled()) {
         return "the regions do not agree on who is a member";
     }
-    if (runtime_now_ms() - world.busy_ms < SILENCE_MS) {
+    if (runtime_now_ms() < world.busy_ms + SILENCE_MS) {
         return "replication does not fall silent";
     }
     REGION_EACH (region) {
@@ -92,7 +92,7 @@ static const char *find_unrest(void)
 static void await_quiet(void)
 {
     uint64_t deadline_ms = runtime_now_ms() + PATIENCE_MS;
-    world.busy_ms = runtime_now_ms();
+    world.busy_ms = max_u64(world.busy_ms, runtime_now_ms());
     for (const char *unrest; (unrest = find_unrest());) {
         require(runtime_now_ms() < deadline_ms, "%s", unrest);
         runtime_run_for(200);

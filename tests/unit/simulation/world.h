@@ -82,7 +82,7 @@ extern struct world {
     struct region *interrupted_sender; /* Of a copy that has just been cut short, or NULL. */
 
     uint64_t leaps_ms; /* What all clocks have skipped. */
-    uint64_t busy_ms;  /* When a link last carried more than a probe. */
+    uint64_t busy_ms;  /* Until when a link was stalled, or carried more than probes. */
     int last_serial;
 } world;
 
