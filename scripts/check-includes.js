@@ -8,7 +8,7 @@ const LAYERS_LOWEST_FIRST = [
   ["shard", "query", "filter", "net", "amqp"],
   ["http", "documents", "streams"],
   ["broker", "replication"],
-  ["checkpoints"],
+  ["checkpoints", "outbox"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
   ["trunk"],
   ["cluster", "regions"],
@@ -26,6 +26,7 @@ const DOMAIN = [
   "streams",
   "broker",
   "checkpoints",
+  "outbox",
   "settings",
 ];
 const TRANSPORT = ["net", "http", "amqp"];

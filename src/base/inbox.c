@@ -1,5 +1,7 @@
 #include "base/inbox.h"
 
+#include "base/thread.h"
+
 static void post(struct executor *executor, struct list *tasks)
 {
     struct inbox *inbox = CONTAINER_OF(executor, struct inbox, executor);
@@ -23,6 +25,18 @@ void inbox_run(struct inbox *inbox)
     pthread_mutex_lock(&inbox->mutex);
     while (inbox->tasks.count == 0) {
         pthread_cond_wait(&inbox->filled, &inbox->mutex);
+    }
+    list_splice(&tasks, &inbox->tasks);
+    pthread_mutex_unlock(&inbox->mutex);
+    tasks_run(&tasks);
+}
+
+void inbox_run_until(struct inbox *inbox, uint64_t until_ms)
+{
+    struct list tasks = {0};
+    pthread_mutex_lock(&inbox->mutex);
+    if (inbox->tasks.count == 0) {
+        condition_wait(&inbox->filled, &inbox->mutex, until_ms);
     }
     list_splice(&tasks, &inbox->tasks);
     pthread_mutex_unlock(&inbox->mutex);

@@ -17,4 +17,7 @@ void inbox_init(struct inbox *inbox);
 /* Waits until there are tasks, and runs them on the calling thread. */
 void inbox_run(struct inbox *inbox);
 
+/* The same, but it waits no longer than until that steady time. */
+void inbox_run_until(struct inbox *inbox, uint64_t until_ms);
+
 void inbox_destroy(struct inbox *inbox);

@@ -13,6 +13,7 @@ static void carry_send(struct courier *courier, void *op)
     CARRY(courier, send->entity);
     CARRY(courier, send->via);
     send->messages = carry_slices(courier, send->messages, &send->count);
+    carry_consignment(courier, &send->consignment, send->count);
     CARRY(courier, has_sequences);
     if (has_sequences) {
         send->sequences = carry_numbers(courier, send->sequences, &send->count);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "shard/receipts.h"
 
 enum {
     LOCK_TOKEN_SIZE = 16,
@@ -131,6 +132,7 @@ struct send_op {
     /* If not NULL, zeroed room for the numbers by which the messages can be cancelled. All are then
      * scheduled, even those that are due. A trial gives the numbers that will hold. */
     uint64_t *sequences;
+    struct consignment consignment; /* If they are an outbox's records. */
 };
 
 void broker_send(struct broker *broker, struct send_op *send);

@@ -106,6 +106,21 @@ static void send_one(struct send_op *send, struct turn *turn, struct entity *ent
     }
 }
 
+/* Returns how many of the first messages the entity has had already. */
+static size_t check_in(const struct send_op *send, struct turn *turn)
+{
+    struct broker *broker = turn->tenant;
+    if (send->consignment.source == 0) {
+        return 0;
+    }
+    struct slice key = numbered_key(turn, part_prefix(broker, send->entity, PART_RECEIPTS),
+                                    send->consignment.source);
+    size_t repeats =
+        receipts_check_in(record_get(turn, key), send->consignment, send->count, &broker->record);
+    record_store(turn, key);
+    return repeats;
+}
+
 static void make_send(struct change *change, struct turn *turn)
 {
     struct send_op *send = send_op_of(change);
@@ -119,7 +134,7 @@ static void make_send(struct change *change, struct turn *turn)
             arrival_keep_undelivered(&arrival, turn, via->next_sequence++, &cause);
         }
     } else if (entity_numbered(turn->tenant, send->entity, &entity, &cause) == RC_OK) {
-        for (size_t i = 0; i < send->count; i++) {
+        for (size_t i = check_in(send, turn); i < send->count; i++) {
             send_one(send, turn, entity, i);
         }
     }

@@ -56,6 +56,7 @@ extern const struct command hub_command;
 extern const struct command lag_command;
 extern const struct command shard_command;
 extern const struct command rebalance_command;
+extern const struct command outbox_command;
 extern const struct command bench_command;
 
 /* argv[0] is the command's name. */

@@ -1,7 +1,7 @@
 /* conflicts.c: `holdfast conflicts`. */
-#include "cli/remote.h"
-#include "cli/rows.h"
-#include "cli/table.h"
+#include "cli/pages.h"
+
+#include <stdio.h>
 
 static const struct command_option options[] = {
     DATA_OPTION,
@@ -36,49 +36,11 @@ static void print_more_help(void)
          "delete, or another item's unique key. `region` is where it was written.");
 }
 
-static enum rc take_pages(const struct remote *remote, struct conflict_call call, page_taker take,
-                          void *context, struct err *err)
-{
-    struct buffer last = {0};
-    enum rc rc = RC_OK;
-    do {
-        struct arena arena = {0};
-        struct json page;
-        rc = operations_call_conflicts(&remote->operations, call, &arena, &page, err);
-        last.len = 0;
-        if (rc == RC_OK && page.count > 0) {
-            buffer_append(&last, json_get_string(&page.items[page.count - 1], "conflict"));
-            call.after = buffer_slice(&last);
-            rc = take(context, &page, err);
-        }
-        arena_free(&arena);
-    } while (rc == RC_OK && last.len > 0);
-    buffer_free(&last);
-    return rc;
-}
-
-static enum rc list(const struct remote *remote, struct conflict_call call, bool as_json,
-                    struct err *err)
-{
-    struct output output;
-    TRY(output_open(&output, "-", err));
-    enum rc rc = RC_OK;
-    if (as_json) {
-        struct row_writer writer = {.output = &output};
-        rc = rows_finish(&writer, take_pages(remote, call, rows_write, &writer, err), err);
-    } else {
-        struct table table = {.output = &output};
-        rc = take_pages(remote, call, table_write, &table, err);
-        table_free(&table);
-    }
-    return output_close(&output, rc, err);
-}
-
-static enum rc settle(struct remote *remote, struct conflict_call call, const char *outcome,
+static enum rc settle(struct remote *remote, struct container_call call, const char *outcome,
                       bool as_json, struct err *err)
 {
     struct json nothing;
-    TRY(operations_call_conflicts(&remote->operations, call, &remote->arena, &nothing, err));
+    TRY(operations_call_container(&remote->operations, call, &remote->arena, &nothing, err));
     if (as_json) {
         printf("{\"%s\":true}\n", outcome);
     } else {
@@ -111,7 +73,7 @@ static enum rc find_action(const struct arguments *arguments, const struct actio
 
 static enum rc run(const struct arguments *arguments, struct err *err)
 {
-    struct conflict_call call = {.item = slice_from(argument(arguments, "item"))};
+    struct container_call call = {"conflicts", .item = slice_from(argument(arguments, "item"))};
     const struct action *action = NULL;
     TRY(remote_split_container(arguments->operands[0], &call.database, &call.container, err));
     TRY(find_action(arguments, &action, err));
@@ -120,10 +82,12 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     enum rc rc = remote_find(arguments, &remote, err);
     if (rc == RC_OK && action) {
         call.action = action->name;
-        call.conflict = arguments->operands[CONFLICT_OPERAND];
+        call.changes = true;
+        call.id_name = "conflict";
+        call.id = slice_from(arguments->operands[CONFLICT_OPERAND]);
         rc = settle(&remote, call, action->outcome, as_json, err);
     } else if (rc == RC_OK) {
-        rc = list(&remote, call, as_json, err);
+        rc = pages_print(&remote, call, "conflict", as_json, err);
     }
     arena_free(&remote.arena);
     return rc;

@@ -132,21 +132,25 @@ enum rc operations_call_region(const struct operations_access *access, struct re
     return fetch_array(access, "POST", &path, arena, out, err);
 }
 
-enum rc operations_call_conflicts(const struct operations_access *access,
-                                  struct conflict_call conflicts, struct arena *arena,
-                                  struct json *out, struct err *err)
+enum rc operations_call_container(const struct operations_access *access,
+                                  struct container_call call, struct arena *arena, struct json *out,
+                                  struct err *err)
 {
     struct buffer path = {0};
-    buffer_text(&path, "/api/conflicts");
-    if (conflicts.action) {
-        buffer_printf(&path, "/%s", conflicts.action);
+    buffer_printf(&path, "/api/%s", call.resource);
+    if (call.action) {
+        buffer_printf(&path, "/%s", call.action);
     }
-    add_slice_parameter(&path, "database", conflicts.database);
-    add_slice_parameter(&path, "container", conflicts.container);
-    add_slice_parameter(&path, "item", conflicts.item);
-    add_slice_parameter(&path, "after", conflicts.after);
-    add_parameter(&path, "conflict", conflicts.conflict);
-    return fetch_array(access, conflicts.action ? "POST" : "GET", &path, arena, out, err);
+    add_slice_parameter(&path, "database", call.database);
+    add_slice_parameter(&path, "container", call.container);
+    add_slice_parameter(&path, "item", call.item);
+    add_slice_parameter(&path, "after", call.after);
+    if (call.id_name) {
+        add_slice_parameter(&path, call.id_name, call.id);
+    }
+    add_parameter(&path, "to", call.targets);
+    add_parameter(&path, "namespace", call.space);
+    return fetch_array(access, call.changes ? "POST" : "GET", &path, arena, out, err);
 }
 
 enum rc operations_fetch_environment(const struct operations_access *access,

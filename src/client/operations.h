@@ -54,21 +54,26 @@ struct region_call {
 enum rc operations_call_region(const struct operations_access *access, struct region_call region,
                                struct arena *arena, struct json *out, struct err *err);
 
-struct conflict_call {
+/* About a container's conflicts or its outbox. What is not needed is left zeroed. */
+struct container_call {
+    const char *resource; /* "conflicts" or "outbox". */
+    const char *action;
+    bool changes;
     struct slice database;
     struct slice container;
-    /* For a page of the list. Either may be absent. */
-    struct slice item;
+
+    struct slice item; /* These two for a page of a list. */
     struct slice after;
-    /* For settling one conflict: "restore" or "dismiss". NULL for the list. */
-    const char *action;
-    const char *conflict;
+    const char *id_name; /* These two for one conflict or record. */
+    struct slice id;
+    const char *targets; /* These two to enable an outbox. */
+    const char *space;
 };
 
-/* An array in the arena, which is empty at the end of the list. */
-enum rc operations_call_conflicts(const struct operations_access *access,
-                                  struct conflict_call conflicts, struct arena *arena,
-                                  struct json *out, struct err *err);
+/* An array in the arena, which is empty at the end of a list. */
+enum rc operations_call_container(const struct operations_access *access,
+                                  struct container_call call, struct arena *arena, struct json *out,
+                                  struct err *err);
 
 /* Each result below is an object of strings, in the arena. */
 

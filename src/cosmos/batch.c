@@ -202,6 +202,10 @@ static void write_json_result(struct buffer *out, const struct item_operation *o
     json_write_separator(out);
     buffer_text(out, "{\"statusCode\":");
     buffer_decimal(out, result->status);
+    if (result->substatus != 0) {
+        json_write_name(out, "subStatusCode");
+        buffer_decimal(out, result->substatus);
+    }
     json_write_name(out, "requestCharge");
     charge_write(out, operation->charge);
     if (result->etag.ptr) {
@@ -223,9 +227,10 @@ static void write_result(struct batch_call *batch, size_t place, struct buffer *
 {
     const struct item_operation *operation = &batch->operations[place];
     const struct range *range = operation->address.range;
-    struct batch_result_row result = {.status = operation_status(operation),
-                                      .request_charge =
-                                          (double)operation->charge / CHARGE_PER_UNIT};
+    struct batch_result_row result = {
+        .status = operation_status(operation),
+        .substatus = operation->is_repeat ? SUBSTATUS_REPEATED_INBOX : 0,
+        .request_charge = (double)operation->charge / CHARGE_PER_UNIT};
     scratch->len = 0;
     if (operation->state == OPERATION_DONE && operation->action != ITEM_DELETE) {
         buffer_byte(scratch, '"');

@@ -45,6 +45,7 @@ static enum rc reply_with_outcome(struct call *call)
         enum rc code = operation->err.code;
         bool tells_of_item = code == RC_NOT_FOUND || code == RC_EXISTS || code == RC_PRECONDITION;
         call->failed_range = tells_of_item ? range : NULL;
+        call->substatus = operation->is_repeat ? SUBSTATUS_REPEATED_INBOX : 0;
         call->err = operation->err;
         return code;
     }

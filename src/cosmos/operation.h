@@ -5,6 +5,11 @@
 #include "cosmos/call.h"
 #include "documents/write.h"
 
+/* With 409, for an $inbox that has been seen before. Azure has no such number. */
+enum {
+    SUBSTATUS_REPEATED_INBOX = 9001
+};
+
 unsigned operation_status(const struct item_operation *operation);
 
 /* Whether its answer carries the item. */

@@ -35,6 +35,7 @@ enum catalog_action {
     CATALOG_UPSERT, /* Becomes one of its neighbours when it is applied. */
     CATALOG_REPLACE,
     CATALOG_SET_THROUGHPUT,
+    CATALOG_SET_OUTBOX,
     CATALOG_DELETE
 };
 
@@ -43,7 +44,8 @@ struct catalog_op {
     enum catalog_action action;
     uint32_t number; /* Of the resource; or, to create or upsert, of its parent. */
     struct precondition precondition;
-    struct throughput throughput; /* To set, or to create with. */
+    struct throughput throughput;  /* To set, or to create with. */
+    struct outbox_settings outbox; /* To set. */
     /* Give it from resource_parse, to create or replace. On success it is the resource as it now
      * is. Whatever the outcome, the submitter releases it. */
     struct resource *definition;

@@ -1,6 +1,7 @@
 #include "documents/forms.h"
 
 #include "base/atomic.h"
+#include "documents/outbox/records.h"
 #include "documents/read.h"
 #include "documents/state.h"
 #include "documents/write.h"
@@ -24,6 +25,8 @@ static void carry_catalog_change(struct courier *courier, void *op)
     carry_precondition(courier, &change->precondition);
     CARRY(courier, change->throughput.units_per_second);
     CARRY(courier, change->throughput.autoscale);
+    carry_slice(courier, &change->outbox.space);
+    carry_slice(courier, &change->outbox.targets);
     CARRY(courier, kind);
     carry_slice(courier, &text);
     if (courier_takes(courier) && text.ptr) {
@@ -134,13 +137,13 @@ static void carry_session_numbers(struct courier *courier, struct range *range)
 
 static void put_operation(struct courier *courier, struct item_operation *operation)
 {
-    struct buffer patch = {0};
-    if (operation->action == ITEM_PATCH) {
-        json_write(&patch, operation->patch_source);
+    struct buffer source = {0};
+    if (operation->action == ITEM_PATCH || effects_count(&operation->draft.effects) > 0) {
+        json_write(&source, operation->source);
     }
     put_sized(courier->out, record_name(operation->address));
-    put_sized(courier->out, patch.len > 0 ? buffer_slice(&patch) : operation->draft.body);
-    buffer_free(&patch);
+    put_sized(courier->out, source.len > 0 ? buffer_slice(&source) : operation->draft.body);
+    buffer_free(&source);
 }
 
 static enum rc take_operation(struct courier *courier, const struct item_write *write,
@@ -198,6 +201,7 @@ static void carry_written(struct courier *courier, void *op)
         struct item_operation *operation = write->operations[i];
         CARRY(courier, operation->state);
         CARRY(courier, operation->created);
+        CARRY(courier, operation->is_repeat);
         CARRY(courier, operation->charge);
         carry_failure(courier, &operation->err);
         if (operation->state == OPERATION_DONE) {
@@ -263,6 +267,32 @@ static void carry_clearing(struct courier *courier, void *op)
 }
 
 DEFINE_SUBMIT(range_submit_clearing)
+
+static void carry_outbox_request(struct courier *courier, void *op)
+{
+    struct outbox_op *request = op;
+    if (carry_range(courier, &request->container, &request->range, &request->op.err)) {
+        CARRY(courier, request->action);
+        request->names = carry_slices(courier, request->names, &request->count);
+        carry_slice(courier, &request->reason);
+    }
+}
+
+static void carry_outbox_answer(struct courier *courier, void *op)
+{
+    CARRY(courier, ((struct outbox_op *)op)->found);
+}
+
+static void submit_outbox_request(void *home, void *op)
+{
+    (void)home;
+    outbox_op_submit(op);
+}
+
+static void release_outbox_request(void *op)
+{
+    resource_release((struct resource *)((struct outbox_op *)op)->container);
+}
 
 /* Replication */
 
@@ -346,6 +376,8 @@ const struct op_form range_forms[RANGE_FORMS] = {
     [FORM_OPEN_RANGE] = {sizeof(struct opening_op), submit_opening, carry_opening, carry_opened,
                          .release = release_opening},
     [FORM_CLEAR_RANGE] = {sizeof(struct clearing_op), submit_range_submit_clearing, carry_clearing},
+    [FORM_OUTBOX] = {sizeof(struct outbox_op), submit_outbox_request, carry_outbox_request,
+                     carry_outbox_answer, .release = release_outbox_request},
     [FORM_MERGE] = {sizeof(struct range_merge), submit_merge, carry_merge, carry_merged,
                     offsetof(struct range_merge, arena), .release = release_merge},
     [FORM_WATCH] = {sizeof(struct shard_watch), submit_watch, carry_watch, carry_watched,

@@ -9,6 +9,7 @@ enum range_form {
     FORM_WRITE_ITEMS,
     FORM_OPEN_RANGE,
     FORM_CLEAR_RANGE,
+    FORM_OUTBOX,
     FORM_MERGE,
     FORM_WATCH,
     FORM_PEER_CLOCK,

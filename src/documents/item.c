@@ -41,12 +41,13 @@ bool item_is_system_property(struct slice name)
     return false;
 }
 
-static struct json without_system_properties(const struct json *item, struct arena *arena)
+static struct json own_properties(const struct json *item, bool has_effects, struct arena *arena)
 {
     struct json own = {.type = JSON_OBJECT};
     own.members = arena_alloc(arena, item->count * sizeof(struct json_member));
     for (uint32_t i = 0; i < item->count; i++) {
-        if (!item_is_system_property(item->members[i].name)) {
+        struct slice name = item->members[i].name;
+        if (!item_is_system_property(name) && !(has_effects && is_effect_property(name))) {
             own.members[own.count++] = item->members[i];
         }
     }
@@ -60,7 +61,12 @@ enum rc item_draft_make(const struct resource *container, const struct json *ite
     if (!out->id.ptr) {
         return err_set(err, RC_INVALID, "an item must be a JSON object whose id is a string");
     }
-    out->tree = without_system_properties(item, arena);
+    bool has_outbox = container->outbox.targets.len > 0;
+    out->effects = (struct item_effects){0};
+    if (has_outbox) {
+        TRY(effects_read(&container->outbox, item, &out->effects, err));
+    }
+    out->tree = own_properties(item, has_outbox, arena);
     TRY(partition_of_item(&container->settings.partitioning, &out->tree, &out->partition, err));
     if (!ttl_parse(json_get(item, SLICE("ttl")), &out->ttl) &&
         container->settings.default_ttl != TTL_UNSET) {

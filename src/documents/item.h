@@ -54,6 +54,7 @@ struct item_draft {
     int32_t ttl;
     struct slice body; /* As it will be stored. */
     struct json tree;  /* The same. */
+    struct item_effects effects;
 };
 
 /* Checks a client's item. The draft lives in the arena. */

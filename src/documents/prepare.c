@@ -5,6 +5,7 @@ static enum rc prepare_item(const struct resource *container, const struct item_
                             struct arena *arena, struct item_operation *out)
 {
     struct item_draft *draft = &out->draft;
+    out->source = request->body;
     if (json_depth(request->body) > JSON_MAX_DEPTH) {
         return err_set(&out->err, RC_INVALID, "the item is nested deeper than %d levels",
                        JSON_MAX_DEPTH);
@@ -29,7 +30,7 @@ static enum rc prepare_patch(const struct json *body, struct arena *arena,
                              struct item_operation *out)
 {
     static const char *const known[] = {"operations", "condition", NULL};
-    out->patch_source = body;
+    out->source = body;
     struct slice unknown = json_find_other_member(body, known);
     if (unknown.ptr) {
         return err_set(&out->err, RC_INVALID,
@@ -82,5 +83,6 @@ enum rc item_operation_restore(const struct resource *container, struct slice te
     if (operation->action == ITEM_PATCH) {
         return prepare_patch(body, arena, operation);
     }
+    operation->source = body;
     return item_draft_make(container, body, arena, &operation->draft, &operation->err);
 }

@@ -72,6 +72,7 @@ struct replica {
     uint64_t marked_bytes;
     uint64_t tidy_at_ms;
     uint64_t expire_conflicts_at_ms;
+    uint64_t expire_inbox_at_ms;
 
     struct list_node change_node;
     uint64_t last_change; /* The shard's count then; 0 while it is not in that list. */
@@ -93,6 +94,7 @@ struct range_state {
     struct settings settings;
     struct arena settings_arena;
     struct horizon settings_horizon;
+    bool may_have_inbox;
 
     struct index_build build;
     bool spare_slot_is_used;

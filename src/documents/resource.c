@@ -44,6 +44,15 @@ void resource_release(struct resource *resource)
     }
 }
 
+void resource_set_outbox(struct resource *resource, struct outbox_settings outbox)
+{
+    if (outbox.was_enabled) {
+        outbox.space = arena_copy(&resource->arena, outbox.space);
+        outbox.targets = arena_copy(&resource->arena, outbox.targets);
+        resource->outbox = outbox;
+    }
+}
+
 struct rid resource_rid(const struct resource *resource)
 {
     bool is_permission = resource->kind == RESOURCE_PERMISSION;
@@ -121,6 +130,9 @@ void resource_put(struct buffer *out, const struct resource *resource)
     if (resource->ranges) {
         put_varint(out, resource->horizon.due_through);
         put_varint(out, resource->horizon.written_through);
+        put_sized(out, resource->outbox.space);
+        put_sized(out, resource->outbox.targets);
+        put_varint(out, resource->outbox.was_enabled);
     }
 }
 
@@ -145,6 +157,10 @@ static void take_ranges(struct reader *record, struct resource *resource)
         resource->horizon.due_through = take_varint(record);
         resource->horizon.written_through = take_varint(record);
         resource->ranges->horizon = resource->horizon;
+        struct outbox_settings outbox = {take_sized(record)};
+        outbox.targets = take_sized(record);
+        outbox.was_enabled = take_varint(record) != 0;
+        resource_set_outbox(resource, outbox);
     }
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "documents/identity.h"
+#include "documents/outbox/effects.h"
 #include "documents/range.h"
 #include "documents/units.h"
 
@@ -30,6 +31,7 @@ struct resource {
     struct horizon horizon; /* A container's, when this version was made. */
     struct settings settings;
     struct throughput throughput;
+    struct outbox_settings outbox;
     struct budget budget;
     struct range_set *ranges; /* Of a container; otherwise NULL. */
     struct arena arena;
@@ -41,6 +43,9 @@ enum rc resource_parse(enum resource_kind kind, struct slice text, struct resour
 
 struct resource *resource_share(struct resource *resource);
 void resource_release(struct resource *resource); /* Accepts NULL. */
+
+/* Copies the settings into a resource that has yet to be shared. */
+void resource_set_outbox(struct resource *resource, struct outbox_settings outbox);
 
 struct rid resource_rid(const struct resource *resource);
 void resource_write_rid(struct buffer *out, const struct resource *resource);

@@ -69,6 +69,7 @@ static enum rc adopt_settings(struct range *range, const struct resource *contai
     }
     state->settings_version = container->position;
     state->settings_horizon = container->horizon;
+    state->may_have_inbox = container->outbox.was_enabled;
     arena_free(&state->settings_arena);
     return settings_parse(RESOURCE_CONTAINER, container->settings.text, &state->settings_arena,
                           &state->settings, err);

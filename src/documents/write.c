@@ -6,6 +6,8 @@
 #include "documents/account.h"
 #include "documents/cache.h"
 #include "documents/forms.h"
+#include "documents/outbox/inbox.h"
+#include "documents/outbox/staging.h"
 #include "documents/writer.h"
 
 /* What the reads and patches of one request may bring into memory. */
@@ -77,6 +79,38 @@ static enum rc patch_item(struct staging *staging, struct item_operation *operat
     return RC_OK;
 }
 
+static enum rc check_inbox(struct staging *staging, struct item_operation *operation)
+{
+    if (operation->draft.effects.inbox.ptr) {
+        TRY(inbox_has(staging->space.turn, staging->range, &operation->draft, &operation->is_repeat,
+                      &operation->err));
+    }
+    if (operation->is_repeat) {
+        return err_set(&operation->err, RC_EXISTS,
+                       "this partition has had a write with the same $inbox; nothing was changed");
+    }
+    return RC_OK;
+}
+
+/* Gives a version its position. Outside a transaction, an item and its hidden records are one. */
+static uint64_t place(struct staging *staging, struct version *version, size_t writes_to_come)
+{
+    uint64_t position = staging->range->state.log.last_position + ++staging->unrecorded_writes;
+    range_place_version(staging->range, version, position,
+                        max_u64(staging->transaction_end, position + writes_to_come));
+    return position;
+}
+
+static void stage_hidden(struct staging *staging, const struct item_operation *operation)
+{
+    for (size_t i = 0; i < operation->hidden_count; i++) {
+        struct hidden_write *write = &operation->hidden[i];
+        uint64_t position = place(staging, &write->version, operation->hidden_count - i - 1);
+        holding_store(&staging->space, &(struct holding){write->address}, &write->version,
+                      SLICE_NONE, false, position);
+    }
+}
+
 /* It replaces every version that the range holds, including any that the client could not see:
  * those have been kept as conflicts. */
 static enum rc stage_version(struct staging *staging, struct item_operation *operation,
@@ -98,8 +132,11 @@ static enum rc stage_version(struct staging *staging, struct item_operation *ope
     if (unique_keys_move(space, held, next, &operation->draft.tree, &operation->err) != RC_OK) {
         return turn_fail(space->turn, &operation->err);
     }
-    uint64_t position = range->state.log.last_position + ++staging->unrecorded_writes;
-    range_place_version(range, next, position, max_u64(staging->transaction_end, position));
+    if (effects_count(&operation->draft.effects) > 0) {
+        TRY(effects_make_records(space, &staging->container->outbox, range, &operation->draft,
+                                 &operation->hidden, &operation->hidden_count, &operation->err));
+    }
+    uint64_t position = place(staging, next, operation->hidden_count);
 
     struct buffer tombstone = {0};
     if (deletes && !forgets) {
@@ -107,6 +144,7 @@ static enum rc stage_version(struct staging *staging, struct item_operation *ope
     }
     holding_store(space, held, deletes ? NULL : next, buffer_slice(&tombstone), false, position);
     buffer_free(&tombstone);
+    stage_hidden(staging, operation);
     operation->created = !held->record.ptr;
     operation->replaced = held->record;
     return RC_OK;
@@ -147,6 +185,7 @@ static enum rc stage(struct staging *staging, struct item_operation *operation)
     struct err *err = &operation->err;
     struct holding stored;
     TRY(check_may_serve(staging->range, operation->action, err));
+    TRY(check_inbox(staging, operation));
     TRY(workspace_get_item(&staging->space, operation->address, &stored, err));
     const struct version *current = stored.record.ptr ? &stored.shown : NULL;
     TRY(check(operation, current, err));
@@ -166,9 +205,24 @@ static enum rc stage(struct staging *staging, struct item_operation *operation)
     }
     if (current && operation->action == ITEM_PATCH) {
         TRY(patch_item(staging, operation, current));
+        TRY(check_inbox(staging, operation));
     }
     TRY(take_room_to_replace(&staging->space, stored.record, err));
     return stage_version(staging, operation, &stored);
+}
+
+static enum rc record_hidden(struct staging *staging, struct item_operation *operation)
+{
+    for (size_t i = 0; i < operation->hidden_count; i++) {
+        const struct hidden_write *write = &operation->hidden[i];
+        struct item_change change = {.name = record_name(write->address),
+                                     .written = write->version};
+        staging->unrecorded_writes--;
+        TRY(range_log_change(write->address, staging->space.turn, &change, NULL, &(size_t){0},
+                             &operation->err));
+        operation->charge += charge_for_write(write->version.body.len, false, 0);
+    }
+    return RC_OK;
 }
 
 static enum rc record(struct staging *staging, struct item_operation *operation)
@@ -194,7 +248,7 @@ static enum rc record(struct staging *staging, struct item_operation *operation)
     bool deletes = operation->action == ITEM_DELETE;
     operation->charge = charge_for_write(deletes ? change.replaced.len : change.version.body.len,
                                          !deletes && !operation->created, terms);
-    return RC_OK;
+    return record_hidden(staging, operation);
 }
 
 enum rc workspace_get_item(struct workspace *space, struct item_address address,
@@ -211,12 +265,17 @@ enum rc workspace_get_item(struct workspace *space, struct item_address address,
     return holding_load(space, address, out, err);
 }
 
+static void fail(struct item_operation *operation)
+{
+    operation->state = OPERATION_FAILED;
+    operation->charge = MINIMUM_CHARGE;
+}
+
 /* Returns false if the operation has failed, now or before. */
 static bool try_staging(struct staging *staging, struct item_operation *operation)
 {
     if (operation->state != OPERATION_FAILED && stage(staging, operation) != RC_OK) {
-        operation->state = OPERATION_FAILED;
-        operation->charge = MINIMUM_CHARGE;
+        fail(operation);
     }
     return operation->state != OPERATION_FAILED;
 }
@@ -235,22 +294,43 @@ static void run_one_by_one(struct staging *staging, const struct item_write *wri
 }
 
 /* Stages every operation afresh. Returns false if one fails. */
-static bool stage_transaction(struct staging *staging, const struct item_write *write)
+static bool stage_transaction(struct staging *staging, const struct item_write *write,
+                              uint64_t writes)
 {
     batch_reset(staging->space.batch);
     arena_free(staging->space.fetched);
     staging->space.replaced_bytes = 0;
     staging->result_bytes = 0;
     staging->unrecorded_writes = 0;
-    staging->transaction_end = staging->range->state.log.last_position;
-    for (size_t i = 0; i < write->count; i++) {
-        staging->transaction_end += write->operations[i]->action == ITEM_READ ? 0 : 1;
-    }
+    staging->transaction_end = staging->range->state.log.last_position + writes;
     size_t passed = 0;
     while (passed < write->count && try_staging(staging, write->operations[passed])) {
         passed++;
     }
     return passed == write->count;
+}
+
+/* A repeat is told as that, whatever else the first time has left in the way. */
+static bool has_repeat(struct staging *staging, const struct item_write *write)
+{
+    for (size_t i = 0; i < write->count; i++) {
+        if (check_inbox(staging, write->operations[i]) != RC_OK) {
+            fail(write->operations[i]);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Patches and shared markers can make it wrong. */
+static uint64_t guess_writes(const struct item_write *write)
+{
+    uint64_t writes = 0;
+    for (size_t i = 0; i < write->count; i++) {
+        const struct item_operation *operation = write->operations[i];
+        writes += operation->action == ITEM_READ ? 0 : 1 + effects_count(&operation->draft.effects);
+    }
+    return writes;
 }
 
 static void run_transaction(struct staging *staging, const struct item_write *write)
@@ -259,13 +339,15 @@ static void run_transaction(struct staging *staging, const struct item_write *wr
     struct turn *turn = staging->space.turn;
     struct batch staged = {0};
     staging->space.batch = &staged;
-    bool passed = false;
-    uint64_t start = 0;
-    /* Again if expired items were removed on the way, since those took the writes' positions. */
-    do {
-        start = log->last_position;
-        passed = stage_transaction(staging, write);
-    } while (passed && log->last_position != start);
+    bool passed = !has_repeat(staging, write);
+    /* Again until the positions are right. Expired items that leave on the way take some. */
+    for (uint64_t writes = guess_writes(write); passed; writes = staging->unrecorded_writes) {
+        uint64_t start = log->last_position;
+        passed = stage_transaction(staging, write, writes);
+        if (log->last_position == start && staging->unrecorded_writes == writes) {
+            break;
+        }
+    }
     if (passed) {
         batch_add_changes(&turn->batch, &staged, FAMILY_DATA);
         for (size_t i = 0; i < write->count; i++) {
@@ -278,12 +360,20 @@ static void run_transaction(struct staging *staging, const struct item_write *wr
     batch_free(&staged);
 }
 
+static void want(struct turn *turn, const struct item_operation *operation, struct buffer *keys)
+{
+    holding_want(turn, operation->address, keys);
+    if (operation->draft.effects.inbox.ptr) {
+        inbox_want(turn, operation->address.range, &operation->draft, keys);
+    }
+}
+
 static enum rc prefetch(const struct item_write *write, struct turn *turn, struct err *err)
 {
     struct buffer keys = {0};
     for (size_t i = 0; i < write->count; i++) {
         if (write->operations[i]->state != OPERATION_FAILED) {
-            holding_want(turn, write->operations[i]->address, &keys);
+            want(turn, write->operations[i], &keys);
         }
     }
     return turn_prefetch_listed(turn, &keys, err);
@@ -317,7 +407,7 @@ static void foresee(struct shard_op *op, struct turn *turn)
 {
     const struct item_write *write = CONTAINER_OF(op, struct item_write, op);
     if (write->count == 1 && write->operations[0]->address.key.ptr) {
-        holding_want(turn, write->operations[0]->address, &turn->wanted);
+        want(turn, write->operations[0], &turn->wanted);
     }
 }
 

@@ -41,7 +41,7 @@ struct item_operation {
     struct precondition precondition;
     struct item_address address;
     struct item_draft draft;
-    const struct json *patch_source;
+    const struct json *source; /* The item or the patch, as it was sent. */
     struct patch *patch;
     struct query *condition;
 
@@ -50,9 +50,13 @@ struct item_operation {
     struct err err;
     struct version version; /* What was written or read. */
     bool created;
+    bool is_repeat; /* It failed because its partition has had its $inbox before. */
     uint64_t charge;
 
-    struct slice replaced; /* The writer's own. */
+    /* The writer's own. */
+    struct slice replaced;
+    struct hidden_write *hidden;
+    size_t hidden_count;
 };
 
 /* Checks all that can be checked without the store. A failure is kept in the operation. It lives in
@@ -60,7 +64,7 @@ struct item_operation {
 void item_operation_prepare(const struct resource *container, const struct item_request *request,
                             struct arena *arena, struct item_operation *out);
 
-/* Prepares it again on another node, from its draft's body or its patch's source. It has its action
+/* Prepares it again on another node, from its draft's body or its source. It has its action
  * and address already. */
 enum rc item_operation_restore(const struct resource *container, struct slice text,
                                struct arena *arena, struct item_operation *operation);

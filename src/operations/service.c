@@ -132,6 +132,10 @@ static enum rc write_answer(struct http_exchange *exchange, struct err *err)
         return backend->answer_conflicts(backend->context, (struct api_request){exchange, resource},
                                          err);
     }
+    if (slice_strip_prefix(&resource, "/api/outbox")) {
+        return backend->answer_outbox(backend->context, (struct api_request){exchange, resource},
+                                      err);
+    }
     if (reads(request, "/api/invitation")) {
         return backend->write_invitation(backend->context, &exchange->body, err);
     }

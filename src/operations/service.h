@@ -63,9 +63,10 @@ struct operations_backend {
     void (*write_keys)(void *context, struct buffer *out);
     enum rc (*rotate_key)(void *context, struct slice name, struct err *err);
     enum rc (*write_leases)(void *context, struct buffer *out, struct err *err);
-    /* These two get the rest of a path that starts with /api/regions or /api/conflicts. */
+    /* These three get the rest of a path after /api/regions, /api/conflicts or /api/outbox. */
     enum rc (*answer_regions)(void *context, struct api_request request, struct err *err);
     enum rc (*answer_conflicts)(void *context, struct api_request request, struct err *err);
+    enum rc (*answer_outbox)(void *context, struct api_request request, struct err *err);
     enum rc (*write_invitation)(void *context, struct buffer *out, struct err *err);
 
     /* This one runs on an event loop, and must not block. It fails if clients should go elsewhere.

@@ -1,6 +1,6 @@
 #include "base/report.h"
+#include "documents/replica/lookout.h"
 #include "replication/feeds.h"
-#include "replication/lookout.h"
 
 /* Sent and not yet acknowledged. It bounds the follower's memory, and fills a long link. */
 static const uint64_t WINDOW_BYTES = 16 * MIB;

@@ -167,15 +167,13 @@ void feeds_note_watch(struct feeds *feeds, uint32_t shard, const struct shard_wa
             stir(feeds, feed);
         }
     }
-    for (struct reader ranges = {.rest = watch->ranges}; ranges.rest.len > 0 && !ranges.failed;) {
-        struct feed *feed = find(feeds, (uint32_t)take_varint(&ranges));
-        uint64_t position = take_varint(&ranges);
-        struct slice held = take_sized(&ranges);
-        bool is_whole = take_varint(&ranges) != 0;
-        if (feed && feed->stage == STAGE_FOLLOWING && position > feed->end.position) {
-            feed->end.position = position;
-            buffer_set(&feed->end.held, held);
-            feed->end.is_whole = is_whole;
+    struct reader ranges = {.rest = watch->ranges};
+    for (struct watched_range seen; watched_range_take(&ranges, &seen);) {
+        struct feed *feed = find(feeds, seen.number);
+        if (feed && feed->stage == STAGE_FOLLOWING && seen.position > feed->end.position) {
+            feed->end.position = seen.position;
+            buffer_set(&feed->end.held, seen.held);
+            feed->end.is_whole = seen.is_whole;
             stir(feeds, feed);
         }
     }

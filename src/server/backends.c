@@ -1,3 +1,4 @@
+#include "server/container_api.h"
 #include "server/joining.h"
 #include "server/lag_report.h"
 #include "server/namespaces.h"
@@ -125,9 +126,21 @@ static enum rc answer_regions(void *context, struct api_request request, struct 
     return region_api_answer(((struct server *)context)->regions, request, err);
 }
 
+static struct container_request about_container(const struct server *server,
+                                                struct api_request request)
+{
+    return (struct container_request){request, server->region.documents,
+                                      &server->region.namespaces};
+}
+
 static enum rc answer_conflicts(void *context, struct api_request request, struct err *err)
 {
-    return conflict_api_answer(((struct server *)context)->region.documents, request, err);
+    return container_api_answer(about_container(context, request), conflict_api_answer, err);
+}
+
+static enum rc answer_outbox(void *context, struct api_request request, struct err *err)
+{
+    return container_api_answer(about_container(context, request), outbox_api_answer, err);
 }
 
 static enum rc write_invitation(void *context, struct buffer *out, struct err *err)
@@ -152,6 +165,7 @@ struct operations_backend server_operations_backend(struct server *server)
         .write_leases = write_leases,
         .answer_regions = answer_regions,
         .answer_conflicts = answer_conflicts,
+        .answer_outbox = answer_outbox,
         .write_invitation = write_invitation,
         .check_health = check_health,
     };

@@ -171,6 +171,7 @@ static enum rc open_region(struct server *server, struct err *err)
     TRY(joining_finish(server->options, &server->endpoints, region->documents, err));
     regions_start(server->regions, region->documents, server_regions_backend(server));
     TRY(provision(region, &server->declarations, err));
+    server->relay = relay_start(region->documents, &region->namespaces);
     membership_finish_starting(&server->membership);
     regions_await_joining(server->regions);
     struct err reason;
@@ -275,6 +276,7 @@ void server_stop(struct server *server)
     }
     pool_free(server->operators);
     cosmos_service_destroy(&server->cosmos);
+    relay_stop(server->relay);
     regions_stop(server->regions);
     keeper_stop(server->keeper);
     cluster_stop(server->membership.cluster);

@@ -5,6 +5,7 @@
 #include "cosmos/service.h"
 #include "net/network.h"
 #include "operations/service.h"
+#include "outbox/relay.h"
 #include "regions/regions.h"
 #include "server/endpoints.h"
 #include "server/keys.h"
@@ -31,6 +32,7 @@ struct server {
     struct membership membership;
     struct region region;
     struct regions *regions;
+    struct relay *relay;
     struct keeper *keeper; /* NULL on the embedded engine, and in a gateway. */
     struct cosmos_service cosmos;
     struct servicebus_service servicebus;

@@ -66,10 +66,13 @@ enum key_kind {
     KEY_BLOB_RECORD = 'B',    /* data: + container + "/" + name */
     KEY_BLOB_BODY = 'y',      /* bodies: + container + "/" + version */
 
-    /* In a container's range. The first two replicate, and nothing may come between them. */
+    /* In a container's range. The first five replicate, and nothing may come between them. */
+    KEY_PARKED = 'f',       /* data: + number; a record of the outbox that could not be delivered */
+    KEY_OUTBOX = 'g',       /* data: see documents/outbox/records.h */
     KEY_CONFLICT = 'h',     /* data: + number */
     KEY_ITEM = 'i',         /* data: + place, which is the effective partition key and the id */
-    KEY_SIBLINGS = 'v',     /* data: + the kind and the rest of either key above */
+    KEY_INBOX = 'j',        /* data: see documents/outbox/inbox.h */
+    KEY_SIBLINGS = 'v',     /* data: + the kind and the rest of any key above */
     KEY_UNTIDY = 'w',       /* data: + position; names a record that has siblings */
     KEY_TENURE = 'T',       /* data: + origin; the position at which it stopped writing the log */
     KEY_UNIQUE_VALUE = 'u', /* data: + digest */
@@ -79,6 +82,7 @@ enum key_kind {
     /* In range 0 of a shard for events, and in a hub's partition, whose log is its events. */
     KEY_LAST_PARTITION = 'H', /* data */
     KEY_PARTITION = 'P',      /* data: + range */
+    KEY_RECEIPTS = 'o',       /* data: + the range that an outbox's records come from */
     KEY_PRODUCER = 'p',       /* data: + producer id */
 
     /* In a namespace. */
@@ -89,6 +93,11 @@ enum key_kind {
     KEY_CONTENT = 'm',      /* data: + entity number + one of the parts in broker/records.h */
     KEY_DROPPED_SUBSCRIPTION = 'D', /* data: + entity number; it has yet to let go of its bodies */
     KEY_BODY = 'b',                 /* bodies: + number of a queue or topic + body number */
+};
+
+enum {
+    KEY_FIRST_REPLICATED = KEY_PARKED,
+    KEY_LAST_REPLICATED = KEY_INBOX
 };
 
 enum {

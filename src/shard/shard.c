@@ -1,6 +1,5 @@
 #include "shard/shard.h"
 
-#include "base/inbox.h"
 #include "base/report.h"
 #include "shard/state.h"
 
@@ -351,20 +350,37 @@ void shard_op_answer(struct shard_op *op)
 
 static void note_answered(struct shard_op *op)
 {
-    op->reply_to = NULL;
+    CONTAINER_OF(op->reply_to, struct shard_wait, inbox.executor)->unanswered--;
+}
+
+void shard_wait_begin(struct shard_wait *wait)
+{
+    inbox_init(&wait->inbox);
+    wait->unanswered = 0;
+}
+
+void shard_wait_add(struct shard_wait *wait, struct shard_op *op)
+{
+    op->reply_to = &wait->inbox.executor;
+    op->done = note_answered;
+    wait->unanswered++;
+}
+
+void shard_wait_end(struct shard_wait *wait)
+{
+    while (wait->unanswered > 0) {
+        inbox_run(&wait->inbox);
+    }
+    inbox_destroy(&wait->inbox);
 }
 
 enum rc shard_call(struct shard *shard, struct shard_op *op)
 {
-    struct inbox inbox;
-    inbox_init(&inbox);
-    op->reply_to = &inbox.executor;
-    op->done = note_answered;
+    struct shard_wait wait;
+    shard_wait_begin(&wait);
+    shard_wait_add(&wait, op);
     shard_submit(shard, op);
-    while (op->reply_to) {
-        inbox_run(&inbox);
-    }
-    inbox_destroy(&inbox);
+    shard_wait_end(&wait);
     return op->err.code;
 }
 

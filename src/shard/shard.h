@@ -4,6 +4,7 @@
  * memory and loads it again from the store. */
 #pragma once
 
+#include "base/inbox.h"
 #include "base/pool.h"
 #include "shard/turn.h"
 
@@ -67,6 +68,16 @@ void shard_op_answer(struct shard_op *op);
 
 /* Submits, and waits for the answer. Not for event loops or writers. */
 enum rc shard_call(struct shard *shard, struct shard_op *op);
+
+/* The same for ops that other functions submit: add each before it is submitted, and then end. */
+struct shard_wait {
+    struct inbox inbox;
+    size_t unanswered;
+};
+
+void shard_wait_begin(struct shard_wait *wait);
+void shard_wait_add(struct shard_wait *wait, struct shard_op *op);
+void shard_wait_end(struct shard_wait *wait);
 
 /* For readers outside the turns. Any thread may call. */
 

@@ -24,6 +24,10 @@ static void carry_append(struct courier *courier, void *op)
     append->events = carry_slices(courier, append->events, &append->count);
     carry_mark(courier, &append->producer);
     CARRY(courier, append->digest);
+    carry_consignment(courier, &append->consignment, append->count);
+    if (append->consignment.source != 0) {
+        append->keys = carry_slices(courier, append->keys, &append->count);
+    }
 }
 
 static void carry_entry(struct courier *courier, void *op)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "shard/log.h"
+#include "shard/receipts.h"
 #include "shard/shard.h"
 
 struct streams;
@@ -69,6 +70,10 @@ struct append_op {
     size_t count;
     struct producer_mark producer; /* With the first event's number. */
     uint64_t digest;               /* Of a numbered batch's bodies. */
+
+    /* If they are an outbox's records, which each have a key of their own. */
+    struct consignment consignment;
+    const struct slice *keys;
 };
 
 void streams_append(struct streams *streams, struct append_op *append);

@@ -128,6 +128,20 @@ static enum rc check_in(const struct append_op *append, const struct partition *
     return RC_OK;
 }
 
+static enum rc take_receipt(const struct append_op *append, const struct partition *partition,
+                            struct turn *turn, size_t *repeats, struct err *err)
+{
+    struct short_key key =
+        key_numbered(partition->log.range, KEY_RECEIPTS, append->consignment.source);
+    struct slice stored;
+    struct buffer updated = {0};
+    TRY(turn_get(turn, FAMILY_DATA, key_slice(&key), &stored, err));
+    *repeats = receipts_check_in(stored, append->consignment, append->count, &updated);
+    batch_put(&turn->batch, FAMILY_DATA, key_slice(&key), buffer_slice(&updated));
+    buffer_free(&updated);
+    return RC_OK;
+}
+
 static enum rc append_events(struct shard_op *op, struct turn *turn)
 {
     const struct append_op *append = CONTAINER_OF(op, struct append_op, op);
@@ -137,9 +151,17 @@ static enum rc append_events(struct shard_op *op, struct turn *turn)
     if (append->producer.is_numbered && append->count > 0) {
         TRY(check_in(append, partition, turn, &is_new, &op->err));
     }
+    size_t repeats = is_new ? 0 : append->count;
+    if (append->consignment.source != 0) {
+        TRY(take_receipt(append, partition, turn, &repeats, &op->err));
+    }
     struct buffer key = {0};
     put_optional(&key, append->key);
-    for (size_t i = 0; is_new && i < append->count; i++) {
+    for (size_t i = repeats; i < append->count; i++) {
+        if (append->keys) {
+            key.len = 0;
+            put_optional(&key, append->keys[i]);
+        }
         struct slice parts[] = {buffer_slice(&key), append->events[i]};
         log_append(&partition->log, turn, parts, COUNT_OF(parts));
     }

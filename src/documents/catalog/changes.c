@@ -101,7 +101,7 @@ static enum rc replace(struct documents *documents, struct turn *turn, struct ca
 {
     struct err *err = &change->op.err;
     bool sets_throughput = change->action == CATALOG_SET_THROUGHPUT;
-    if (sets_throughput) {
+    if (change->action != CATALOG_REPLACE) {
         TRY(resource_parse(current->kind, current->settings.text, &change->definition, err));
     }
     struct resource *next = change->definition;
@@ -114,6 +114,10 @@ static enum rc replace(struct documents *documents, struct turn *turn, struct ca
     next->database = current->database;
     next->throughput = sets_throughput ? change->throughput : current->throughput;
     next->created = current->created;
+    struct outbox_settings outbox =
+        change->action == CATALOG_SET_OUTBOX ? change->outbox : current->outbox;
+    outbox.was_enabled = current->outbox.was_enabled || outbox.targets.len > 0;
+    resource_set_outbox(next, outbox);
     if (current->ranges) {
         next->ranges = range_set_share(current->ranges);
     }

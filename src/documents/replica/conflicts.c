@@ -1,6 +1,7 @@
 /* The body of a conflict's record is its cause, the item's place, and the loser. */
 #include "documents/replica/conflicts.h"
 
+#include "documents/replica/numbered.h"
 #include "documents/write.h"
 
 static struct item_address address_of(struct range *range, uint64_t number, struct arena *arena)
@@ -40,64 +41,35 @@ enum rc conflict_decode(const struct range *range, const struct version *record,
 }
 
 struct conflict_scan {
-    struct range *range;
-    uint64_t from;
     conflict_visitor visit;
     void *context;
-    bool is_stopped;
-    enum rc rc;
-    struct err *err;
 };
 
-static bool visit_record(void *context, struct slice key, struct slice value)
+static enum rc visit_record(void *context, const struct range *range, uint64_t number,
+                            const struct version *record, bool *stops, struct err *err)
 {
-    (void)key;
-    struct conflict_scan *scan = context;
-    struct version record;
+    (void)number;
+    const struct conflict_scan *scan = context;
     struct conflict conflict;
-    scan->rc = item_decode(value, &record, scan->err);
-    if (scan->rc == RC_OK) {
-        scan->rc = conflict_decode(scan->range, &record, &conflict, scan->err);
-    }
-    scan->is_stopped = scan->rc != RC_OK || !scan->visit(scan->context, &conflict);
-    return !scan->is_stopped;
-}
-
-static enum rc scan_in(void *context, struct store *store, struct store_snapshot *snapshot,
-                       struct err *err)
-{
-    struct conflict_scan *scan = context;
-    struct short_key first = key_numbered(scan->range->id, KEY_CONFLICT, scan->from);
-    struct short_key end = key_numbered(scan->range->id, KEY_CONFLICT, UINT64_MAX);
-    struct store_scan rows = {
-        .snapshot = snapshot,
-        .family = FAMILY_DATA,
-        .span = {key_slice(&first), key_slice(&end)},
-        .visit = visit_record,
-        .context = scan,
-    };
-    TRY(store_scan(store, &rows, err));
-    return scan->rc;
+    TRY(conflict_decode(range, record, &conflict, err));
+    *stops = !scan->visit(scan->context, &conflict);
+    return RC_OK;
 }
 
 enum rc conflicts_list(struct range *range, uint64_t from, conflict_visitor visit, void *context,
                        struct err *err)
 {
-    struct conflict_scan scan = {range, from, visit, context, .err = err};
-    return shard_read_snapshot(range->home->shard, scan_in, &scan, err);
+    struct conflict_scan scan = {visit, context};
+    return numbered_list(range, (struct numbered_scan){KEY_CONFLICT, from, visit_record, &scan},
+                         err);
 }
 
 enum rc conflicts_list_all(const struct resource *container, uint64_t from, conflict_visitor visit,
                            void *context, struct err *err)
 {
-    struct range_set *set = container->ranges;
-    struct conflict_scan scan = {.from = from, .visit = visit, .context = context, .err = err};
-    for (size_t i = from % MAX_RANGES_PER_CONTAINER; i < set->count && !scan.is_stopped; i++) {
-        scan.range = &set->ranges[i];
-        TRY(shard_read_snapshot(scan.range->home->shard, scan_in, &scan, err));
-        scan.from = 0;
-    }
-    return RC_OK;
+    struct conflict_scan scan = {visit, context};
+    return numbered_list_all(container,
+                             (struct numbered_scan){KEY_CONFLICT, from, visit_record, &scan}, err);
 }
 
 /* Copies the body of the result into the arena. */
@@ -123,10 +95,10 @@ static enum rc perform_on_conflict(const struct resource *container, uint64_t nu
                                    struct item_operation *operation, struct arena *arena,
                                    struct err *err)
 {
-    size_t ordinal = number % MAX_RANGES_PER_CONTAINER;
+    struct range *range = numbered_range(container, number);
     enum rc rc = RC_NOT_FOUND;
-    if (ordinal < container->ranges->count) {
-        operation->address = address_of(&container->ranges->ranges[ordinal], number, arena);
+    if (range) {
+        operation->address = address_of(range, number, arena);
         rc = perform(container, operation, arena, err);
     }
     return rc == RC_NOT_FOUND ? err_set(err, RC_NOT_FOUND, "no conflict has this id") : rc;

@@ -36,6 +36,8 @@ struct log_end {
     bool is_whole; /* If not, an unfinished copy has left it with writes that are not in that. */
 };
 
+enum rc exchange_find_end(struct range *range, struct log_end *end, struct err *err);
+
 /* Gives the log's end, and the last known position before which the follower lacks nothing.
  * *start is NEVER if there is none. */
 enum rc exchange_find_start(struct range *range, struct slice vector, struct log_end *end,
@@ -68,12 +70,23 @@ struct shard_watch {
 
     /* Results. */
     bool is_complete; /* If not, the shard has been loaded anew and any range may have changed. */
-    struct slice ranges; /* For each: its id's range, and the three parts of its log_end. */
+    struct slice ranges; /* For watched_range_take. */
     struct arena arena;  /* The submitter frees it. */
 
     struct list_node node; /* The shard's own. */
     uint64_t until_ms;
 };
+
+/* A range that has changed, and its log's end. It points into the watch's answer. */
+struct watched_range {
+    uint32_t number;
+    uint64_t position;
+    struct slice held;
+    bool is_whole;
+};
+
+/* False after the last. */
+bool watched_range_take(struct reader *ranges, struct watched_range *out);
 
 /* Set op.reply_to and op.done first. `index` is below the host's spread. */
 void shard_watch_submit(struct documents *documents, uint32_t index, struct shard_watch *watch);

@@ -40,8 +40,8 @@ static enum rc read_rows(struct range *range, struct store_snapshot *snapshot,
                          struct short_key prefix, struct key_span *names, struct rows *rows,
                          struct err *err)
 {
-    static const char first_kind = KEY_CONFLICT;
-    static const char end_kind = KEY_ITEM + 1;
+    static const char first_kind = KEY_FIRST_REPLICATED;
+    static const char end_kind = KEY_LAST_REPLICATED + 1;
     struct slice first = names->first.len > 0 ? names->first : slice_of(&first_kind, 1);
     struct slice end = names->end.len > 0 ? names->end : slice_of(&end_kind, 1);
     rows->prefix_size = prefix.len;

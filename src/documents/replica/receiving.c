@@ -32,7 +32,7 @@ enum rc receipt_refuse_malformed(struct receipt *receipt)
 bool record_name_is_valid(struct slice name)
 {
     return name.len > 1 && name.len <= 1 + PARTITION_MAX_SIZE + ITEM_MAX_ID_SIZE &&
-           name.ptr[0] >= KEY_CONFLICT && name.ptr[0] <= KEY_ITEM;
+           name.ptr[0] >= KEY_FIRST_REPLICATED && name.ptr[0] <= KEY_LAST_REPLICATED;
 }
 
 enum rc receipt_admit(struct receipt *receipt, struct slice name, const struct version *version,

@@ -85,9 +85,10 @@ struct look {
     struct listing listing;
 };
 
-static enum rc read_note(struct look *look, struct store *store, struct store_snapshot *snapshot,
+static enum rc read_note(void *context, struct store *store, struct store_snapshot *snapshot,
                          struct err *err)
 {
+    struct look *look = context;
     TRY(log_fetch_state(store, snapshot, look->range->id, &look->arena, &look->state, err));
     return range_note_decode(log_note_in(look->state), &look->note, err);
 }
@@ -108,19 +109,32 @@ static enum rc take_look(struct look *look, snapshot_reader read, struct err *er
     return range_check_exists(look->range, err);
 }
 
+/* Frees the look's arena. */
+static enum rc look_for_end(struct look *look, snapshot_reader read, struct log_end *end,
+                            struct err *err)
+{
+    enum rc rc = take_look(look, read, err);
+    if (rc == RC_OK) {
+        end->position = log_position_in(look->state);
+        buffer_set(&end->held, look->note.held);
+        end->is_whole = look->note.ceiling.len == 0;
+    }
+    arena_free(&look->arena);
+    return rc;
+}
+
+enum rc exchange_find_end(struct range *range, struct log_end *end, struct err *err)
+{
+    return look_for_end(&(struct look){range}, read_note, end, err);
+}
+
 enum rc exchange_find_start(struct range *range, struct slice vector, struct log_end *end,
                             uint64_t *start, struct err *err)
 {
     struct look look = {range, vector};
-    enum rc rc = take_look(&look, look_for_start, err);
-    if (rc == RC_OK) {
-        end->position = log_position_in(look.state);
-        buffer_set(&end->held, look.note.held);
-        end->is_whole = look.note.ceiling.len == 0;
-        *start = look.start;
-    }
-    arena_free(&look.arena);
-    return rc;
+    TRY(look_for_end(&look, look_for_start, end, err));
+    *start = look.start;
+    return RC_OK;
 }
 
 struct log_sending {

@@ -175,7 +175,7 @@ static enum rc store_and_log(struct workspace *space, struct holding *held, stru
         change.replaced = held->record;
         change.expired = !verdict.shown && horizon_has_passed(space->horizon, &held->shown);
     }
-    if (is_altered && !is_item(held) && verdict.shown &&
+    if (is_altered && change.name.ptr[0] == KEY_CONFLICT && verdict.shown &&
         heed_conflict(space, range, verdict.shown, err) != RC_OK) {
         return turn_fail(space->turn, err);
     }

@@ -3,12 +3,13 @@
  * concurrent with them. Since that write replicates, regions agree even where one acted too soon.
  */
 #include "documents/forms.h"
+#include "documents/outbox/inbox.h"
 #include "documents/replica/conflicts.h"
 #include "documents/state.h"
 #include "documents/writer.h"
 
 static const uint64_t TIDY_INTERVAL_MS = 2 * SECOND_MS;
-static const uint64_t CONFLICT_INTERVAL_MS = HOUR_MS;
+static const uint64_t EXPIRY_INTERVAL_MS = HOUR_MS;
 static const size_t MAX_TURN_BYTES_FOR_TIDYING = 2 * MIB;
 
 enum {
@@ -186,7 +187,7 @@ static enum rc expire_conflicts(struct tidying *tidying, struct err *err)
         TRY(holding_load(&tidying->space, tidying->found[i], &held, err));
         TRY(holding_forget(&tidying->space, &held, held.versions, held.count, err));
     }
-    uint64_t pause_ms = tidying->count > 0 ? 0 : CONFLICT_INTERVAL_MS;
+    uint64_t pause_ms = tidying->count > 0 ? 0 : EXPIRY_INTERVAL_MS;
     tidying->range->state.replica.expire_conflicts_at_ms = tidying->space.turn->now_ms + pause_ms;
     return RC_OK;
 }
@@ -205,9 +206,15 @@ static uint64_t conflicts_due_ms(const struct range *range)
                : NEVER;
 }
 
+static uint64_t inbox_due_ms(const struct range *range)
+{
+    return range->state.may_have_inbox ? range->state.replica.expire_inbox_at_ms : NEVER;
+}
+
 uint64_t tidying_next_chore_ms(const struct range *range)
 {
-    return min_u64(queue_due_ms(&range->state.replica), conflicts_due_ms(range));
+    return min_u64(queue_due_ms(&range->state.replica),
+                   min_u64(conflicts_due_ms(range), inbox_due_ms(range)));
 }
 
 static enum rc tidy(struct tidying *tidying, struct err *err)
@@ -223,6 +230,10 @@ static enum rc tidy(struct tidying *tidying, struct err *err)
         } else {
             TRY(tidy_queue(tidying, err));
         }
+    }
+    if (inbox_due_ms(tidying->range) <= now_ms) {
+        replica->expire_inbox_at_ms = now_ms + EXPIRY_INTERVAL_MS;
+        TRY(inbox_expire(tidying->space.turn, tidying->range, tidying->agreed_ms, err));
     }
     return conflicts_due_ms(tidying->range) <= now_ms ? expire_conflicts(tidying, err) : RC_OK;
 }

@@ -36,6 +36,18 @@ static void put_changed_since(const struct range_shard *home, uint64_t changes, 
     }
 }
 
+bool watched_range_take(struct reader *ranges, struct watched_range *out)
+{
+    if (ranges->rest.len == 0) {
+        return false;
+    }
+    out->number = (uint32_t)take_varint(ranges);
+    out->position = take_varint(ranges);
+    out->held = take_sized(ranges);
+    out->is_whole = take_varint(ranges) != 0;
+    return !ranges->failed;
+}
+
 static void answer(struct range_shard *home, struct turn *turn, struct shard_watch *watch)
 {
     home->scratch.len = 0;

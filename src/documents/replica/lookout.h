@@ -1,4 +1,4 @@
-/* lookout.h: watches every shard for items on behalf of one feeder. Private to this folder. */
+/* lookout.h: watches every shard for items on behalf of one thread, such as a feeder's. */
 #pragma once
 
 #include "documents/replica/exchange.h"

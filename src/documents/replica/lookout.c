@@ -1,4 +1,4 @@
-#include "replication/lookout.h"
+#include "documents/replica/lookout.h"
 
 static const uint64_t RETRY_MS = 100;
 

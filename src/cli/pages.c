@@ -1,0 +1,42 @@
+#include "cli/pages.h"
+
+#include "cli/rows.h"
+#include "cli/table.h"
+
+enum rc pages_take(const struct remote *remote, struct container_call call, const char *id_name,
+                   page_taker take, void *context, struct err *err)
+{
+    struct buffer last = {0};
+    enum rc rc = RC_OK;
+    do {
+        struct arena arena = {0};
+        struct json page;
+        rc = operations_call_container(&remote->operations, call, &arena, &page, err);
+        last.len = 0;
+        if (rc == RC_OK && page.count > 0) {
+            buffer_append(&last, json_get_string(&page.items[page.count - 1], id_name));
+            call.after = buffer_slice(&last);
+            rc = take(context, &page, err);
+        }
+        arena_free(&arena);
+    } while (rc == RC_OK && last.len > 0);
+    buffer_free(&last);
+    return rc;
+}
+
+enum rc pages_print(const struct remote *remote, struct container_call call, const char *id_name,
+                    bool as_json, struct err *err)
+{
+    struct output output;
+    TRY(output_open(&output, "-", err));
+    enum rc rc = RC_OK;
+    if (as_json) {
+        struct row_writer writer = {.output = &output};
+        rc = rows_finish(&writer, pages_take(remote, call, id_name, rows_write, &writer, err), err);
+    } else {
+        struct table table = {.output = &output};
+        rc = pages_take(remote, call, id_name, table_write, &table, err);
+        table_free(&table);
+    }
+    return output_close(&output, rc, err);
+}

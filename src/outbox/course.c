@@ -1,0 +1,281 @@
+#include "outbox/course.h"
+
+#include "base/report.h"
+#include "documents/account.h"
+#include "documents/replica/exchange.h"
+#include "outbox/delivery.h"
+
+static const size_t MAX_RUN_BYTES = MIB;
+static const uint64_t RETRY_MS = 500;
+static const uint64_t COMPLAIN_AFTER_MS = 10 * SECOND_MS;
+
+enum {
+    MAX_RUN_RECORDS = 1024
+};
+
+/* The records that one member has for one entity. A lane that waits holds up no other. */
+struct lane {
+    struct list_node node;
+    struct short_key prefix;
+    /* Seeking from its start would step over every record that it has ever had. */
+    struct short_key cursor;
+    size_t max_records; /* Less than usual while it narrows down which one is refused. */
+    uint64_t failing_since_ms;
+    uint64_t retry_at_ms;
+    bool has_complained;
+};
+
+/* Records of one origin, in order. It lives in its arena. */
+struct run {
+    const struct course *course;
+    const struct lane *lane;
+    struct arena arena;
+    struct slice space;
+    struct slice target;
+    uint32_t origin;
+    struct slice names[MAX_RUN_RECORDS];
+    struct parcel parcels[MAX_RUN_RECORDS];
+    size_t count;
+    size_t bytes;
+    bool has_more;
+    struct err err;
+};
+
+static struct lane *lane_at(struct list_node *node)
+{
+    return CONTAINER_OF(node, struct lane, node);
+}
+
+static struct short_key short_key_of(struct slice bytes)
+{
+    struct short_key key = {bytes.len};
+    memcpy(key.bytes, bytes.ptr, bytes.len);
+    return key;
+}
+
+/* The hub also relays what removed regions left behind. */
+static bool is_ours(const struct course *course, uint32_t member)
+{
+    struct region_view view = documents_view(course->range->home->documents);
+    bool is_removed = member < view.member_span && !view_has_peer(view, member);
+    return member == view.own || (is_removed && view.hub == view.own);
+}
+
+static void rewind_lane(struct course *course, struct slice prefix)
+{
+    LIST_EACH (node, &course->lanes) {
+        if (slice_equal(key_slice(&lane_at(node)->prefix), prefix)) {
+            lane_at(node)->cursor = lane_at(node)->prefix;
+            return;
+        }
+    }
+    struct lane *lane = NEW(struct lane);
+    lane->prefix = short_key_of(prefix);
+    lane->cursor = lane->prefix;
+    lane->max_records = MAX_RUN_RECORDS;
+    list_append(&course->lanes, &lane->node);
+}
+
+static bool note_lane(void *prefix, struct slice name, const struct version *version,
+                      const struct outbox_record *record)
+{
+    (void)version;
+    (void)record;
+    *(struct short_key *)prefix = short_key_of(slice_head(name, OUTBOX_LANE_SIZE));
+    return false;
+}
+
+/* Every name of the lane is below this. */
+static struct short_key end_of(struct short_key prefix)
+{
+    prefix.bytes[OUTBOX_LANE_SIZE - 1]++;
+    return prefix;
+}
+
+/* Takes up the lanes of the present targets, and those of earlier ones that still have records. */
+static enum rc find_lanes(struct course *course, struct err *err)
+{
+    const struct outbox_settings *settings = &course->container->outbox;
+    for (struct slice targets = settings->targets; targets.len > 0;) {
+        struct slice target = slice_cut(&targets, ',');
+        for (uint32_t member = 0; member < MAX_REGIONS; member++) {
+            if (is_ours(course, member)) {
+                struct short_key prefix = outbox_lane(settings->space, target, member);
+                rewind_lane(course, key_slice(&prefix));
+            }
+        }
+    }
+    for (struct short_key from = {0};;) {
+        struct short_key found = {0};
+        struct outbox_scan scan = {{key_slice(&from)}, 1, note_lane, &found};
+        TRY(outbox_scan(course->range, &scan, err));
+        if (found.len == 0) {
+            return RC_OK;
+        }
+        if (is_ours(course, outbox_name_member(key_slice(&found)))) {
+            rewind_lane(course, key_slice(&found));
+        }
+        from = end_of(found);
+    }
+}
+
+static enum rc refresh(struct course *course, struct err *err)
+{
+    struct log_end end = {0};
+    enum rc rc = exchange_find_end(course->range, &end, err);
+    vector_join(&course->durable, buffer_slice(&end.held));
+    buffer_free(&end.held);
+    return rc == RC_OK ? find_lanes(course, err) : rc;
+}
+
+static bool add_to_run(void *context, struct slice name, const struct version *version,
+                       const struct outbox_record *record)
+{
+    struct run *run = context;
+    struct version_name written = outbox_name_written(name);
+    if (!vector_covers(buffer_slice(&run->course->durable), version->name)) {
+        return false;
+    }
+    run->has_more = run->count == run->lane->max_records || run->bytes >= MAX_RUN_BYTES ||
+                    (run->count > 0 && written.origin != run->origin);
+    if (run->has_more) {
+        return false;
+    }
+    if (run->count == 0) {
+        run->space = arena_copy(&run->arena, record->space);
+        run->target = arena_copy(&run->arena, record->target);
+        run->origin = written.origin;
+    }
+    run->err.code =
+        parcel_make(record, written.number, &run->arena, &run->parcels[run->count], &run->err);
+    run->names[run->count++] = arena_copy(&run->arena, name);
+    run->bytes += record->text.len;
+    return run->err.code == RC_OK;
+}
+
+/* Cuts the run short before a record that is too large, or fails if that is the first. Nothing may
+ * be delivered past a record that has yet to be parked, since a receipt covers all before it. */
+static enum rc keep_within_size(struct run *run, size_t max_size)
+{
+    size_t fitting = 0;
+    while (fitting < run->count && run->parcels[fitting].message.len <= max_size) {
+        fitting++;
+    }
+    run->has_more |= fitting < run->count;
+    run->count = max_u64(fitting, 1);
+    if (fitting == 0) {
+        return err_set(&run->err, RC_TOO_BIG, "the message has %zu bytes, and '%s' takes %zu",
+                       run->parcels[0].message.len, run->target.ptr, max_size);
+    }
+    return RC_OK;
+}
+
+static enum rc settle(struct course *course, struct lane *lane, struct run *run, bool parks)
+{
+    struct err cause = run->err;
+    struct outbox_op request = {
+        .container = course->container,
+        .range = course->range,
+        .action = parks ? OUTBOX_PARK : OUTBOX_FORGET,
+        .names = run->names,
+        .count = run->count,
+        .reason = parks ? slice_from(cause.text) : SLICE_NONE,
+    };
+    TRY(outbox_op_call(&request, &run->err));
+    if (parks) {
+        report(SEVERITY_WARNING, "parked %zu of the outbox records of '%s': %s", run->count,
+               course->container->settings.name.ptr, cause.text);
+    }
+    lane->cursor = short_key_of(run->names[run->count - 1]);
+    lane->max_records = min_u64(2 * lane->max_records, MAX_RUN_RECORDS);
+    return RC_OK;
+}
+
+static enum rc relay_run(struct course *course, struct lane *lane, struct run *run)
+{
+    struct short_key end = end_of(lane->prefix);
+    struct outbox_scan scan = {{key_slice(&lane->cursor), key_slice(&end)}, 0, add_to_run, run};
+    struct err err;
+    if (outbox_scan(course->range, &scan, &err) != RC_OK) {
+        run->err = err;
+    }
+    if (run->err.code != RC_OK || run->count == 0) {
+        return run->err.code;
+    }
+    struct destination destination;
+    enum rc rc =
+        destination_open(course->namespaces, run->space, run->target, &destination, &run->err);
+    if (rc != RC_OK) {
+        return failure_is_lasting(rc) ? settle(course, lane, run, true) : rc;
+    }
+    rc = keep_within_size(run, destination.entity.max_message_size);
+    if (rc == RC_OK) {
+        rc = destination_deliver(&destination, course->range->id.range, run->origin, run->parcels,
+                                 run->count, &run->err);
+    }
+    if (failure_is_lasting(rc) && run->count > 1) {
+        lane->max_records = run->count / 2;
+        run->has_more = true;
+        return RC_OK;
+    }
+    return rc == RC_OK || failure_is_lasting(rc) ? settle(course, lane, run, rc != RC_OK) : rc;
+}
+
+static void note_failure(const struct course *course, struct lane *lane, const struct err *err)
+{
+    uint64_t now_ms = clock_steady_ms();
+    lane->retry_at_ms = now_ms + RETRY_MS;
+    lane->failing_since_ms = lane->failing_since_ms > 0 ? lane->failing_since_ms : now_ms;
+    if (!lane->has_complained && now_ms - lane->failing_since_ms >= COMPLAIN_AFTER_MS) {
+        report(SEVERITY_WARNING, "outbox records of '%s' are waiting: %s",
+               course->container->settings.name.ptr, err->text);
+        lane->has_complained = true;
+    }
+}
+
+/* Gives the time at which it next has something to do, as far as is known. */
+static uint64_t serve_lane(struct course *course, struct lane *lane)
+{
+    if (lane->retry_at_ms > clock_steady_ms()) {
+        return lane->retry_at_ms;
+    }
+    struct run *run = mem_alloc(sizeof *run);
+    *run = (struct run){course, lane};
+    uint64_t due_ms = NEVER;
+    if (relay_run(course, lane, run) != RC_OK) {
+        note_failure(course, lane, &run->err);
+        due_ms = lane->retry_at_ms;
+    } else {
+        lane->failing_since_ms = 0;
+        lane->has_complained = false;
+        due_ms = run->has_more ? 0 : NEVER;
+    }
+    arena_free(&run->arena);
+    free(run);
+    return due_ms;
+}
+
+uint64_t course_run(struct course *course)
+{
+    struct err err;
+    if (course->is_stale && refresh(course, &err) != RC_OK) {
+        return clock_steady_ms() + RETRY_MS;
+    }
+    course->is_stale = false;
+    uint64_t due_ms = NEVER;
+    LIST_EACH (node, &course->lanes) {
+        if (is_ours(course, outbox_name_member(key_slice(&lane_at(node)->prefix)))) {
+            due_ms = min_u64(due_ms, serve_lane(course, lane_at(node)));
+        }
+    }
+    return due_ms;
+}
+
+void course_free(struct course *course)
+{
+    for (struct list_node *node; (node = list_shift(&course->lanes));) {
+        free(lane_at(node));
+    }
+    buffer_free(&course->durable);
+    resource_release(course->container);
+}
