@@ -110,6 +110,22 @@ void account_replace_container(struct account *account, struct slice container)
     assert_ok(account_try_replacing(account, container));
 }
 
+void account_enable_outbox(struct account *account, const char *targets)
+{
+    struct catalog_op change = {
+        .action = CATALOG_SET_OUTBOX,
+        .number = account->container->number,
+        .outbox = {.space = SLICE(""), .targets = slice_from(targets)},
+    };
+    struct inbox inbox;
+    address(&change.op, &inbox);
+    documents_change_catalog(account->documents, &change);
+    await(&change.op, &inbox);
+    assert_ok(test_err.code);
+    resource_release(account->container);
+    account->container = change.definition;
+}
+
 void account_await_catalog(struct account *account)
 {
     try_changing(account, CATALOG_DELETE, UINT32_MAX, RESOURCE_CONTAINER, SLICE_NONE);

@@ -33,6 +33,7 @@ void account_stop(struct account *account);
 
 void account_replace_container(struct account *account, struct slice container);
 enum rc account_try_replacing(struct account *account, struct slice container);
+void account_enable_outbox(struct account *account, const char *targets);
 void account_delete_container(struct account *account);
 
 /* Has the catalog take a turn, and so load again after a failure. */
