@@ -50,8 +50,8 @@ enum rc wire_check_version(struct reader *frame, struct err *err);
 /* Gives the outcome in a WIRE_ANSWER, and leaves the rest. */
 enum rc wire_take_outcome(struct reader *frame, struct err *err);
 
-/* Takes a frame for its feeder or follower. It is a frame_taker. */
-enum rc wire_take(void *wire, unsigned kind, struct reader frame, struct err *err);
+/* A frame_taker whose context is the wire. It takes a frame for its feeder or follower. */
+enum rc wire_take(void *context, unsigned kind, struct reader frame, struct err *err);
 
 /* Lets the link work, and waits for what is due next or for a fraction of a second. */
 enum rc wire_drive(struct wire *wire, struct err *err);

@@ -65,10 +65,11 @@ static enum rc remove_region(struct regions *regions, struct slice name,
 {
     struct slice force;
     TRY(api_parameter(exchange, "force", &force, err));
-    if (force.ptr && !slice_is(force, "true") && !slice_is(force, "false")) {
+    bool is_forced = slice_is(force, "true");
+    if (force.ptr && !is_forced && !slice_is(force, "false")) {
         return err_set(err, RC_INVALID, "force must be true or false");
     }
-    return regions_remove(regions, name, slice_is(force, "true"), err);
+    return regions_remove(regions, name, is_forced, err);
 }
 
 /* The path is "/NAME/ACTION". No character of a region's name needs encoding. */

@@ -122,7 +122,7 @@ describeOnEachEngine(
       assert.deepEqual(await rowsOf(container, "SELECT VALUE c.pk FROM c"), ["q"]);
     });
 
-    it("lets the items of one transaction share an $inbox, and one of many racers win", async () => {
+    it("lets a transaction's items share an $inbox, and one of many racers win", async () => {
       const { container, queue } = await openOutbox(server);
       const shared = ["1", "2"].map((id) => creation(item(id, { $inbox: "shared" })));
       assert.deepEqual(statusesOf((await batch(server, container, shared)).json), [201, 201]);
