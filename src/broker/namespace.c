@@ -1,5 +1,15 @@
 #include "broker/namespace.h"
 
+struct namespace *namespace_named(const struct namespaces *namespaces, struct slice name)
+{
+    for (size_t i = 0; i < namespaces->count; i++) {
+        if (!name.ptr || slice_equal_nocase(namespaces->items[i].name, name)) {
+            return &namespaces->items[i];
+        }
+    }
+    return NULL;
+}
+
 struct slice host_of_authority(struct slice authority)
 {
     bool is_ipv6 = slice_strip_prefix(&authority, "[");

@@ -34,6 +34,9 @@ struct namespaces {
     size_t count;
 };
 
+/* NULL if there is none. An absent name means the default. */
+struct namespace *namespace_named(const struct namespaces *namespaces, struct slice name);
+
 struct slice host_of_authority(struct slice authority); /* Such as "host:5671". */
 
 /* NULL if the host name is no namespace's own. */

@@ -9,21 +9,10 @@
 /* Whole numbers up to this are exact in JSON as JavaScript reads it. */
 static const double MAX_EXACT_INTEGER = 9007199254740991.0;
 
-static const struct namespace *find_namespace(const struct namespaces *namespaces,
-                                              struct slice name)
-{
-    for (size_t i = 0; i < namespaces->count; i++) {
-        if (name.len == 0 || slice_equal_nocase(namespaces->items[i].name, name)) {
-            return &namespaces->items[i];
-        }
-    }
-    return NULL;
-}
-
 enum rc destination_open(const struct namespaces *namespaces, struct slice space,
                          struct slice target, struct destination *out, struct err *err)
 {
-    *out = (struct destination){find_namespace(namespaces, space),
+    *out = (struct destination){namespace_named(namespaces, space.len > 0 ? space : SLICE_NONE),
                                 {.name.name = target, .purpose = FOR_MANAGING}};
     if (!out->space) {
         return err_set(err, RC_NOT_FOUND, "this region has no namespace '%.*s'", SLICE_ARG(space));

@@ -110,14 +110,12 @@ void namespaces_report_unlisted(const struct region *region)
 enum rc namespaces_find(const struct namespaces *namespaces, struct slice name,
                         const struct namespace **out, struct err *err)
 {
-    for (size_t i = 0; i < namespaces->count; i++) {
-        if (!name.ptr || slice_equal_nocase(namespaces->items[i].name, name)) {
-            *out = &namespaces->items[i];
-            return RC_OK;
-        }
+    *out = namespace_named(namespaces, name);
+    if (!*out) {
+        return err_set(err, RC_NOT_FOUND, "there is no namespace '%.*s'; see holdfast namespaces",
+                       SLICE_ARG(name));
     }
-    return err_set(err, RC_NOT_FOUND, "there is no namespace '%.*s'; see holdfast namespaces",
-                   SLICE_ARG(name));
+    return RC_OK;
 }
 
 enum rc namespace_find_rule(const struct namespace *space, struct slice name,
