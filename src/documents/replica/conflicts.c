@@ -56,14 +56,6 @@ static enum rc visit_record(void *context, const struct range *range, uint64_t n
     return RC_OK;
 }
 
-enum rc conflicts_list(struct range *range, uint64_t from, conflict_visitor visit, void *context,
-                       struct err *err)
-{
-    struct conflict_scan scan = {visit, context};
-    return numbered_list(range, (struct numbered_scan){KEY_CONFLICT, from, visit_record, &scan},
-                         err);
-}
-
 enum rc conflicts_list_all(const struct resource *container, uint64_t from, conflict_visitor visit,
                            void *context, struct err *err)
 {

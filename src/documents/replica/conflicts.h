@@ -28,11 +28,8 @@ struct conflict {
 /* The conflict lasts for the call. Returns false to stop. */
 typedef bool (*conflict_visitor)(void *context, const struct conflict *conflict);
 
-/* Visits a range's conflicts whose numbers are at least `from`, in order. */
-enum rc conflicts_list(struct range *range, uint64_t from, conflict_visitor visit, void *context,
-                       struct err *err);
-
-/* The same for a container, range by range. `from` is 0, or a conflict's number to go on at. */
+/* Visits a container's conflicts, range by range and each range's in the order of their numbers.
+ * `from` is 0, or a conflict's number to go on at. */
 enum rc conflicts_list_all(const struct resource *container, uint64_t from, conflict_visitor visit,
                            void *context, struct err *err);
 

@@ -55,12 +55,6 @@ static enum rc scan_in(void *context, struct store *store, struct store_snapshot
     return scanning->rc;
 }
 
-enum rc numbered_list(struct range *range, struct numbered_scan scan, struct err *err)
-{
-    struct scanning scanning = {scan, range, .err = err};
-    return shard_read_snapshot(range->home->shard, scan_in, &scanning, err);
-}
-
 enum rc numbered_list_all(const struct resource *container, struct numbered_scan scan,
                           struct err *err)
 {

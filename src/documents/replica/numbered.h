@@ -19,6 +19,5 @@ struct numbered_scan {
 };
 
 /* Each range's in the order of their numbers, and one range after another. */
-enum rc numbered_list(struct range *range, struct numbered_scan scan, struct err *err);
 enum rc numbered_list_all(const struct resource *container, struct numbered_scan scan,
                           struct err *err);

@@ -238,11 +238,13 @@ void client_dismiss_conflict(const struct region *region, struct container *cont
     struct conflict found = {0};
     struct err err;
     if (resource) {
-        conflicts_list(&resource->ranges->ranges[any->range], 0, take_first, &found, &err);
+        /* A range's ordinal is the lowest number that a conflict in it can have. */
+        conflicts_list_all(resource, any->range, take_first, &found, &err);
     }
     for (size_t i = 0; found.range && i < KEYS_PER_CONTAINER; i++) {
         struct key *key = &container->keys[i];
-        key->dismissed |= key->range == any->range ? only(model_find(key, found.loser.name)) : 0;
+        bool is_in_range = key->range == found.range->ordinal;
+        key->dismissed |= is_in_range ? only(model_find(key, found.loser.name)) : 0;
     }
     if (found.range && conflict_dismiss(resource, found.number, &err) == RC_OK) {
         trace("r%u dismisses a conflict of c%zu", region->index, container->index);

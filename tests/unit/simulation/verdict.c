@@ -223,10 +223,7 @@ static void check_container(const struct region *region, const struct container 
         check_shown(NULL, region, key, world_survivors(key), findings.contents.shown[i]);
     }
     read_items(region, resource, &findings);
-    for (size_t i = 0; i < container->range_count; i++) {
-        assert_ok(
-            conflicts_list(&resource->ranges->ranges[i], 0, note_conflict, &findings, &test_err));
-    }
+    assert_ok(conflicts_list_all(resource, 0, note_conflict, &findings, &test_err));
     check_whole_feed(region, container, &findings.contents);
     if (!is_first) {
         return;
