@@ -165,11 +165,6 @@ struct broker {
     struct buffer record; /* Scratch space for the record being written. */
 };
 
-static inline bool turn_has_failed(const struct turn *turn)
-{
-    return turn->failure.code != RC_OK;
-}
-
 /* The queue or topic that stores the entity's bodies. */
 static inline struct entity *owner_of(struct entity *entity)
 {

@@ -130,7 +130,7 @@ static enum rc remove_found(struct harvest *harvest, struct err *err)
 
 void expiry_do_chores(struct range *range, struct turn *turn)
 {
-    if (range->state.expire_at_ms > turn->now_ms || turn->failure.code != RC_OK) {
+    if (range->state.expire_at_ms > turn->now_ms || turn_has_failed(turn)) {
         return;
     }
     range->state.expire_at_ms = NEVER;

@@ -164,7 +164,7 @@ static enum rc load(struct turn *turn, struct err *err)
 static void begin(struct turn *turn)
 {
     struct range_shard *home = turn->tenant;
-    for (size_t done = 0; done < MAX_CHORES_PER_TURN && turn->failure.code == RC_OK; done++) {
+    for (size_t done = 0; done < MAX_CHORES_PER_TURN && !turn_has_failed(turn); done++) {
         struct heap_node *next = heap_lowest(&home->chores);
         if (!next || next->key > turn->now_ms) {
             return;

@@ -282,7 +282,7 @@ static bool try_staging(struct staging *staging, struct item_operation *operatio
 
 static void run_one_by_one(struct staging *staging, const struct item_write *write)
 {
-    for (size_t i = 0; i < write->count && staging->space.turn->failure.code == RC_OK; i++) {
+    for (size_t i = 0; i < write->count && !turn_has_failed(staging->space.turn); i++) {
         arena_free(staging->space.fetched);
         if (try_staging(staging, write->operations[i])) {
             record(staging, write->operations[i]);

@@ -22,7 +22,7 @@ static struct shard_op *op_of(struct list_node *node)
 
 static void call_hook(struct shard *shard, void (*hook)(struct turn *))
 {
-    if (hook && shard->turn.failure.code == RC_OK) {
+    if (hook && !turn_has_failed(&shard->turn)) {
         hook(&shard->turn);
     }
 }
@@ -60,12 +60,12 @@ static void apply_ops(struct turn *turn, struct list *ops)
 {
     size_t prefetched = 0;
     for (size_t count = 0; ops->count > 0 && count < MAX_TURN_OPS; count++) {
-        if (count == prefetched && turn->failure.code == RC_OK) {
+        if (count == prefetched && !turn_has_failed(turn)) {
             prefetched += prefetch(turn, ops);
         }
         /* At least one, so that a tenant's upkeep cannot shut its ops out. */
         bool is_full = count > 0 && turn_size(turn) >= MAX_TURN_BYTES;
-        if (turn->failure.code != RC_OK || is_full) {
+        if (turn_has_failed(turn) || is_full) {
             return;
         }
         struct shard_op *op = op_of(list_shift(ops));
@@ -80,7 +80,7 @@ static void commit(struct shard *shard)
 {
     struct turn *turn = &shard->turn;
     struct err err;
-    if (turn->failure.code != RC_OK) {
+    if (turn_has_failed(turn)) {
         return;
     }
     /* The store fences a commit. A turn that only read has nothing but the clock to go by. */
@@ -161,7 +161,7 @@ static void spread_news(struct shard *shard, bool has_loaded)
         return;
     }
     uint64_t news = 0;
-    if (turn->failure.code == RC_OK &&
+    if (!turn_has_failed(turn) &&
         shard->route->raise_news(shard->route, &news, &turn->failure) == RC_OK) {
         shard_note_news(shard, news);
         shard->route->spread_news(shard->route, news);
@@ -180,12 +180,12 @@ static void take_turn(struct shard *shard, uint64_t term, struct list *ops)
     apply_ops(turn, ops);
     call_hook(shard, shard->type->seal);
     commit(shard);
-    if (turn->failure.code == RC_OK) {
+    if (!turn_has_failed(turn)) {
         atomic_store(&shard->stamp, loads ? ++shard->last_stamp : shard->last_stamp);
         call_hook(shard, shard->type->committed);
         spread_news(shard, loads);
     }
-    if (turn->failure.code != RC_OK) {
+    if (turn_has_failed(turn)) {
         unload(shard);
         fail_everything(shard, ops);
     }
@@ -415,7 +415,7 @@ enum rc shard_open(const struct shard_host *host, uint32_t number, const struct 
     open_turn(shard);
     take_turn(shard, 0, &no_ops);
     close_turn(&shard->turn);
-    if (shard->turn.failure.code != RC_OK) {
+    if (turn_has_failed(&shard->turn)) {
         *err = shard->turn.failure;
         free_shard(shard);
         *out = NULL;

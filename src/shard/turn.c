@@ -9,7 +9,7 @@ struct fetched_value {
 
 enum rc turn_fail(struct turn *turn, const struct err *cause)
 {
-    if (turn->failure.code == RC_OK) {
+    if (!turn_has_failed(turn)) {
         turn->failure = *cause;
     }
     return cause->code;
@@ -36,7 +36,7 @@ enum rc turn_scan_committed(struct turn *turn, const struct store_scan *scan, st
     if (store_scan(turn->store, &request, err) != RC_OK) {
         return turn_fail(turn, err);
     }
-    if (turn->failure.code != RC_OK) {
+    if (turn_has_failed(turn)) {
         *err = turn->failure; /* A visitor has stopped the scan short. */
     }
     return turn->failure.code;

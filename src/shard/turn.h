@@ -103,6 +103,11 @@ enum rc turn_load_run(struct turn *turn, const struct store_run *run, struct err
  * The reads above do this by themselves when they fail. Returns the cause's code. */
 enum rc turn_fail(struct turn *turn, const struct err *cause);
 
+static inline bool turn_has_failed(const struct turn *turn)
+{
+    return turn->failure.code != RC_OK;
+}
+
 /* turn_fail for a stored record that cannot be decoded. */
 enum rc turn_corrupt(struct turn *turn, const char *what, struct err *err);
 

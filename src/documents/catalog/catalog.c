@@ -348,7 +348,7 @@ static enum rc follow(struct turn *turn, struct err *err)
     if (rc == RC_NOT_FOUND) {
         rc = load(turn, err);
     }
-    if (rc == RC_OK && turn->failure.code != RC_OK) {
+    if (rc == RC_OK && turn_has_failed(turn)) {
         *err = turn->failure;
         rc = err->code;
     }

@@ -240,7 +240,7 @@ static enum rc tidy(struct tidying *tidying, struct err *err)
 
 void tidying_do_chores(struct range *range, struct turn *turn)
 {
-    if (tidying_next_chore_ms(range) > turn->now_ms || turn->failure.code != RC_OK) {
+    if (tidying_next_chore_ms(range) > turn->now_ms || turn_has_failed(turn)) {
         return;
     }
     struct tidying tidying = {
