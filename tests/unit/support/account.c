@@ -1,6 +1,5 @@
 #include "support/account.h"
 
-#include "base/inbox.h"
 #include "support/check.h"
 
 _Atomic uint64_t account_now_ms = 20000 * DAY_MS;
@@ -21,25 +20,14 @@ static void open_documents(struct account *account)
                              &account->documents, &test_err));
 }
 
-static void note_answer(struct shard_op *op)
+static void call_catalog(struct account *account, struct catalog_op *change)
 {
-    op->reply_to = NULL;
-}
-
-static void address(struct shard_op *op, struct inbox *inbox)
-{
-    inbox_init(inbox);
-    op->reply_to = &inbox->executor;
-    op->done = note_answer;
-}
-
-static void await(struct shard_op *op, struct inbox *inbox)
-{
-    while (op->reply_to) {
-        inbox_run(inbox);
-    }
-    inbox_destroy(inbox);
-    test_err = op->err;
+    struct shard_wait wait;
+    shard_wait_begin(&wait);
+    shard_wait_add(&wait, &change->op);
+    documents_change_catalog(account->documents, change);
+    shard_wait_end(&wait);
+    test_err = change->op.err;
 }
 
 /* Its outcome goes to test_err. The caller releases what it returns. */
@@ -47,13 +35,10 @@ static struct resource *try_changing(struct account *account, enum catalog_actio
                                      uint32_t number, enum resource_kind kind, struct slice text)
 {
     struct catalog_op change = {.action = action, .number = number};
-    struct inbox inbox;
     if (text.ptr) {
         assert_ok(resource_parse(kind, text, &change.definition, &test_err));
     }
-    address(&change.op, &inbox);
-    documents_change_catalog(account->documents, &change);
-    await(&change.op, &inbox);
+    call_catalog(account, &change);
     return change.definition;
 }
 
@@ -117,10 +102,7 @@ void account_enable_outbox(struct account *account, const char *targets)
         .number = account->container->number,
         .outbox = {.space = SLICE(""), .targets = slice_from(targets)},
     };
-    struct inbox inbox;
-    address(&change.op, &inbox);
-    documents_change_catalog(account->documents, &change);
-    await(&change.op, &inbox);
+    call_catalog(account, &change);
     assert_ok(test_err.code);
     resource_release(account->container);
     account->container = change.definition;
@@ -174,10 +156,8 @@ struct item_write account_write(struct account *account, struct item_operation *
                                .mode = mode,
                                .operations = operations,
                                .count = count};
-    struct inbox inbox;
-    address(&write.op, &inbox);
-    item_write_submit(&write);
-    await(&write.op, &inbox);
+    item_write_call(&write);
+    test_err = write.op.err;
     return write;
 }
 
