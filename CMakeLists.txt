@@ -24,14 +24,14 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-    expat json-c libmurmurhash libpcre2-8 libpq libutf8proc libuv libxxhash openssl zlib)
+    json-c libmurmurhash libpcre2-8 libpq libuv zlib)
 find_library(ROCKSDB rocksdb REQUIRED)
 find_library(WSLAY wslay REQUIRED)
 
 # Debian 12 ships llhttp as source only.
 find_path(LLHTTP_HEADERS llhttp.h PATHS /usr/share/include/llhttp REQUIRED)
 find_path(LLHTTP_SOURCES llhttp.c PATHS /usr/share/llhttp REQUIRED)
-add_library(llhttp STATIC ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c ${LLHTTP_SOURCES}/http.c)
+add_library(llhttp OBJECT ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c ${LLHTTP_SOURCES}/http.c)
 target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
 target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
 
@@ -51,16 +51,18 @@ foreach(language query filter)
 endforeach()
 set_source_files_properties(${GENERATED_SOURCES} PROPERTIES COMPILE_OPTIONS "-w;-DNDEBUG")
 
-# Everything but main(), so that the unit tests can link it.
-file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c src/*.cpp)
-list(FILTER SOURCES EXCLUDE REGEX "src/cli/main\\.c$")
-add_library(core STATIC ${SOURCES} ${GENERATED_SOURCES})
-target_include_directories(core PUBLIC src)
-target_compile_options(core PUBLIC
+add_library(warnings INTERFACE)
+target_compile_options(warnings INTERFACE
     -Wall -Wextra -Werror -Wconversion -Wvla -Wformat=2 -Wno-missing-field-initializers
     $<$<COMPILE_LANGUAGE:C>:-Wshadow -Wstrict-prototypes -Wmissing-prototypes>)
-target_link_libraries(core PUBLIC
-    llhttp PkgConfig::LIBRARIES simdjson::simdjson ${ROCKSDB} ${WSLAY} Threads::Threads m)
+
+include(cmake/library.cmake)
+
+# Everything but main(), so that the unit tests can link it.
+file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
+list(REMOVE_ITEM SOURCES ${LIBRARY_SOURCES} ${PROJECT_SOURCE_DIR}/src/cli/main.c)
+add_library(core STATIC ${SOURCES} ${GENERATED_SOURCES})
+target_link_libraries(core PUBLIC library_parts PkgConfig::LIBRARIES ${ROCKSDB} ${WSLAY})
 
 add_executable(holdfast src/cli/main.c)
 target_link_libraries(holdfast PRIVATE core)
@@ -70,7 +72,14 @@ if(NOT HOLDFAST_SANITIZE)
     target_link_libraries(holdfast PRIVATE PkgConfig::JEMALLOC)
 endif()
 
+if(EXISTS ${PROJECT_SOURCE_DIR}/examples/catalog/CMakeLists.txt)
+    add_subdirectory(examples/catalog)
+endif()
+
 if(HOLDFAST_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/tests/processor/CMakeLists.txt)
+        add_subdirectory(tests/processor)
+    endif()
 endif()

@@ -14,7 +14,7 @@ NODE_TEST = node --test --test-reporter=spec --test-concurrency=3
 
 all:
 	$(CONFIGURE) -B build
-	cmake --build build --target holdfast
+	cmake --build build --target holdfast holdfast_shared holdfast_static
 
 run:
 	@scripts/install-dependencies build

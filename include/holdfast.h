@@ -56,7 +56,7 @@ enum hf_code hf_fail(struct hf_error *error, enum hf_code code, const char *form
 /* Replaces the printing, on standard error, of trouble that no call returns: a region that is
  * passed over, a retry, a dead letter. Set it before anything is opened. Any thread may call
  * `warn`. */
-void hf_on_warning(void (*warn)(void *context, const char *message), void *context);
+void hf_on_warning(void (*hook)(void *context, const char *message), void *context);
 
 /* Values: partition keys, queries' parameters and messages' properties */
 
@@ -93,8 +93,8 @@ struct hf_pair {
 /* How to reach a server. Failures that may pass are retried, with pauses that grow and vary. */
 struct hf_transport {
     const char *ca_file;  /* The authorities to trust; the system's by default. */
-    uint32_t patience_ms; /* No retry begins later than this into a call; 30 s by default. */
-    uint32_t timeout_ms;  /* A server that is silent this long has failed; 60 s by default. */
+    uint32_t patience_ms; /* How long a call retries, once it has tried each region; 30 s. */
+    uint32_t timeout_ms;  /* How long to wait for an answer; 15 s, or 60 s for a query. */
 };
 
 /* Documents */
@@ -130,6 +130,9 @@ enum hf_code hf_container_create(struct hf_account *account, const char *databas
 enum hf_code hf_container_open(struct hf_account *account, const char *database, const char *name,
                                struct hf_container **out, struct hf_error *error);
 void hf_container_close(struct hf_container *container);
+
+/* Such as "/id". NULL past the last level of its partition key. */
+const char *hf_container_key_path(const struct hf_container *container, size_t level);
 
 /* All that the session has seen, for hf_session_resume in another process. Release with free(). */
 char *hf_session_token(struct hf_container *container);

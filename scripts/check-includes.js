@@ -4,13 +4,14 @@ import { join } from "node:path";
 
 const LAYERS_LOWEST_FIRST = [
   ["base"],
-  ["json", "xml", "message", "tls", "store"],
+  ["json", "xml", "tls", "store"],
+  ["message"],
   ["shard", "query", "filter", "net", "amqp"],
   ["http", "documents", "streams"],
   ["broker", "replication"],
   ["checkpoints", "outbox"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
-  ["trunk"],
+  ["trunk", "library"],
   ["cluster", "regions"],
   ["server", "bench"],
   ["cli"],
@@ -30,6 +31,7 @@ const DOMAIN = [
   "settings",
 ];
 const TRANSPORT = ["net", "http", "amqp"];
+const LIBRARY_PARTS = ["base", "json", "xml", "tls", "message", "amqp", "http", "client"];
 
 function layerOf(folder) {
   return LAYERS_LOWEST_FIRST.findIndex((layer) => layer.includes(folder));
@@ -46,8 +48,8 @@ function objection(from, to) {
   if (DOMAIN.includes(from) && TRANSPORT.includes(to)) {
     return `${from} must not know how requests arrive`;
   }
-  if (from === "client" && [...DOMAIN, "net"].includes(to)) {
-    return "the client must build without the server";
+  if (["client", "library"].includes(from) && !LIBRARY_PARTS.includes(to)) {
+    return "the library must build without the server";
   }
   return null;
 }

@@ -18,7 +18,7 @@ struct amqp_link;
 struct amqp_error {
     struct slice condition;
     struct slice description;
-    struct amqp_value info; /* Of an error that was received. */
+    struct amqp_value info; /* May be null. */
 };
 
 /* Decodes an error field. Its condition is absent if there is no error. */
@@ -43,6 +43,7 @@ bool amqp_attach_desires(const struct amqp_attach *attach, const char *capabilit
 struct amqp_incoming {
     uint32_t id;
     uint32_t format;
+    char tag[AMQP_TAG_SIZE]; /* Cut, or filled with zeros. */
     bool settled;
     uint64_t transaction; /* 0 outside one. */
     size_t size;
@@ -126,6 +127,7 @@ struct amqp_link_request {
     struct slice address;
     size_t max_message_size; /* Of what we receive. */
     struct slice filters;    /* Of the source: an encoded map, or absent. */
+    struct slice properties; /* Likewise. */
 };
 
 /* Clients only. Deliveries are unsettled, and receivers settle second. */
@@ -158,6 +160,9 @@ uint32_t amqp_link_credit(const struct amqp_link *link);
 /* Receiving links: sets the credit. */
 void amqp_link_grant(struct amqp_link *link, uint32_t credit);
 
+/* Receiving links: asks for what is ready. The credit is 0 once that has come. */
+void amqp_link_ask_to_drain(struct amqp_link *link);
+
 /* Sending links: it has credit, and its session has room. */
 bool amqp_link_can_send(const struct amqp_link *link);
 
@@ -182,6 +187,7 @@ void amqp_link_settle_in(struct amqp_link *link, uint32_t id, uint64_t transacti
 void amqp_link_confirm_in(struct amqp_link *link, uint32_t id, const char *tag,
                           uint64_t transaction, enum amqp_descriptor outcome);
 
-/* Receiving links: accepts a delivery, and waits for the sender to settle it. That is told as an
- * outcome, with this tag. */
-void amqp_link_propose_accepted(struct amqp_link *link, uint32_t id, const char *tag);
+/* Receiving links: gives a delivery its outcome, and waits for the sender to settle it. That is
+ * told as an outcome, with this tag. */
+void amqp_link_propose(struct amqp_link *link, uint32_t id, const char *tag,
+                       enum amqp_descriptor outcome, const struct amqp_error *error);

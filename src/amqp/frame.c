@@ -72,6 +72,7 @@ void frame_put_error(struct frame frame, const struct amqp_error *error)
     size_t used = out->len - frame.start + DESCRIPTION_OVERHEAD;
     size_t room = max_u64(frame.connection->peer_max_frame, used) - used;
     amqp_put_string(out, shorten(error->description, room));
+    amqp_put_value(out, &error->info);
     amqp_close_composite(out, mark, ERROR_FIELDS);
 }
 

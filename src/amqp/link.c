@@ -93,7 +93,7 @@ struct amqp_link *amqp_link_open(struct amqp_connection *connection,
     amqp_put_ubyte(frame.out, link->we_send ? AMQP_SETTLES_FIRST : AMQP_SETTLES_SECOND);
     put_terminus(frame.out, AMQP_SOURCE, request);
     put_terminus(frame.out, AMQP_TARGET, request);
-    finish_attach(frame, link, SLICE_NONE);
+    finish_attach(frame, link, request->properties);
     return link;
 }
 
@@ -324,6 +324,13 @@ uint32_t amqp_link_credit(const struct amqp_link *link)
 void amqp_link_grant(struct amqp_link *link, uint32_t credit)
 {
     link->credit = credit;
+    link->draining = false;
+    frame_write_flow(link->session, link);
+}
+
+void amqp_link_ask_to_drain(struct amqp_link *link)
+{
+    link->draining = true;
     frame_write_flow(link->session, link);
 }
 
@@ -369,6 +376,11 @@ void link_on_flow(struct amqp_link *link, const struct amqp_value *fields)
         uint32_t credit = (uint32_t)amqp_number_or(&fields[FLOW_CREDIT], 0);
         link->credit = credit_after(credit, link->delivery_count - seen);
         link->draining = amqp_is_true(&fields[FLOW_DRAIN]);
+    } else if (link->draining) {
+        uint32_t count =
+            (uint32_t)amqp_number_or(&fields[FLOW_DELIVERY_COUNT], link->delivery_count);
+        link->credit = credit_after(link->credit, count - link->delivery_count);
+        link->delivery_count = count;
     }
     if (amqp_is_true(&fields[FLOW_ECHO]) && link->phase == LINK_ATTACHED) {
         write_flow_in_order(link);

@@ -42,6 +42,10 @@ static bool start_incoming(struct amqp_link *link, const struct amqp_value *fiel
         .id = (uint32_t)fields[TRANSFER_ID].number,
         .format = (uint32_t)amqp_number_or(&fields[TRANSFER_FORMAT], 0),
     };
+    struct slice tag = slice_head(fields[TRANSFER_TAG].bytes, AMQP_TAG_SIZE);
+    if (tag.len > 0) {
+        memcpy(link->incoming.tag, tag.ptr, tag.len);
+    }
     return true;
 }
 
@@ -184,15 +188,21 @@ void transfer_resume(struct amqp_session *session)
     }
 }
 
-void amqp_link_settle(struct amqp_link *link, uint32_t id, enum amqp_descriptor outcome,
-                      const struct amqp_error *error)
+static void write_outcome(struct accepted_run one, enum amqp_descriptor outcome,
+                          const struct amqp_error *error)
 {
-    struct accepted_run one = {link->session, !link->we_send, true, id, id};
     if (outcome == AMQP_ACCEPTED) {
         frame_add_accepted(one);
     } else {
         frame_write_disposition(one, outcome, error);
     }
+}
+
+void amqp_link_settle(struct amqp_link *link, uint32_t id, enum amqp_descriptor outcome,
+                      const struct amqp_error *error)
+{
+    write_outcome((struct accepted_run){link->session, !link->we_send, true, id, id}, outcome,
+                  error);
 }
 
 void amqp_link_settle_in(struct amqp_link *link, uint32_t id, uint64_t transaction,
@@ -214,10 +224,11 @@ void amqp_link_confirm_in(struct amqp_link *link, uint32_t id, const char *tag,
     frame_write_transactional_disposition(one, transaction, outcome);
 }
 
-void amqp_link_propose_accepted(struct amqp_link *link, uint32_t id, const char *tag)
+void amqp_link_propose(struct amqp_link *link, uint32_t id, const char *tag,
+                       enum amqp_descriptor outcome, const struct amqp_error *error)
 {
     link_await(link, id, tag);
-    frame_add_accepted((struct accepted_run){link->session, true, false, id, id});
+    write_outcome((struct accepted_run){link->session, true, false, id, id}, outcome, error);
 }
 
 static void tell_outcome(struct map *awaited, struct amqp_outcome *outcome)

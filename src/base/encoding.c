@@ -100,3 +100,18 @@ void uuid_encode(struct buffer *out, const char bytes[UUID_SIZE])
         bytes += group_sizes[group];
     }
 }
+
+void uuid_set_version(char bytes[UUID_SIZE], unsigned version)
+{
+    enum {
+        VERSION_BYTE = 6,
+        VERSION_SHIFT = 4,
+        BELOW_VERSION = 0x0F,
+        VARIANT_BYTE = 8,
+        VARIANT = 0x80,
+        BELOW_VARIANT = 0x3F,
+    };
+    bytes[VERSION_BYTE] =
+        (char)((unsigned)(bytes[VERSION_BYTE] & BELOW_VERSION) | version << VERSION_SHIFT);
+    bytes[VARIANT_BYTE] = (char)((bytes[VARIANT_BYTE] & BELOW_VARIANT) | VARIANT);
+}

@@ -22,3 +22,6 @@ bool hex_decode(struct buffer *out, struct slice text);
 
 /* "00112233-4455-6677-8899-aabbccddeeff" */
 void uuid_encode(struct buffer *out, const char bytes[UUID_SIZE]);
+
+/* Sets the bits that RFC 9562 reserves. */
+void uuid_set_version(char bytes[UUID_SIZE], unsigned version);

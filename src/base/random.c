@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <openssl/rand.h>
+#include <pthread.h>
 #include <stdio.h>
 
 /* Each delivery needs a lock token, and one call to the generator costs more than the delivery. */
@@ -12,10 +13,23 @@ enum {
 static _Thread_local unsigned char stock[STOCK_SIZE];
 static _Thread_local size_t stock_left;
 
+static void discard_stock(void)
+{
+    stock_left = 0;
+}
+
+/* Or else a program that uses the library would make up the same ids as its children. */
+static void discard_stock_at_forks(void)
+{
+    pthread_atfork(NULL, NULL, discard_stock);
+}
+
 void random_fill(void *out, size_t len)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     for (unsigned char *next = out; len > 0;) {
         if (stock_left == 0) {
+            pthread_once(&once, discard_stock_at_forks);
             if (RAND_bytes(stock, sizeof stock) != 1) {
                 fputs("holdfast: the system has no source of random numbers\n", stderr);
                 abort();
@@ -33,14 +47,8 @@ void random_fill(void *out, size_t len)
 void random_uuid(char bytes[UUID_SIZE])
 {
     enum {
-        VERSION_BYTE = 6,
-        VERSION_MASK = 0xF0,
-        VERSION = 0x40,
-        VARIANT_BYTE = 8,
-        VARIANT_MASK = 0xC0,
-        VARIANT = 0x80,
+        VERSION = 4
     };
     random_fill(bytes, UUID_SIZE);
-    bytes[VERSION_BYTE] = (char)((bytes[VERSION_BYTE] & ~VERSION_MASK) | VERSION);
-    bytes[VARIANT_BYTE] = (char)((bytes[VARIANT_BYTE] & ~VARIANT_MASK) | VARIANT);
+    uuid_set_version(bytes, VERSION);
 }

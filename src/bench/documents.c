@@ -154,7 +154,7 @@ static struct drive_plan timed_plan(const struct bench_settings *settings, job_m
 static enum rc load_once(const struct bench_settings *settings, struct meter *meter,
                          struct err *err)
 {
-    if (settings->loaded->path) {
+    if (settings->loaded->name) {
         return RC_OK;
     }
     TRY(bench_database_create(settings->loaded, settings, err));

@@ -27,64 +27,56 @@ struct crowd {
     uint64_t next_job_ns;
 };
 
-/* On a connection of its own, so that it works whatever state a load has left the others in. */
-static enum rc administer(struct bench_database *database, const char *method, const char *path,
-                          const char *body, struct err *err)
+static enum hf_code create(struct bench_database *database,
+                           const struct hf_account_options *options, struct hf_error *error)
 {
-    struct http_client client;
-    enum rc rc = http_client_connect(&client, &database->account.endpoint, err);
-    if (rc == RC_OK) {
-        rc = cosmos_call(&database->account, &client, method, slice_from(path), slice_from(body),
-                         err);
+    TRY_HF(hf_account_open(options, &database->account, error));
+    char *name = bench_unique_name();
+    if (hf_database_create(database->account, name, error) != HF_OK) {
+        free(name);
+        return error->code;
     }
-    http_client_close(&client);
-    return rc;
-}
-
-static enum rc create_container(struct bench_database *database, struct err *err)
-{
-    char *containers = mem_printf("%s/colls", database->path);
-    database->items_path = mem_printf("%s/items/docs", containers);
-    enum rc rc =
-        administer(database, "POST", containers,
-                   "{\"id\":\"items\",\"partitionKey\":{\"paths\":[\"/id\"],\"version\":2}}", err);
-    free(containers);
-    return rc;
+    database->name = name;
+    database->items_path = mem_printf("dbs/%s/colls/" BENCH_CONTAINER "/docs", name);
+    return hf_container_create(database->account, name,
+                               "{\"id\":\"" BENCH_CONTAINER
+                               "\",\"partitionKey\":{\"paths\":[\"/id\"],\"version\":2}}",
+                               error);
 }
 
 enum rc bench_database_create(struct bench_database *database,
                               const struct bench_settings *settings, struct err *err)
 {
     *database = (struct bench_database){0};
-    TRY(cosmos_account_open(
-        &database->account, json_get_string(settings->environment, "COSMOS_ENDPOINT"),
-        json_get_string(settings->environment, "COSMOS_KEY"), settings->authority_file, err));
-    database->account.endpoint.use_tls |= settings->force_tls;
+    struct slice key = json_get_string(settings->environment, "COSMOS_KEY");
+    TRY(cosmos_account_open(&database->signer,
+                            json_get_string(settings->environment, "COSMOS_ENDPOINT"), key,
+                            settings->authority_file, err));
+    struct endpoint *endpoint = &database->signer.endpoint;
+    endpoint->use_tls |= settings->force_tls;
 
-    char *name = bench_unique_name();
-    char *definition = mem_printf("{\"id\":\"%s\"}", name);
-    enum rc rc = administer(database, "POST", "dbs", definition, err);
-    if (rc == RC_OK) {
-        database->path = mem_printf("dbs/%s", name);
-        rc = create_container(database, err);
-    }
-    free(definition);
-    free(name);
-    return rc;
+    struct buffer url = {0};
+    buffer_text(&url, endpoint->use_tls ? "https://" : "http://");
+    endpoint_write_authority(&url, endpoint);
+    buffer_byte(&url, '\0');
+    struct hf_account_options options = {url.data, key.ptr, .stays_at_endpoint = true,
+                                         .transport = bench_transport(settings)};
+    struct hf_error cause;
+    enum hf_code code = create(database, &options, &cause);
+    buffer_free(&url);
+    return pass_back(code, &cause, err);
 }
 
 enum rc bench_database_close(struct bench_database *database, enum rc outcome, struct err *err)
 {
-    enum rc deleted = RC_OK;
-    if (database->path) {
-        struct err later;
-        deleted =
-            administer(database, "DELETE", database->path, NULL, outcome == RC_OK ? err : &later);
-    }
-    cosmos_account_close(&database->account);
-    free(database->path);
+    struct hf_error cause;
+    enum hf_code code =
+        database->name ? hf_database_delete(database->account, database->name, &cause) : HF_OK;
+    hf_account_close(database->account);
+    cosmos_account_close(&database->signer);
+    free(database->name);
     free(database->items_path);
-    return outcome == RC_OK ? deleted : outcome;
+    return outcome == RC_OK ? pass_back(code, &cause, err) : outcome;
 }
 
 static void send_request(struct crowd *crowd, struct user *user, struct slice continuation)
@@ -98,7 +90,7 @@ static void send_request(struct crowd *crowd, struct user *user, struct slice co
         .continuation = continuation,
         .body = job->body.len > 0 ? buffer_slice(&job->body) : SLICE_NONE,
     };
-    cosmos_request_write(&crowd->database->account, &user->client, &request);
+    cosmos_request_write(&crowd->database->signer, &user->client, &request);
 }
 
 static void start_job(struct crowd *crowd, struct user *user)
@@ -176,7 +168,7 @@ static enum rc connect_and_run(struct crowd *crowd, struct err *err)
 {
     while (crowd->connected < crowd->plan->clients) {
         struct user *user = &crowd->users[crowd->connected++];
-        TRY(http_client_connect(&user->client, &crowd->database->account.endpoint, err));
+        TRY(http_client_connect(&user->client, &crowd->database->signer.endpoint, err));
     }
     meter_start(crowd->meter, crowd->plan->label, crowd->plan->duration_ms);
     crowd->next_job_ns = clock_steady_ns();

@@ -4,10 +4,13 @@
 #include "bench/workload.h"
 #include "client/cosmos.h"
 
+#define BENCH_CONTAINER "items"
+
 /* It has one container, partitioned by id. A zeroed one may be closed. */
 struct bench_database {
-    struct cosmos_account account;
-    char *path; /* NULL until it has been created. */
+    struct hf_account *account;
+    struct cosmos_account signer; /* For the connections that are driven. */
+    char *name;                   /* NULL until it has been created. */
     char *items_path;
 };
 

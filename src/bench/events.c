@@ -1,7 +1,7 @@
 /* events.c: workloads on a hub. Its writer and its reader each have a connection. */
 #include "base/clock.h"
 #include "bench/entities.h"
-#include "message/encode.h"
+#include "message/compose.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -38,12 +38,6 @@ static void on_stored(struct client_link *link, const struct amqp_outcome *outco
     }
 }
 
-static void put_data(struct buffer *out, const struct buffer *data)
-{
-    amqp_put_descriptor(out, AMQP_DATA);
-    amqp_put_binary(out, buffer_slice(data));
-}
-
 static void send_batch(struct writer *writer, size_t event_size)
 {
     writer->batch.len = 0;
@@ -51,8 +45,8 @@ static void send_batch(struct writer *writer, size_t event_size)
         writer->body.len = 0;
         writer->event.len = 0;
         bench_write_filler(&writer->body, event_size, writer->sent++);
-        put_data(&writer->event, &writer->body);
-        put_data(&writer->batch, &writer->event);
+        compose_data(&writer->event, buffer_slice(&writer->body));
+        compose_data(&writer->batch, buffer_slice(&writer->event));
     }
     bool is_single = writer->batch_size == 1;
     amqp_link_send(writer->link.amqp, bench_tag(clock_steady_ns()).bytes,
@@ -76,7 +70,7 @@ static enum rc drive_writer(struct writer *writer, const struct hub *hub, uint64
         if (meter_interrupted || (!has_more && writer->sent == writer->meter->count)) {
             return RC_OK;
         }
-        TRY(messaging_pump(client, CLIENT_TIMEOUT_MS, err));
+        TRY(messaging_pump(client, messaging_deadline(client), err));
     }
 }
 
@@ -89,7 +83,8 @@ static enum rc append(const struct hub *hub, size_t batch_size, uint64_t max_cou
     writer.batch_size = max_u64(min_u64(batch_size, MAX_BATCH_BYTES / hub->settings->size), 1);
     enum rc rc = messaging_connect(&client, hub->space, hub->name, err);
     if (rc == RC_OK) {
-        rc = messaging_attach(&client, &writer.link, true, hub->name, err);
+        rc = messaging_attach(&client, &writer.link, (struct amqp_link_request){true, hub->name}, 0,
+                              err);
     }
     if (rc == RC_OK) {
         rc = drive_writer(&writer, hub, max_count, err);
@@ -136,7 +131,7 @@ static enum rc drive_readers(struct reading *reading, struct messaging_client *c
                 amqp_link_grant(readers[i].link.amqp, READER_CREDIT);
             }
         }
-        TRY(messaging_pump(client, CLIENT_TIMEOUT_MS, &reading->result));
+        TRY(messaging_pump(client, messaging_deadline(client), &reading->result));
         if (reading->meter && meter_is_running(reading->meter)) {
             meter_record_many(reading->meter, asked_ns, *count - count_before);
         }
@@ -156,7 +151,9 @@ static enum rc read_backlog(struct reading *reading)
         char *path =
             mem_printf("%.*s/ConsumerGroups/$Default/Partitions/%zu", SLICE_ARG(hub->name), i);
         readers[i] = (struct partition_reader){{.message = on_event}, &count};
-        rc = messaging_attach(&client, &readers[i].link, false, slice_from(path), &reading->result);
+        rc = messaging_attach(&client, &readers[i].link,
+                              (struct amqp_link_request){false, slice_from(path)}, 0,
+                              &reading->result);
         free(path);
     }
     if (rc == RC_OK) {

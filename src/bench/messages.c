@@ -2,6 +2,7 @@
  * flight. A message's id is the time at which it was sent, and so is its delivery tag. */
 #include "base/clock.h"
 #include "bench/entities.h"
+#include "message/compose.h"
 #include "message/encode.h"
 #include "message/sections.h"
 
@@ -72,7 +73,8 @@ static void on_received(struct client_link *link, const struct amqp_incoming *in
     if (amqp_message_split(incoming->payload, &message, &link->client->failure) == RC_OK) {
         amqp_fields(&message.properties, &id, 1);
         uint64_t started_ns = load->plan->is_backlog ? clock_steady_ns() : id.number;
-        amqp_link_propose_accepted(link->amqp, incoming->id, bench_tag(started_ns).bytes);
+        amqp_link_propose(link->amqp, incoming->id, bench_tag(started_ns).bytes, AMQP_ACCEPTED,
+                          NULL);
     }
 }
 
@@ -99,8 +101,7 @@ static void send_one(struct load *load)
         amqp_put_string(message, receiver_name(load->sent % load->plan->receivers));
     }
     amqp_close_list(message, mark);
-    amqp_put_descriptor(message, AMQP_DATA);
-    amqp_put_binary(message, buffer_slice(&load->body));
+    compose_data(message, buffer_slice(&load->body));
     amqp_link_send(load->sender.amqp, bench_tag(load->last_id).bytes, 0, buffer_slice(message));
 }
 
@@ -135,7 +136,7 @@ static enum rc drive(struct load *load, struct err *err)
                 amqp_link_grant(load->receivers[i].link.amqp, 2 * window);
             }
         }
-        TRY(messaging_pump(&load->client, CLIENT_TIMEOUT_MS, err));
+        TRY(messaging_pump(&load->client, messaging_deadline(&load->client), err));
     }
 }
 
@@ -145,14 +146,22 @@ static enum rc attach_receiver(struct load *load, size_t index, const char *enti
     struct slice name = receiver_name(index);
     *receiver = (struct receiver){{.message = on_received, .outcome = on_completed}, load};
     if (load->plan->spread != SPREAD_SUBSCRIPTIONS) {
-        receiver->link.session = load->plan->spread == SPREAD_SESSIONS ? name : SLICE_NONE;
-        return messaging_attach(&load->client, &receiver->link, false, slice_from(entity), err);
+        struct buffer filters = {0};
+        struct amqp_link_request request = {false, slice_from(entity)};
+        if (load->plan->spread == SPREAD_SESSIONS) {
+            messaging_write_session_filter(&filters, name);
+            request.filters = buffer_slice(&filters);
+        }
+        enum rc rc = messaging_attach(&load->client, &receiver->link, request, 0, err);
+        buffer_free(&filters);
+        return rc;
     }
     char *path = mem_printf("%s/Subscriptions/%.*s", entity, SLICE_ARG(name));
     enum rc rc =
         remote_namespace_create(load->client.space, "Subscription", slice_from(path), "", err);
     if (rc == RC_OK) {
-        rc = messaging_attach(&load->client, &receiver->link, false, slice_from(path), err);
+        rc = messaging_attach(&load->client, &receiver->link,
+                              (struct amqp_link_request){false, slice_from(path)}, 0, err);
     }
     free(path);
     return rc;
@@ -163,7 +172,8 @@ static enum rc measure(struct load *load, const struct remote_namespace *space, 
 {
     const struct plan *plan = load->plan;
     TRY(messaging_connect(&load->client, space, slice_from(entity), err));
-    TRY(messaging_attach(&load->client, &load->sender, true, slice_from(entity), err));
+    TRY(messaging_attach(&load->client, &load->sender,
+                         (struct amqp_link_request){true, slice_from(entity)}, 0, err));
     for (size_t i = 0; i < plan->receivers; i++) {
         TRY(attach_receiver(load, i, entity, err));
     }

@@ -1,6 +1,7 @@
 #include "bench/workload.h"
 
 #include "base/random.h"
+#include "client/channel.h"
 
 #include <inttypes.h>
 #include <xxhash.h>
@@ -28,6 +29,11 @@ const struct workload workloads[] = {
      bench_behind},
     {0},
 };
+
+struct hf_transport bench_transport(const struct bench_settings *settings)
+{
+    return (struct hf_transport){settings->authority_file, .patience_ms = 1, CLIENT_TIMEOUT_MS};
+}
 
 char *bench_unique_name(void)
 {

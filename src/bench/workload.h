@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bench/meter.h"
+#include "library/error.h"
 #include "json/json.h"
 
 struct bench_settings {
@@ -47,6 +48,9 @@ enum rc bench_append(const struct bench_settings *settings, struct meter *meter,
 enum rc bench_event(const struct bench_settings *settings, struct meter *meter, struct err *err);
 enum rc bench_replay(const struct bench_settings *settings, struct meter *meter, struct err *err);
 enum rc bench_behind(const struct bench_settings *settings, struct meter *meter, struct err *err);
+
+/* With it, the library hardly retries: a failure should end the run. */
+struct hf_transport bench_transport(const struct bench_settings *settings);
 
 /* The caller frees it. */
 char *bench_unique_name(void);

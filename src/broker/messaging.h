@@ -3,25 +3,13 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "message/azure.h"
 #include "shard/receipts.h"
 
 enum {
-    LOCK_TOKEN_SIZE = 16,
-    MAX_ID_CHARACTERS = 128, /* Of a message id, a session id or a partition key. */
     MAX_ID_SIZE = 4 * MAX_ID_CHARACTERS,
     MAX_EDITS_SIZE = 64 * 1024,
 };
-
-/* The application properties that say why a message is a dead letter. */
-#define DEAD_LETTER_REASON "DeadLetterReason"
-#define DEAD_LETTER_DESCRIPTION "DeadLetterErrorDescription"
-
-/* An event that is sent to a consumer group's dead letters needs the reason, and these. */
-#define PARKED_PARTITION "PartitionId"
-#define PARKED_SEQUENCE "SequenceNumber"
-
-#define ANNOTATION_SCHEDULED_TIME "x-opt-scheduled-enqueue-time"
-#define ANNOTATION_PARTITION_KEY "x-opt-partition-key"
 
 /* The values of these two are stored. */
 enum subqueue {
@@ -58,10 +46,6 @@ struct entry {
     bool shares_body;
     uint64_t hops;     /* How often it has been forwarded. */
     uint64_t timer_ms; /* NEVER unless a timer is stored for it. */
-};
-
-struct lock_token {
-    char bytes[LOCK_TOKEN_SIZE];
 };
 
 struct delivery {

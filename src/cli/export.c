@@ -1,6 +1,6 @@
 /* export.c: `holdfast export`. */
+#include "cli/pages.h"
 #include "cli/progress.h"
-#include "cli/remote.h"
 #include "cli/rows.h"
 
 #include <inttypes.h>
@@ -61,17 +61,16 @@ static enum rc take_items(void *context, const struct json *rows, struct err *er
     return RC_OK;
 }
 
-static enum rc write_items(struct export_run *run, struct container_client *container,
-                           struct err *err)
+static enum rc write_items(struct export_run *run, struct hf_container *container, struct err *err)
 {
     run->shows_progress = isatty(STDERR_FILENO) && !isatty(fileno(run->output.stream));
     if (run->shows_progress) {
         /* The count only gives the bar its length, so the export goes on without it. */
-        container_query(container, SLICE("{\"query\":\"SELECT VALUE COUNT(1) FROM c\"}"),
-                        take_count, &run->progress, err);
+        pages_of_query(container, &(struct hf_query_options){"SELECT VALUE COUNT(1) FROM c"},
+                       take_count, &run->progress, err);
     }
-    enum rc rc =
-        container_query(container, SLICE("{\"query\":\"SELECT * FROM c\"}"), take_items, run, err);
+    enum rc rc = pages_of_query(container, &(struct hf_query_options){"SELECT * FROM c"},
+                                take_items, run, err);
     if (run->shows_progress) {
         status_line_erase();
     }
@@ -90,7 +89,7 @@ static void print_summary(FILE *stream, const struct export_run *run, bool as_js
     }
 }
 
-static enum rc export_from(const struct arguments *arguments, struct container_client *container,
+static enum rc export_from(const struct arguments *arguments, struct hf_container *container,
                            struct err *err)
 {
     const char *path = arguments->operand_count > 1 ? arguments->operands[1] : "-";

@@ -2,7 +2,7 @@
 #include "cli/progress.h"
 #include "cli/records.h"
 #include "cli/remote.h"
-#include "client/uploader.h"
+#include "library/documents/uploader.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -136,7 +136,7 @@ static uint64_t size_of(int fd)
     return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
 }
 
-static enum rc import_into(const struct arguments *arguments, struct container_client *container,
+static enum rc import_into(const struct arguments *arguments, struct hf_container *container,
                            struct err *err)
 {
     const char *path = arguments->operands[1];

@@ -2,6 +2,27 @@
 
 #include "cli/rows.h"
 #include "cli/table.h"
+#include "library/documents/query.h"
+
+enum rc pages_of_query(struct hf_container *container, const struct hf_query_options *options,
+                       page_taker take, void *context, struct err *err)
+{
+    struct hf_query *query = NULL;
+    struct hf_error cause;
+    enum rc rc = pass_back(hf_query_open(container, options, &query, &cause), &cause, err);
+    for (bool has_more = true; rc == RC_OK && has_more;) {
+        const struct json *rows = NULL;
+        enum hf_code code = query_next_page(query, &rows, &cause);
+        has_more = rows || code == HF_THROTTLED;
+        if (rows) {
+            rc = take(context, rows, err);
+        } else if (code != HF_THROTTLED) {
+            rc = pass_back(code, &cause, err);
+        }
+    }
+    hf_query_close(query);
+    return rc;
+}
 
 enum rc pages_take(const struct remote *remote, struct container_call call, const char *id_name,
                    page_taker take, void *context, struct err *err)

@@ -1,5 +1,5 @@
 /* query.c: `holdfast query`. */
-#include "cli/remote.h"
+#include "cli/pages.h"
 #include "cli/rows.h"
 #include "cli/table.h"
 
@@ -25,7 +25,8 @@ static void print_more_help(void)
          "      @max=20 '@tag=\"new\"'");
 }
 
-static enum rc write_parameter(struct buffer *out, const char *operand, struct err *err)
+static enum rc read_parameter(const char *operand, struct arena *arena, struct hf_pair *out,
+                              struct err *err)
 {
     struct slice text = slice_from(operand);
     struct slice name = slice_cut(&text, '=');
@@ -33,49 +34,42 @@ static enum rc write_parameter(struct buffer *out, const char *operand, struct e
         return err_set(err, RC_INVALID,
                        "'%s' is not a parameter such as @max=20; is the query in quotes?", operand);
     }
-    struct arena arena = {0};
     struct json value;
-    enum rc rc = json_parse(text, &arena, &value, err);
-    if (rc == RC_OK) {
-        json_write_separator(out);
-        buffer_text(out, "{\"name\":");
-        json_write_string(out, name);
-        json_write_name(out, "value");
-        json_write(out, &value);
-        buffer_byte(out, '}');
-    } else {
-        err_format(err, "the value of %.*s is not JSON; a string is written as '%.*s=\"text\"'",
-                   SLICE_ARG(name), SLICE_ARG(name));
+    if (json_parse(text, arena, &value, err) != RC_OK) {
+        return err_set(err, RC_INVALID,
+                       "the value of %.*s is not JSON; a string is written as '%.*s=\"text\"'",
+                       SLICE_ARG(name), SLICE_ARG(name));
     }
-    arena_free(&arena);
-    return rc;
-}
-
-static enum rc write_query(struct buffer *out, const struct arguments *arguments, struct err *err)
-{
-    buffer_text(out, "{\"query\":");
-    json_write_string(out, slice_from(arguments->operands[SQL_OPERAND]));
-    buffer_text(out, ",\"parameters\":[");
-    for (size_t i = FIRST_PARAMETER_OPERAND; i < arguments->operand_count; i++) {
-        TRY(write_parameter(out, arguments->operands[i], err));
-    }
-    buffer_text(out, "]}");
+    *out = (struct hf_pair){arena_copy(arena, name).ptr, hf_json(text.ptr)};
     return RC_OK;
 }
 
-static enum rc print_json(struct container_client *container, struct slice query,
+static enum rc read_query(const struct arguments *arguments, struct arena *arena,
+                          struct hf_query_options *out, struct err *err)
+{
+    size_t count = arguments->operand_count - FIRST_PARAMETER_OPERAND;
+    struct hf_pair *parameters = arena_alloc(arena, count * sizeof *parameters);
+    *out = (struct hf_query_options){arguments->operands[SQL_OPERAND], parameters, count};
+    for (size_t i = 0; i < count; i++) {
+        TRY(read_parameter(arguments->operands[FIRST_PARAMETER_OPERAND + i], arena, &parameters[i],
+                           err));
+    }
+    return RC_OK;
+}
+
+static enum rc print_json(struct hf_container *container, const struct hf_query_options *query,
                           struct output *output, struct err *err)
 {
     struct row_writer writer = {.output = output};
-    enum rc rc = container_query(container, query, rows_write, &writer, err);
+    enum rc rc = pages_of_query(container, query, rows_write, &writer, err);
     return rows_finish(&writer, rc, err);
 }
 
-static enum rc print_table(struct container_client *container, struct slice query,
+static enum rc print_table(struct hf_container *container, const struct hf_query_options *query,
                            struct output *output, struct err *err)
 {
     struct table table = {.output = output};
-    enum rc rc = container_query(container, query, table_write, &table, err);
+    enum rc rc = pages_of_query(container, query, table_write, &table, err);
     if (rc == RC_OK) {
         printf("(%" PRIu64 " %s)\n", table.row_count, table.row_count == 1 ? "row" : "rows");
     }
@@ -83,19 +77,20 @@ static enum rc print_table(struct container_client *container, struct slice quer
     return rc;
 }
 
-static enum rc query_in(const struct arguments *arguments, struct container_client *container,
+static enum rc query_in(const struct arguments *arguments, struct hf_container *container,
                         struct err *err)
 {
     struct output output;
     TRY(output_open(&output, "-", err));
-    struct buffer query = {0};
-    enum rc rc = write_query(&query, arguments, err);
+    struct arena arena = {0};
+    struct hf_query_options query;
+    enum rc rc = read_query(arguments, &arena, &query, err);
     if (rc == RC_OK && argument(arguments, "json")) {
-        rc = print_json(container, buffer_slice(&query), &output, err);
+        rc = print_json(container, &query, &output, err);
     } else if (rc == RC_OK) {
-        rc = print_table(container, buffer_slice(&query), &output, err);
+        rc = print_table(container, &query, &output, err);
     }
-    buffer_free(&query);
+    arena_free(&arena);
     return output_close(&output, rc, err);
 }
 

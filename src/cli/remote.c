@@ -2,6 +2,10 @@
 
 #include "server/home.h"
 
+enum {
+    PATIENCE_MS = 4000 /* Enough for a cluster to take over from a node that has died. */
+};
+
 enum rc remote_find(const struct arguments *arguments, struct remote *out, struct err *err)
 {
     *out = (struct remote){.authority_file = getenv("HOLDFAST_CA_FILE")};
@@ -50,31 +54,45 @@ enum rc remote_split_container(const char *operand, struct slice *database, stru
     return RC_OK;
 }
 
+static enum hf_code open_account(const struct remote *remote, struct hf_account **out,
+                                 struct hf_error *error)
+{
+    struct hf_account_options options = {
+        .endpoint = json_get_string(&remote->environment, "COSMOS_ENDPOINT").ptr,
+        .key = json_get_string(&remote->environment, "COSMOS_KEY").ptr,
+        .stays_at_endpoint = true,
+        .transport = {remote->authority_file, PATIENCE_MS, CLIENT_TIMEOUT_MS},
+    };
+    return hf_account_open(&options, out, error);
+}
+
 enum rc remote_with_container(const struct arguments *arguments,
                               enum rc (*use)(const struct arguments *arguments,
-                                             struct container_client *container, struct err *err),
+                                             struct hf_container *container, struct err *err),
                               struct err *err)
 {
     struct slice database;
     struct slice name;
     TRY(remote_split_container(arguments->operands[0], &database, &name, err));
     struct remote remote;
-    struct cosmos_account account = {0};
-    struct container_client container = {0};
+    struct hf_account *account = NULL;
+    struct hf_container *container = NULL;
+    struct hf_error cause;
     enum rc rc = remote_find(arguments, &remote, err);
     if (rc == RC_OK) {
-        rc = cosmos_account_open(&account, json_get_string(&remote.environment, "COSMOS_ENDPOINT"),
-                                 json_get_string(&remote.environment, "COSMOS_KEY"),
-                                 remote.authority_file, err);
+        rc = pass_back(open_account(&remote, &account, &cause), &cause, err);
     }
     if (rc == RC_OK) {
-        rc = container_open(&container, &account, database, name, err);
+        enum hf_code code =
+            hf_container_open(account, arena_copy(&remote.arena, database).ptr,
+                              arena_copy(&remote.arena, name).ptr, &container, &cause);
+        rc = pass_back(code, &cause, err);
     }
     if (rc == RC_OK) {
-        rc = use(arguments, &container, err);
+        rc = use(arguments, container, err);
     }
-    container_close(&container);
-    cosmos_account_close(&account);
+    hf_container_close(container);
+    hf_account_close(account);
     arena_free(&remote.arena);
     return rc;
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/command.h"
-#include "client/container.h"
 #include "client/namespace.h"
 #include "client/operations.h"
+#include "library/error.h"
 
 #define DATA_OPTION                                                                        \
     {                                                                                      \
@@ -36,5 +36,5 @@ enum rc remote_split_container(const char *operand, struct slice *database, stru
  * calls `use`, and returns its result. */
 enum rc remote_with_container(const struct arguments *arguments,
                               enum rc (*use)(const struct arguments *arguments,
-                                             struct container_client *container, struct err *err),
+                                             struct hf_container *container, struct err *err),
                               struct err *err);

@@ -43,7 +43,8 @@ enum rc endpoint_parse(struct slice url, const char *authority_file, struct endp
     *out = (struct endpoint){.port = (uint16_t)port,
                              .use_tls = scheme->use_tls,
                              .authority_file = authority_file,
-                             .connect_seconds = CONNECT_TIMEOUT_SECONDS};
+                             .connect_seconds = CONNECT_TIMEOUT_SECONDS,
+                             .timeout_ms = CLIENT_TIMEOUT_MS};
     memcpy(out->host, host.ptr, host.len);
     return RC_OK;
 }
@@ -95,7 +96,9 @@ enum rc channel_connect(struct channel *channel, const struct endpoint *endpoint
         return rc;
     }
     SSL_CTX *context = NULL;
-    TRY(tls_client_context(endpoint->authority_file, &context, err));
+    if (tls_client_context(endpoint->authority_file, &context, err) != RC_OK) {
+        return err->code = RC_UNAUTHORIZED;
+    }
     channel->tls = tls_stream_connect(context, endpoint->host);
     SSL_CTX_free(context);
     return RC_OK;
@@ -148,7 +151,10 @@ enum rc channel_read(struct channel *channel, struct err *err)
     size_t before = channel->input.len;
     enum rc rc =
         tls_stream_decrypt(channel->tls, slice_of(room, (size_t)len), &channel->input, err);
-    return channel->input.len > before ? RC_OK : rc;
+    if (channel->input.len > before) {
+        return RC_OK;
+    }
+    return rc == RC_INVALID ? (err->code = RC_UNAUTHORIZED) : rc;
 }
 
 struct pollfd channel_interest(const struct channel *channel)

@@ -18,6 +18,7 @@ struct endpoint {
     uint16_t port;
     bool use_tls;
     int connect_seconds;        /* How long to try each of its addresses. */
+    int timeout_ms;             /* How long to wait for an answer. */
     const char *authority_file; /* Borrowed. NULL trusts the system's authorities. */
 };
 
@@ -44,7 +45,8 @@ void channel_close(struct channel *channel);
 /* Sends as much of the output as the socket takes. */
 enum rc channel_write(struct channel *channel, struct err *err);
 
-/* Adds what has arrived to the input. Fails when the server has closed the connection. */
+/* Adds what has arrived to the input. Fails when the server has closed the connection,
+ * and with RC_UNAUTHORIZED when TLS does. */
 enum rc channel_read(struct channel *channel, struct err *err);
 
 /* What to poll for. */

@@ -89,7 +89,9 @@ static const struct {
     {COSMOS_QUERY, "Content-Type", SLICE_INIT("application/query+json")},
     {COSMOS_QUERY, "x-ms-documentdb-isquery", SLICE_INIT("true")},
     {COSMOS_QUERY, "x-ms-documentdb-query-enablecrosspartition", SLICE_INIT("true")},
-    {COSMOS_QUERY, "x-ms-max-item-count", SLICE_INIT("1000")},
+    {COSMOS_PATCH, "Content-Type", SLICE_INIT("application/json_patch+json")},
+    {COSMOS_BATCH, "x-ms-cosmos-is-batch-request", SLICE_INIT("true")},
+    {COSMOS_BATCH, "x-ms-cosmos-batch-atomic", SLICE_INIT("true")},
     {COSMOS_BULK, "x-ms-cosmos-is-batch-request", SLICE_INIT("true")},
     {COSMOS_BULK, "x-ms-cosmos-batch-atomic", SLICE_INIT("false")},
     {COSMOS_BULK, "x-ms-cosmos-batch-continue-on-error", SLICE_INIT("true")},
@@ -105,11 +107,26 @@ void cosmos_request_write(struct cosmos_account *account, struct http_client *cl
             http_request_header(client, kind_headers[i].name, kind_headers[i].value);
         }
     }
-    if (request->partition_key.len > 0) {
-        http_request_header(client, "x-ms-documentdb-partitionkey", request->partition_key);
-    }
-    if (request->continuation.len > 0) {
-        http_request_header(client, "x-ms-continuation", request->continuation);
+    char digits[DECIMAL_MAX_SIZE];
+    uint32_t page_size = request->page_size > 0 ? request->page_size : COSMOS_DEFAULT_PAGE_SIZE;
+    const struct {
+        const char *name;
+        struct slice value;
+    } headers[] = {
+        {"x-ms-documentdb-partitionkey", request->partition_key},
+        {"x-ms-continuation", request->continuation},
+        {"If-Match", request->etag},
+        {"x-ms-session-token", request->session},
+        {"x-ms-max-item-count",
+         request->kind == COSMOS_QUERY ? decimal_of(page_size, digits) : SLICE_NONE},
+        {"Prefer", request->wants_no_item ? SLICE("return=minimal") : SLICE_NONE},
+        {"x-holdfast-outbox", request->needs_outbox ? SLICE("required") : SLICE_NONE},
+        {"x-ms-cosmos-allow-tentative-writes", request->may_conflict ? SLICE("true") : SLICE_NONE},
+    };
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        if (headers[i].value.len > 0) {
+            http_request_header(client, headers[i].name, headers[i].value);
+        }
     }
     http_request_end(client, request->body);
 }
@@ -122,13 +139,4 @@ void cosmos_bulk_append(struct buffer *body, const char *operation, struct slice
     buffer_text(body, "\",\"resourceBody\":");
     buffer_append(body, item);
     buffer_byte(body, '}');
-}
-
-enum rc cosmos_call(struct cosmos_account *account, struct http_client *client, const char *method,
-                    struct slice path, struct slice body, struct err *err)
-{
-    struct cosmos_request request = {.method = method, .path = path, .body = body};
-    cosmos_request_write(account, client, &request);
-    TRY(http_client_wait(client, err));
-    return http_client_check_status(client, err);
 }

@@ -20,6 +20,13 @@ void http_client_close(struct http_client *client)
     channel_close(&client->channel);
 }
 
+bool http_client_is_usable(struct http_client *client)
+{
+    struct err closed;
+    return client->parser.message.keep_alive && channel_read(&client->channel, &closed) == RC_OK &&
+           client->channel.input.len == 0;
+}
+
 void http_request_start(struct http_client *client, const char *method, struct slice target)
 {
     struct buffer *out = &client->channel.output;
@@ -72,7 +79,7 @@ enum rc http_client_advance(struct http_client *client, struct err *err)
 enum rc http_client_wait(struct http_client *client, struct err *err)
 {
     while (!client->answered) {
-        TRY(channel_exchange(&client->channel, CLIENT_TIMEOUT_MS, err));
+        TRY(channel_exchange(&client->channel, client->endpoint.timeout_ms, err));
         TRY(http_client_advance(client, err));
     }
     return RC_OK;
@@ -87,6 +94,7 @@ static struct slice explanation(struct slice body, struct arena *arena)
         struct xml_element *root = NULL;
         bool is_xml = xml_parse(body, arena, &root, &ignored) == RC_OK;
         const struct xml_element *detail = is_xml ? xml_child(root, "Detail") : NULL;
+        detail = is_xml && !detail ? xml_child(root, "Message") : detail;
         return detail ? detail->text : body;
     }
     struct slice sentence = json_get_string(&error, "message");

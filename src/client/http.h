@@ -17,6 +17,9 @@ enum rc http_client_connect(struct http_client *client, const struct endpoint *e
                             struct err *err);
 void http_client_close(struct http_client *client);
 
+/* Between requests: false if the server has closed the connection, or is about to. */
+bool http_client_is_usable(struct http_client *client);
+
 /* A request is a start, any headers, and an end. The target is sent as it is, so it must be
  * percent-encoded; header values must not hold line breaks. */
 void http_request_start(struct http_client *client, const char *method, struct slice target);

@@ -1,28 +1,27 @@
 #include "client/messaging.h"
 
-#include "base/clock.h"
+#include "client/request.h"
+#include "message/azure.h"
 #include "message/encode.h"
-#include "message/sections.h"
 
-enum {
-    FIRST_SUCCESS_STATUS = 200,
-    FIRST_REDIRECT_STATUS = 300
-};
+#include <limits.h>
+
 static const size_t MAX_MESSAGE_SIZE = 128 * MIB;
 
-static void note_failure(struct messaging_client *client, const char *what, struct amqp_error error)
+enum rc messaging_describe(const char *what, struct amqp_error error, struct err *err)
 {
-    if (client->failure.code == RC_OK) {
-        err_set(&client->failure, RC_UNAVAILABLE, "%s: %.*s: %.*s", what,
-                SLICE_ARG(error.condition), SLICE_ARG(error.description));
-    }
+    return err_set(err, azure_code_of(error.condition), "%s: %.*s: %.*s", what,
+                   SLICE_ARG(error.condition), SLICE_ARG(error.description));
 }
 
 static void on_attached(void *context, struct amqp_link *amqp, const struct amqp_attach *attach)
 {
     (void)context;
-    (void)attach;
-    ((struct client_link *)amqp_link_user(amqp))->attached = true;
+    struct client_link *link = amqp_link_user(amqp);
+    link->attached = true;
+    if (link->accepted) {
+        link->accepted(link, attach);
+    }
 }
 
 /* Users look at the credit after each pump. */
@@ -47,7 +46,11 @@ static void on_detached(void *user, const struct amqp_error *error)
 {
     struct client_link *link = user;
     link->amqp = NULL;
-    note_failure(link->client, "the server closed a link", *error);
+    link->attached = false;
+    if (link->ending || link->client->failure.code == RC_OK) {
+        messaging_describe("the server closed a link", *error,
+                           link->ending ? link->ending : &link->client->failure);
+    }
 }
 
 static const struct amqp_events events = {
@@ -58,23 +61,42 @@ static const struct amqp_events events = {
     .detached = on_detached,
 };
 
-bool messaging_expect_accepted(struct client_link *link, const struct amqp_outcome *outcome)
+enum rc messaging_check_outcome(const struct amqp_outcome *outcome, enum amqp_descriptor expected,
+                                struct err *err)
 {
-    if (outcome->state.descriptor == AMQP_ACCEPTED) {
-        return true;
+    struct amqp_value error = {0};
+    if (outcome->state.descriptor == AMQP_REJECTED) {
+        amqp_fields(&outcome->state, &error, 1);
     }
-    struct amqp_value error;
-    amqp_fields(&outcome->state, &error, 1);
-    note_failure(link->client, "the server refused", amqp_error_of(&error));
-    return false;
+    if (outcome->state.descriptor == expected && error.type == AMQP_NULL) {
+        return RC_OK;
+    }
+    return messaging_describe("the server refused", amqp_error_of(&error), err);
 }
 
-enum rc messaging_pump(struct messaging_client *client, int timeout_ms, struct err *err)
+bool messaging_expect_accepted(struct client_link *link, const struct amqp_outcome *outcome)
+{
+    struct err err;
+    bool is_accepted = messaging_check_outcome(outcome, AMQP_ACCEPTED, &err) == RC_OK;
+    if (!is_accepted && link->client->failure.code == RC_OK) {
+        link->client->failure = err;
+    }
+    return is_accepted;
+}
+
+uint64_t messaging_deadline(const struct messaging_client *client)
+{
+    return clock_steady_ms() + (uint64_t)client->space->endpoint.timeout_ms;
+}
+
+enum rc messaging_pump(struct messaging_client *client, uint64_t deadline_ms, struct err *err)
 {
     struct buffer *input = &client->channel.input;
-    amqp_tick(client->amqp, clock_steady_ms());
+    uint64_t now_ms = clock_steady_ms();
+    uint64_t wake_ms = min_u64(amqp_tick(client->amqp, now_ms), deadline_ms);
+    uint64_t wait_ms = amqp_is_closed(client->amqp) ? 0 : max_u64(wake_ms, now_ms) - now_ms;
     amqp_flush(client->amqp);
-    enum rc rc = channel_exchange(&client->channel, timeout_ms, err);
+    enum rc rc = channel_exchange(&client->channel, (int)min_u64(wait_ms, INT_MAX), err);
     buffer_consume(input, amqp_receive(client->amqp, buffer_slice(input), clock_steady_ms()));
     if (client->failure.code != RC_OK) {
         *err = client->failure;
@@ -84,125 +106,85 @@ enum rc messaging_pump(struct messaging_client *client, int timeout_ms, struct e
         return err_set(err, RC_UNAVAILABLE, "the connection closed: %s",
                        amqp_close_reason(client->amqp));
     }
-    return rc;
+    return rc == RC_TIMEOUT && wake_ms < deadline_ms ? RC_OK : rc;
 }
 
-enum rc messaging_attach(struct messaging_client *client, struct client_link *link, bool we_send,
-                         struct slice address, struct err *err)
+void messaging_write_session_filter(struct buffer *out, struct slice id)
 {
-    struct amqp_link_request request = {we_send, address, MAX_MESSAGE_SIZE};
-    struct buffer filters = {0};
-    if (link->session.ptr) {
-        size_t map = amqp_open_map(&filters);
-        amqp_put_symbol(&filters, SLICE(AMQP_SESSION_FILTER));
-        amqp_put_string(&filters, link->session);
-        amqp_close_map(&filters, map);
-        request.filters = buffer_slice(&filters);
-    }
-    link->client = client;
-    link->amqp = amqp_link_open(client->amqp, &request, link);
-    buffer_free(&filters);
-    while (!link->attached) {
-        TRY(messaging_pump(client, CLIENT_TIMEOUT_MS, err));
-    }
-    return RC_OK;
-}
-
-struct token_exchange {
-    struct client_link requests;
-    struct client_link replies;
-    bool answered;
-};
-
-static void on_token_answer(struct client_link *link, const struct amqp_incoming *incoming)
-{
-    CONTAINER_OF(link, struct token_exchange, replies)->answered = true;
-    struct amqp_message answer;
-    if (amqp_message_parse(incoming->payload, &answer, &link->client->failure) != RC_OK) {
-        return;
-    }
-    const struct amqp_value *properties = &answer.application_properties;
-    uint64_t status = amqp_lookup(properties, "status-code").number;
-    if (status < FIRST_SUCCESS_STATUS || status >= FIRST_REDIRECT_STATUS) {
-        note_failure(link->client, "the server refused the token",
-                     (struct amqp_error){amqp_lookup(properties, "error-condition").bytes,
-                                         amqp_lookup(properties, "status-description").bytes});
-    }
-}
-
-static void write_token_request(struct buffer *out, const struct remote_namespace *space,
-                                struct slice entity)
-{
-    size_t mark = amqp_open_composite(out, AMQP_PROPERTIES);
-    amqp_put_string(out, SLICE("token"));
-    for (size_t i = PROPERTY_MESSAGE_ID + 1; i < PROPERTY_REPLY_TO; i++) {
+    size_t map = amqp_open_map(out);
+    amqp_put_symbol(out, SLICE(AMQP_SESSION_FILTER));
+    if (id.ptr) {
+        amqp_put_string(out, id);
+    } else {
         amqp_put_null(out);
     }
-    amqp_put_string(out, SLICE("$cbs"));
-    amqp_close_composite(out, mark, PROPERTY_FIELDS);
-
-    struct buffer text = {0};
-    remote_namespace_write_url(&text, space, entity);
-    amqp_put_descriptor(out, AMQP_APPLICATION_PROPERTIES);
-    mark = amqp_open_map(out);
-    amqp_put_string(out, SLICE("operation"));
-    amqp_put_string(out, SLICE("put-token"));
-    amqp_put_string(out, SLICE("type"));
-    amqp_put_string(out, SLICE("servicebus.windows.net:sastoken"));
-    amqp_put_string(out, SLICE("name"));
-    amqp_put_string(out, buffer_slice(&text));
-    amqp_close_map(out, mark);
-
-    text.len = 0;
-    remote_namespace_write_token(&text, space, entity);
-    amqp_put_descriptor(out, AMQP_VALUE);
-    amqp_put_string(out, buffer_slice(&text));
-    buffer_free(&text);
+    amqp_close_map(out, map);
 }
 
-static enum rc exchange_token(struct messaging_client *client, struct token_exchange *exchange,
-                              struct slice entity, struct err *err)
+enum rc messaging_attach(struct messaging_client *client, struct client_link *link,
+                         struct amqp_link_request request, uint64_t extra_ms, struct err *err)
 {
-    TRY(messaging_attach(client, &exchange->requests, true, SLICE("$cbs"), err));
-    TRY(messaging_attach(client, &exchange->replies, false, SLICE("$cbs"), err));
-    amqp_link_grant(exchange->replies.amqp, 1);
-    while (!amqp_link_can_send(exchange->requests.amqp)) {
-        TRY(messaging_pump(client, CLIENT_TIMEOUT_MS, err));
-    }
-    struct buffer request = {0};
-    write_token_request(&request, client->space, entity);
-    amqp_link_send(exchange->requests.amqp, NULL, 0, buffer_slice(&request));
-    buffer_free(&request);
-    while (!exchange->answered) {
-        TRY(messaging_pump(client, CLIENT_TIMEOUT_MS, err));
+    uint64_t deadline_ms = messaging_deadline(client) + extra_ms;
+    request.max_message_size = MAX_MESSAGE_SIZE;
+    link->client = client;
+    link->amqp = amqp_link_open(client->amqp, &request, link);
+    while (link->amqp && !link->attached) {
+        TRY(messaging_pump(client, deadline_ms, err));
     }
     return RC_OK;
 }
 
-static void close_link(struct client_link *link)
+void messaging_detach(struct client_link *link)
 {
     if (link->amqp) {
         amqp_link_set_user(link->amqp, NULL);
         amqp_link_close(link->amqp, NULL);
     }
+    link->amqp = NULL;
+    link->attached = false;
+}
+
+enum rc messaging_keep_token(struct messaging_client *client, struct err *err)
+{
+    uint64_t now_ms = clock_wall_ms();
+    if (now_ms < client->token_put_ms + TOKEN_LIFE_MS / 2) {
+        return RC_OK;
+    }
+    struct buffer audience = {0};
+    struct buffer token = {0};
+    struct buffer body = {0};
+    remote_namespace_write_url(&audience, client->space, slice_from(client->entity));
+    remote_namespace_write_token(&token, client->space, slice_from(client->entity));
+    amqp_put_string(&body, buffer_slice(&token));
+    struct node_request request = {
+        .address = SLICE("$cbs"),
+        .purpose = "the token",
+        .properties = {{"operation", SLICE("put-token")},
+                       {"type", SLICE("servicebus.windows.net:sastoken")},
+                       {"name", buffer_slice(&audience)}},
+        .body = buffer_slice(&body),
+    };
+    struct amqp_value answer;
+    enum rc rc = node_ask(client, &client->tokens, &request, &answer, err);
+    client->token_put_ms = rc == RC_OK ? now_ms : client->token_put_ms;
+    buffer_free(&audience);
+    buffer_free(&token);
+    buffer_free(&body);
+    return rc;
 }
 
 enum rc messaging_connect(struct messaging_client *client, const struct remote_namespace *space,
                           struct slice entity, struct err *err)
 {
-    *client = (struct messaging_client){.space = space};
+    *client = (struct messaging_client){.space = space, .entity = mem_string(entity)};
     TRY(channel_connect(&client->channel, &space->endpoint, err));
     struct amqp_config config = {
         .host = space->endpoint.host, .events = &events, .output = &client->channel.output};
     client->amqp = amqp_new(&config, clock_steady_ms());
-    while (!amqp_is_ready(client->amqp)) {
-        TRY(messaging_pump(client, CLIENT_TIMEOUT_MS, err));
+    for (uint64_t deadline_ms = messaging_deadline(client); !amqp_is_ready(client->amqp);) {
+        TRY(messaging_pump(client, deadline_ms, err));
     }
-    struct token_exchange exchange = {.replies.message = on_token_answer};
-    enum rc rc = exchange_token(client, &exchange, entity, err);
-    close_link(&exchange.requests);
-    close_link(&exchange.replies);
-    return rc;
+    return messaging_keep_token(client, err);
 }
 
 void messaging_close(struct messaging_client *client)
@@ -214,4 +196,7 @@ void messaging_close(struct messaging_client *client)
         amqp_free(client->amqp);
     }
     channel_close(&client->channel);
+    buffer_free(&client->tokens.answer);
+    buffer_free(&client->management.answer);
+    free(client->entity);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/encoding.h"
+#include "client/connection_string.h"
 #include "client/http.h"
 
 enum {
@@ -10,31 +11,20 @@ enum {
     PAGE_SIZE = 1000,
 };
 
-static struct slice setting(struct slice connection_string, const char *name)
-{
-    while (connection_string.len > 0) {
-        struct slice value = slice_cut(&connection_string, ';');
-        if (slice_is_nocase(slice_trim(slice_cut(&value, '='), " "), name)) {
-            return slice_trim(value, " ");
-        }
-    }
-    return SLICE_NONE;
-}
-
 enum rc remote_namespace_open(struct remote_namespace *space, struct slice connection_string,
                               const char *authority_file, struct err *err)
 {
     *space = (struct remote_namespace){0};
-    struct slice url = setting(connection_string, "Endpoint");
-    struct slice key_name = setting(connection_string, "SharedAccessKeyName");
-    struct slice key = setting(connection_string, "SharedAccessKey");
+    struct slice url = connection_setting(connection_string, "Endpoint");
+    struct slice key_name = connection_setting(connection_string, "SharedAccessKeyName");
+    struct slice key = connection_setting(connection_string, "SharedAccessKey");
     if (url.len == 0 || key_name.len == 0 || key.len == 0) {
         return err_set(
             err, RC_INVALID,
             "a connection string needs Endpoint, SharedAccessKeyName and SharedAccessKey");
     }
     TRY(endpoint_parse(url, authority_file, &space->endpoint, err));
-    if (slice_is_nocase(setting(connection_string, "UseDevelopmentEmulator"), "true")) {
+    if (slice_is_nocase(connection_setting(connection_string, "UseDevelopmentEmulator"), "true")) {
         space->endpoint.use_tls = false;
         if (space->endpoint.port == AMQP_TLS_PORT) {
             space->endpoint.port = AMQP_PORT;
@@ -70,7 +60,7 @@ void remote_namespace_write_token(struct buffer *out, const struct remote_namesp
     percent_encode(&signed_text, buffer_slice(&plain));
     buffer_printf(out, "SharedAccessSignature sr=%.*s", SLICE_ARG(buffer_slice(&signed_text)));
 
-    uint64_t expiry_seconds = (clock_wall_ms() + DAY_MS) / SECOND_MS;
+    uint64_t expiry_seconds = (clock_wall_ms() + TOKEN_LIFE_MS) / SECOND_MS;
     buffer_byte(&signed_text, '\n');
     buffer_decimal(&signed_text, expiry_seconds);
     plain.len = 0;

@@ -1,10 +1,13 @@
 /* namespace.h: a Service Bus namespace, as a connection string names it, and its administration. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/list.h"
 #include "base/signature.h"
 #include "client/channel.h"
 #include "xml/xml.h"
+
+#define TOKEN_LIFE_MS DAY_MS
 
 struct remote_namespace {
     struct endpoint endpoint;
@@ -22,7 +25,7 @@ void remote_namespace_close(struct remote_namespace *space);
 void remote_namespace_write_url(struct buffer *out, const struct remote_namespace *space,
                                 struct slice entity);
 
-/* Appends a token for the entity that lasts a day. */
+/* Appends a token for the entity. */
 void remote_namespace_write_token(struct buffer *out, const struct remote_namespace *space,
                                   struct slice entity);
 

@@ -2,6 +2,7 @@
 
 #include "base/calendar.h"
 #include "filter/spelling.h"
+#include "message/azure.h"
 
 static struct operand read_field(const struct system_property *self,
                                  const struct rule_subject *subject)
@@ -75,11 +76,11 @@ static const struct system_property PROPERTIES[] = {
     [CORRELATION_CONTENT_TYPE] = {"ContentType", FROM_FIELD, SETS_SYMBOL, PROPERTY_CONTENT_TYPE},
 
     {"TimeToLive", FROM_TIME_TO_LIVE, SETS_TIME_TO_LIVE},
-    {"PartitionKey", FROM_ANNOTATION, SETS_UNSUPPORTED, .annotation = "x-opt-partition-key"},
+    {"PartitionKey", FROM_ANNOTATION, SETS_UNSUPPORTED, .annotation = ANNOTATION_PARTITION_KEY},
     {"ViaPartitionKey", FROM_ANNOTATION, SETS_UNSUPPORTED, .annotation = "x-opt-via-partition-key"},
     {"ScheduledEnqueueTimeUtc", FROM_SCHEDULED_TIME, SETS_UNSUPPORTED,
-     .annotation = "x-opt-scheduled-enqueue-time"},
-    {"DeadLetterSource", FROM_ANNOTATION, .annotation = "x-opt-deadletter-source"},
+     .annotation = ANNOTATION_SCHEDULED_TIME},
+    {"DeadLetterSource", FROM_ANNOTATION, .annotation = ANNOTATION_DEAD_LETTER_SOURCE},
     {"EnqueuedTimeUtc", FROM_ENQUEUED_TIME},
     {"ExpiresAtUtc", FROM_EXPIRY},
     {"SequenceNumber", FROM_SEQUENCE},

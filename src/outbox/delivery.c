@@ -1,13 +1,8 @@
 #include "outbox/delivery.h"
 
-#include "message/encode.h"
+#include "message/compose.h"
 #include "outbox/relay.h"
 #include "streams/streams.h"
-
-#include <math.h>
-
-/* Whole numbers up to this are exact in JSON as JavaScript reads it. */
-static const double MAX_EXACT_INTEGER = 9007199254740991.0;
 
 enum rc destination_open(const struct namespaces *namespaces, struct slice space,
                          struct slice target, struct destination *out, struct err *err)
@@ -33,66 +28,6 @@ enum rc relay_check_target(const struct namespaces *namespaces, struct slice spa
     return destination_open(namespaces, space, target, &destination, err);
 }
 
-static void put_scalar(struct buffer *out, const struct json *value)
-{
-    if (value->type == JSON_STRING) {
-        amqp_put_string(out, value->text);
-    } else if (value->type == JSON_BOOLEAN) {
-        amqp_put_boolean(out, value->boolean);
-    } else if (value->type != JSON_NUMBER) {
-        amqp_put_null(out);
-    } else if (fabs(value->number) <= MAX_EXACT_INTEGER && value->number == floor(value->number)) {
-        amqp_put_long(out, (int64_t)value->number);
-    } else {
-        amqp_put_double(out, value->number);
-    }
-}
-
-static void put_properties(struct buffer *out, const struct json *record)
-{
-    size_t mark = amqp_open_composite(out, AMQP_PROPERTIES);
-    for (size_t field = 0; field <= PROPERTY_GROUP_ID; field++) {
-        if (field == PROPERTY_MESSAGE_ID) {
-            put_scalar(out, json_get(record, SLICE("id")));
-        } else if (field == PROPERTY_CONTENT_TYPE) {
-            amqp_put_symbol(out, SLICE("application/json"));
-        } else if (field == PROPERTY_GROUP_ID) {
-            put_scalar(out, json_get(record, SLICE("sessionId")));
-        } else {
-            amqp_put_null(out);
-        }
-    }
-    amqp_close_composite(out, mark, PROPERTY_FIELDS);
-}
-
-/* The body is its JSON text, as the JavaScript SDKs send one. */
-static void put_message(struct buffer *out, const struct json *record, struct slice key)
-{
-    if (key.ptr) {
-        amqp_put_descriptor(out, AMQP_MESSAGE_ANNOTATIONS);
-        size_t mark = amqp_open_map(out);
-        amqp_put_symbol(out, SLICE(ANNOTATION_PARTITION_KEY));
-        amqp_put_string(out, key);
-        amqp_close_map(out, mark);
-    }
-    put_properties(out, record);
-    const struct json *properties = json_get(record, SLICE("properties"));
-    if (properties->type == JSON_OBJECT) {
-        amqp_put_descriptor(out, AMQP_APPLICATION_PROPERTIES);
-        size_t mark = amqp_open_map(out);
-        for (uint32_t i = 0; i < properties->count; i++) {
-            amqp_put_string(out, properties->members[i].name);
-            put_scalar(out, &properties->members[i].value);
-        }
-        amqp_close_map(out, mark);
-    }
-    struct buffer body = {0};
-    json_write(&body, json_get(record, SLICE("body")));
-    amqp_put_descriptor(out, AMQP_DATA);
-    amqp_put_binary(out, buffer_slice(&body));
-    buffer_free(&body);
-}
-
 enum rc parcel_make(const struct outbox_record *record, uint64_t number, struct arena *arena,
                     struct parcel *out, struct err *err)
 {
@@ -100,7 +35,7 @@ enum rc parcel_make(const struct outbox_record *record, uint64_t number, struct 
     TRY(json_parse(record->text, arena, &given, err));
     *out = (struct parcel){number, record->partition, json_get_string(&given, "partitionKey")};
     struct buffer message = {0};
-    put_message(&message, &given, out->key);
+    compose_outbox_record(&message, &given);
     out->message = arena_copy(arena, buffer_slice(&message));
     buffer_free(&message);
     return RC_OK;

@@ -83,7 +83,7 @@ static void send_batch(struct consumer *consumer)
     const struct deliveries *batch = &consumer->receive.deliveries;
     while (link->amqp && consumer->next < batch->count && amqp_link_can_send(link->amqp)) {
         const struct delivery *delivery = &batch->items[consumer->next];
-        struct lock_token tag = envelope_swap_token(delivery->token.bytes);
+        struct lock_token tag = azure_swap_token(delivery->token.bytes);
         envelope_write_delivery(message, delivery, TOKEN_ELSEWHERE);
         /* A send that fails has closed the link, and so given back the rest of the batch. */
         if (amqp_link_send(link->amqp, consumer->deletes ? NULL : tag.bytes, 0,

@@ -5,12 +5,6 @@
 #include "message/edits.h"
 #include "message/encode.h"
 
-#define ENQUEUE_SEQUENCE_NUMBER "x-opt-enqueue-sequence-number"
-#define LOCKED_UNTIL "x-opt-locked-until"
-#define DEAD_LETTER_SOURCE "x-opt-deadletter-source"
-#define MESSAGE_STATE "x-opt-message-state"
-#define LOCK_TOKEN "x-opt-lock-token"
-
 enum rc envelope_check_id(const char *what, const struct amqp_value *id, struct err *err)
 {
     struct slice text = amqp_text(id);
@@ -142,10 +136,10 @@ static void put_header(struct buffer *out, const struct amqp_value *sent, const 
 static void put_lock_token(struct buffer *out, const struct amqp_value *sent,
                            const struct lock_token *token)
 {
-    static const char *const ours[] = {LOCK_TOKEN};
+    static const char *const ours[] = {ANNOTATION_LOCK_TOKEN};
     size_t mark =
         amqp_open_section_without(out, AMQP_DELIVERY_ANNOTATIONS, sent, ours, COUNT_OF(ours));
-    amqp_put_symbol(out, SLICE(LOCK_TOKEN));
+    amqp_put_symbol(out, SLICE(ANNOTATION_LOCK_TOKEN));
     amqp_put_uuid(out, token->bytes);
     amqp_close_map(out, mark);
 }
@@ -155,28 +149,28 @@ static void put_annotations(struct buffer *out, const struct amqp_value *sent,
 {
     /* A message that was received and sent on still carries the last queue's. */
     static const char *const ours[] = {
-        SEQUENCE_NUMBER, ENQUEUE_SEQUENCE_NUMBER, ENQUEUED_TIME,
-        LOCKED_UNTIL,    DEAD_LETTER_SOURCE,      MESSAGE_STATE,
+        ANNOTATION_SEQUENCE_NUMBER, ANNOTATION_ENQUEUE_SEQUENCE_NUMBER, ANNOTATION_ENQUEUED_TIME,
+        ANNOTATION_LOCKED_UNTIL,    ANNOTATION_DEAD_LETTER_SOURCE,      ANNOTATION_MESSAGE_STATE,
     };
     const struct entry *entry = &delivery->entry;
     size_t mark =
         amqp_open_section_without(out, AMQP_MESSAGE_ANNOTATIONS, sent, ours, COUNT_OF(ours));
-    amqp_put_symbol(out, SLICE(SEQUENCE_NUMBER));
+    amqp_put_symbol(out, SLICE(ANNOTATION_SEQUENCE_NUMBER));
     amqp_put_long(out, (int64_t)entry->sequence);
-    amqp_put_symbol(out, SLICE(ENQUEUE_SEQUENCE_NUMBER));
+    amqp_put_symbol(out, SLICE(ANNOTATION_ENQUEUE_SEQUENCE_NUMBER));
     amqp_put_long(out, (int64_t)entry->enqueue_sequence);
-    amqp_put_symbol(out, SLICE(ENQUEUED_TIME));
+    amqp_put_symbol(out, SLICE(ANNOTATION_ENQUEUED_TIME));
     amqp_put_timestamp(out, entry->enqueued_ms);
     if (delivery->locked_until_ms != 0) {
-        amqp_put_symbol(out, SLICE(LOCKED_UNTIL));
+        amqp_put_symbol(out, SLICE(ANNOTATION_LOCKED_UNTIL));
         amqp_put_timestamp(out, delivery->locked_until_ms);
     }
     if (entry->state != MESSAGE_READY) {
-        amqp_put_symbol(out, SLICE(MESSAGE_STATE));
+        amqp_put_symbol(out, SLICE(ANNOTATION_MESSAGE_STATE));
         amqp_put_int(out, entry->state);
     }
     if (entry->dead_letter_source.ptr) {
-        amqp_put_symbol(out, SLICE(DEAD_LETTER_SOURCE));
+        amqp_put_symbol(out, SLICE(ANNOTATION_DEAD_LETTER_SOURCE));
         amqp_put_string(out, entry->dead_letter_source);
     }
     amqp_close_map(out, mark);
@@ -226,15 +220,4 @@ void envelope_write_delivery(struct buffer *out, const struct delivery *delivery
     put_annotations(out, &message.annotations, delivery);
     put_properties(out, &message, &delivery->entry);
     buffer_append(out, message.body);
-}
-
-struct lock_token envelope_swap_token(const char *bytes)
-{
-    static const uint8_t order[LOCK_TOKEN_SIZE] = {3, 2, 1,  0,  5,  4,  7,  6,
-                                                   8, 9, 10, 11, 12, 13, 14, 15};
-    struct lock_token token;
-    for (size_t i = 0; i < LOCK_TOKEN_SIZE; i++) {
-        token.bytes[i] = bytes[order[i]];
-    }
-    return token;
 }

@@ -5,9 +5,6 @@
 #include "broker/messaging.h"
 #include "message/sections.h"
 
-#define SEQUENCE_NUMBER "x-opt-sequence-number"
-#define ENQUEUED_TIME "x-opt-enqueued-time"
-
 /* Checks an encoded message and appends what is to be stored: the same bytes, with a message id if
  * they had none. */
 enum rc envelope_admit(struct slice encoded, struct buffer *out, struct err *err);
@@ -29,7 +26,3 @@ enum token_place {
 /* Appends the stored message with its edits, delivery count, sequence number, times and lock. */
 void envelope_write_delivery(struct buffer *out, const struct delivery *delivery,
                              enum token_place token);
-
-/* A delivery's tag is its lock token in the byte order of a .NET GUID. This turns either into the
- * other. */
-struct lock_token envelope_swap_token(const char *bytes);

@@ -8,42 +8,13 @@ enum {
     REQUEST_CREDIT = 256
 };
 
-static struct slice condition_of(enum rc code)
-{
-    static const char *const conditions[RC_COUNT] = {
-        [RC_INVALID] = "com.microsoft:argument-error",
-        [RC_UNAUTHORIZED] = "amqp:unauthorized-access",
-        [RC_FORBIDDEN] = "amqp:not-allowed",
-        [RC_NOT_FOUND] = "amqp:not-found",
-        [RC_EXISTS] = "com.microsoft:entity-already-exists",
-        [RC_PRECONDITION] = "amqp:precondition-failed",
-        [RC_TOO_BIG] = "amqp:link:message-size-exceeded",
-        [RC_QUOTA] = "amqp:resource-limit-exceeded",
-        [RC_DISABLED] = "com.microsoft:entity-disabled",
-        [RC_NO_MESSAGE] = "com.microsoft:message-not-found",
-        [RC_NO_TRANSACTION] = "amqp:transaction:unknown-id",
-        [RC_LOCK_LOST] = "com.microsoft:message-lock-lost",
-        [RC_SESSION_LOST] = "com.microsoft:session-lock-lost",
-        [RC_SESSION_HELD] = "com.microsoft:session-cannot-be-locked",
-        [RC_OUT_OF_RANGE] = "com.microsoft:argument-out-of-range",
-        [RC_STOLEN] = "amqp:link:stolen",
-        [RC_PRODUCER_STOLEN] = "com.microsoft:producer-epoch-stolen",
-        [RC_OUT_OF_ORDER] = "com.microsoft:out-of-order-sequence",
-        [RC_TIMEOUT] = "com.microsoft:timeout",
-        [RC_UNSUPPORTED] = "amqp:not-implemented",
-        [RC_UNAVAILABLE] = "com.microsoft:server-busy",
-        [RC_CORRUPT] = "amqp:internal-error",
-    };
-    return slice_from(conditions[code]);
-}
-
 struct amqp_error link_error(const struct link *link, struct err *cause)
 {
     if (cause->code == RC_NOT_FOUND && link->path[0] &&
         !slice_starts_with(slice_from(cause->text), SLICE(ENTITY_NOT_FOUND_START))) {
         entity_not_found(slice_from(link->path), cause);
     }
-    return (struct amqp_error){condition_of(cause->code), slice_from(cause->text)};
+    return (struct amqp_error){azure_condition_of(cause->code), slice_from(cause->text)};
 }
 
 void link_fail(struct link *link, struct err *cause)

@@ -8,7 +8,7 @@ static enum rc read_rejection(const struct amqp_value *state, struct buffer *edi
     struct amqp_value field;
     amqp_fields(state, &field, 1);
     struct amqp_error error = amqp_error_of(&field);
-    if (slice_is(error.condition, "com.microsoft:dead-letter")) {
+    if (slice_is(error.condition, AZURE_DEAD_LETTER)) {
         return envelope_read_changes(&error.info, edits, err);
     }
     return envelope_read_cause(error.condition, error.description, edits, err);
@@ -59,7 +59,7 @@ static void confirm_in_transaction(struct call *call)
         confirm(call);
         return;
     }
-    struct lock_token tag = envelope_swap_token(call->token.bytes);
+    struct lock_token tag = azure_swap_token(call->token.bytes);
     amqp_link_confirm_in(call->link->amqp, receipt->id, tag.bytes, receipt->transaction,
                          receipt->outcome);
     call->committed = settle_committed;
@@ -77,7 +77,7 @@ void consumer_on_outcome(struct link *link, const struct amqp_outcome *outcome)
         call_refuse(call);
         return;
     }
-    call->token = envelope_swap_token(outcome->tag);
+    call->token = azure_swap_token(outcome->tag);
     settle->source = link->source;
     settle->tokens = &call->token;
     settle->count = 1;

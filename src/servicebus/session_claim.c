@@ -7,10 +7,6 @@
 
 static const uint64_t DEFAULT_TIMEOUT_MS = MINUTE_MS;
 
-/* .NET counts time in ticks from the year 1. */
-static const int64_t TICKS_PER_MS = 10000;
-static const int64_t TICKS_AT_UNIX_EPOCH = 621355968000000000;
-
 static enum rc find_session_filter(const struct amqp_value *source, bool *found,
                                    struct amqp_value *out, struct err *err)
 {
@@ -37,7 +33,7 @@ enum rc session_claim_read(struct consumer *consumer, const struct amqp_attach *
         return RC_OK;
     }
     TRY(envelope_check_id("a session's id", &filter, err));
-    struct amqp_value timeout = amqp_lookup(&attach->properties, "com.microsoft:timeout");
+    struct amqp_value timeout = amqp_lookup(&attach->properties, AZURE_SESSION_TIMEOUT);
     struct session_claim *claim = NEW(struct session_claim);
     claim->timeout_ms = min_u64(amqp_number_or(&timeout, DEFAULT_TIMEOUT_MS), UINT32_MAX);
     claim->link_name = arena_copy(&claim->accept.arena, attach->name);
@@ -79,9 +75,8 @@ static void attach_with_session(struct consumer *consumer)
     struct buffer properties = {0};
     put_source(&source, claim);
     size_t map = amqp_open_map(&properties);
-    amqp_put_symbol(&properties, SLICE("com.microsoft:locked-until-utc"));
-    amqp_put_long(&properties,
-                  (int64_t)claim->accept.locked_until_ms * TICKS_PER_MS + TICKS_AT_UNIX_EPOCH);
+    amqp_put_symbol(&properties, SLICE(AZURE_SESSION_LOCKED_UNTIL));
+    amqp_put_long(&properties, azure_ticks_of_ms(claim->accept.locked_until_ms));
     amqp_close_map(&properties, map);
     consumer_start(consumer, (struct amqp_acceptance){.source = buffer_slice(&source),
                                                       .properties = buffer_slice(&properties)});

@@ -105,8 +105,8 @@ static void a_receiver_settles_second(void **state UNUSED)
     exchange();
     assert_events(client, "message 0 of 1 bytes; message 1 of 1 bytes; ");
 
-    amqp_link_propose_accepted(receiver, 0, TAG);
-    amqp_link_propose_accepted(receiver, 1, TAG);
+    amqp_link_propose(receiver, 0, TAG, AMQP_ACCEPTED, NULL);
+    amqp_link_propose(receiver, 1, TAG, AMQP_ACCEPTED, NULL);
     exchange();
     assert_events(server, "0 accepted unsettled; 1 accepted unsettled; ");
     amqp_link_settle(sender, 0, AMQP_ACCEPTED, NULL);
@@ -274,7 +274,7 @@ static void damaged_conversations_do_no_harm(void **state)
     exchange();
     amqp_link_send(server->links[1].link, TAG, 0, SLICE("a"));
     exchange();
-    amqp_link_propose_accepted(receiver, 0, TAG);
+    amqp_link_propose(receiver, 0, TAG, AMQP_ACCEPTED, NULL);
     amqp_link_close(client->links[0].link, &(struct amqp_error){SLICE("done"), SLICE("for now")});
     exchange();
     assert_true(survives_as_open(true, buffer_slice(&to_server), 7));

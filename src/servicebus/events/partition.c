@@ -59,8 +59,9 @@ static bool parse_selector(struct slice text, struct start *out)
     struct slice annotation = slice_trim(slice_cut(&text, '>'), " ");
     bool is_inclusive = slice_strip_prefix(&text, "=");
     struct slice value = slice_trim(text, " '");
-    bool is_time = slice_is(annotation, ENQUEUED_TIME);
-    if (!is_time && !slice_is(annotation, EVENT_OFFSET) && !slice_is(annotation, SEQUENCE_NUMBER)) {
+    bool is_time = slice_is(annotation, ANNOTATION_ENQUEUED_TIME);
+    if (!is_time && !slice_is(annotation, ANNOTATION_OFFSET) &&
+        !slice_is(annotation, ANNOTATION_SEQUENCE_NUMBER)) {
         return false;
     }
     if (!is_time && slice_is_nocase(value, "@latest")) {

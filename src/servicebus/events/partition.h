@@ -5,8 +5,6 @@
 #include "servicebus/link.h"
 #include "streams/streams.h"
 
-#define EVENT_OFFSET "x-opt-offset"
-
 /* The hub's partition with that id. */
 enum rc partition_named(const struct hub_facts *hub, struct slice id, struct partition_id *out,
                         struct err *err);

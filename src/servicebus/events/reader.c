@@ -48,15 +48,15 @@ static void put_annotations(struct buffer *out, const struct amqp_value *sent,
                             const struct event *event)
 {
     /* An event that was read and sent on still carries the last hub's. */
-    static const char *const ours[] = {SEQUENCE_NUMBER, EVENT_OFFSET, ENQUEUED_TIME,
-                                       ANNOTATION_PARTITION_KEY};
+    static const char *const ours[] = {ANNOTATION_SEQUENCE_NUMBER, ANNOTATION_OFFSET,
+                                       ANNOTATION_ENQUEUED_TIME, ANNOTATION_PARTITION_KEY};
     size_t count = event->key.ptr ? COUNT_OF(ours) : COUNT_OF(ours) - 1;
     size_t map = amqp_open_section_without(out, AMQP_MESSAGE_ANNOTATIONS, sent, ours, count);
-    amqp_put_symbol(out, SLICE(SEQUENCE_NUMBER));
+    amqp_put_symbol(out, SLICE(ANNOTATION_SEQUENCE_NUMBER));
     amqp_put_long(out, (int64_t)event->sequence);
-    amqp_put_symbol(out, SLICE(EVENT_OFFSET));
+    amqp_put_symbol(out, SLICE(ANNOTATION_OFFSET));
     partition_put_offset(out, (int64_t)event->sequence);
-    amqp_put_symbol(out, SLICE(ENQUEUED_TIME));
+    amqp_put_symbol(out, SLICE(ANNOTATION_ENQUEUED_TIME));
     amqp_put_timestamp(out, event->enqueued_ms);
     if (event->key.ptr) {
         amqp_put_symbol(out, SLICE(ANNOTATION_PARTITION_KEY));
@@ -230,7 +230,7 @@ static void on_membership_ended(struct shard_op *op)
 static enum rc read_attach(struct link *link, const struct amqp_attach *attach, struct err *err)
 {
     struct event_reader *reader = reader_of(link);
-    struct amqp_value level = amqp_lookup(&attach->properties, "com.microsoft:epoch");
+    struct amqp_value level = amqp_lookup(&attach->properties, AZURE_OWNER_LEVEL);
     if (level.type != AMQP_NULL && level.type != AMQP_SIGNED && level.type != AMQP_UNSIGNED) {
         return err_set(err, RC_INVALID, "a reader's owner level must be a whole number");
     }

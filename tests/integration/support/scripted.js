@@ -20,7 +20,7 @@ export async function startScriptedServer(t, answer) {
 
   async function replyTo(request) {
     if (request.method !== "POST") {
-      return { json: { COSMOS_ENDPOINT: url, COSMOS_KEY: "a2V5" } };
+      return { json: { COSMOS_ENDPOINT: url, COSMOS_KEY: "a2V5", partitionKey: { paths: ["/id"] } } };
     }
     const json = JSON.parse(await text(request));
     requests.push({ headers: request.headers, json, time: performance.now() });

@@ -1,8 +1,9 @@
 /* uploader.h: upserts a stream of items through bulk requests. Of two versions of an item, the one
- * that was added later is the one that stays. */
+ * that was added later is the one that stays. It waits out throttling for as long as that lasts.
+ * It relies on Holdfast to find each item's range, and so is for the commands alone. */
 #pragma once
 
-#include "client/container.h"
+#include "library/documents/container.h"
 
 struct upload {
     uint64_t label;
@@ -12,7 +13,7 @@ struct upload {
 
 /* Zero it and set the first three members. */
 struct uploader {
-    struct container_client *container;
+    struct hf_container *container;
     /* Told of each item that the server refuses. The others are stored all the same. */
     void (*refused)(void *context, uint64_t label, const struct err *cause);
     void *context;

@@ -1,7 +1,11 @@
 /* uploader.c: fills bulk requests, and sends again what the server could not take yet. */
-#include "client/uploader.h"
+#include "library/documents/uploader.h"
 
 #include "base/clock.h"
+
+enum {
+    UNTOLD_PAUSE_MS = 100 /* For an item that is throttled, and is not told for how long. */
+};
 
 /* What one request has left to do. */
 struct setbacks {
@@ -61,12 +65,12 @@ static void take_result(struct uploader *uploader, struct upload upload, const s
     uploader->waiting[setbacks->kept++] = upload;
 }
 
-static enum rc take_results(struct uploader *uploader, size_t count, struct setbacks *setbacks,
-                            struct err *err)
+static enum rc take_results(struct uploader *uploader, struct slice response, size_t count,
+                            struct setbacks *setbacks, struct err *err)
 {
     struct arena arena = {0};
     struct json results;
-    enum rc rc = json_parse(uploader->container->http.parser.message.body, &arena, &results, err);
+    enum rc rc = json_parse(response, &arena, &results, err);
     if (rc != RC_OK || results.type != JSON_ARRAY || results.count != count) {
         rc = err_set(err, RC_INVALID, "the server's response lacks a result for each item");
     }
@@ -77,7 +81,8 @@ static enum rc take_results(struct uploader *uploader, size_t count, struct setb
     return rc;
 }
 
-static enum rc send_front(struct uploader *uploader, size_t count, struct err *err)
+static enum rc send_front(struct uploader *uploader, size_t count, struct call *call,
+                          struct err *err)
 {
     struct buffer *body = &uploader->body;
     body->len = 0;
@@ -86,13 +91,15 @@ static enum rc send_front(struct uploader *uploader, size_t count, struct err *e
         cosmos_bulk_append(body, "Upsert", uploader->waiting[i].item);
     }
     buffer_byte(body, ']');
-    struct cosmos_request request = {
-        .kind = COSMOS_BULK,
-        .method = "POST",
-        .path = slice_from(uploader->container->items_path),
-        .body = buffer_slice(body),
-    };
-    return container_send(uploader->container, &request, err);
+    call->request.kind = COSMOS_BULK;
+    call->request.body = buffer_slice(body);
+    struct hf_error cause;
+    enum hf_code code;
+    do {
+        code = call_make(call, &cause);
+    } while (code != HF_OK && call->response &&
+             call->response->status == HTTP_STATUS_TOO_MANY_REQUESTS);
+    return pass_back(code, &cause, err);
 }
 
 /* Of the first `count` items in the queue, keeps the first `kept`. */
@@ -103,39 +110,64 @@ static void drop_settled(struct uploader *uploader, size_t count, size_t kept)
     uploader->waiting_count -= count - kept;
 }
 
-static enum rc wait_out(const struct setbacks *setbacks, unsigned *failures, struct err *err)
+/* How a flush stands. */
+struct flushing {
+    size_t max_count;
+    struct backoff recovery;
+};
+
+static struct backoff start_recovery(const struct uploader *uploader)
 {
-    if (setbacks->unavailable && !retry_wait_for_recovery(failures)) {
+    return backoff_start(uploader->container->account->routes.transport.patience_ms);
+}
+
+static enum rc wait_out(const struct uploader *uploader, const struct setbacks *setbacks,
+                        struct flushing *flushing, struct err *err)
+{
+    if (setbacks->unavailable && !backoff_pause(&flushing->recovery, 0)) {
         *err = setbacks->cause;
         return err->code = RC_UNAVAILABLE;
     }
     if (setbacks->throttled) {
-        retry_wait_for_throughput(setbacks->retry_after_ms);
+        pause_for(setbacks->retry_after_ms > 0 ? setbacks->retry_after_ms : UNTOLD_PAUSE_MS);
+    }
+    if (!setbacks->unavailable) {
+        flushing->recovery = start_recovery(uploader);
+    }
+    return RC_OK;
+}
+
+static enum rc flush_front(struct uploader *uploader, struct flushing *flushing, struct call *call,
+                           struct err *err)
+{
+    size_t count = min_u64(uploader->waiting_count, flushing->max_count);
+    if (send_front(uploader, count, call, err) == RC_OK) {
+        struct setbacks setbacks = {0};
+        TRY(take_results(uploader, call->response->body, count, &setbacks, err));
+        drop_settled(uploader, count, setbacks.kept);
+        return wait_out(uploader, &setbacks, flushing, err);
+    }
+    unsigned status = call->response ? call->response->status : 0;
+    if (status != HTTP_STATUS_BAD_REQUEST && status != HTTP_STATUS_PAYLOAD_TOO_LARGE) {
+        return err->code;
+    }
+    if (count > 1) {
+        flushing->max_count = 1; /* Some item spoils the whole request. Find it. */
+    } else {
+        uploader->refused(uploader->context, uploader->waiting[0].label, err);
+        drop_settled(uploader, 1, 0);
     }
     return RC_OK;
 }
 
 enum rc uploader_flush(struct uploader *uploader, struct err *err)
 {
-    const struct http_client *http = &uploader->container->http;
-    size_t max_count = BULK_MAX_OPERATIONS;
-    for (unsigned failures = 0; uploader->waiting_count > 0;) {
-        size_t count = min_u64(uploader->waiting_count, max_count);
-        TRY(send_front(uploader, count, err));
-        unsigned status = http->parser.message.status;
-        if (http_client_check_status(http, err) == RC_OK) {
-            struct setbacks setbacks = {0};
-            TRY(take_results(uploader, count, &setbacks, err));
-            drop_settled(uploader, count, setbacks.kept);
-            TRY(wait_out(&setbacks, &failures, err));
-        } else if (status != HTTP_STATUS_BAD_REQUEST && status != HTTP_STATUS_PAYLOAD_TOO_LARGE) {
-            return err->code;
-        } else if (count > 1) {
-            max_count = 1; /* Some item spoils the whole request. Find it. */
-        } else {
-            uploader->refused(uploader->context, uploader->waiting[0].label, err);
-            drop_settled(uploader, 1, 0);
-        }
+    struct flushing flushing = {BULK_MAX_OPERATIONS, start_recovery(uploader)};
+    while (uploader->waiting_count > 0) {
+        struct call call = container_call(uploader->container, EFFECT_REPEATABLE);
+        enum rc rc = flush_front(uploader, &flushing, &call, err);
+        call_end(&call);
+        TRY(rc);
     }
     uploader->waiting_size = 0;
     arena_reset(&uploader->arena, MIB);
