@@ -16,6 +16,7 @@ struct batch_call {
     struct call *call;
     bool is_hybridrow;
     enum write_mode mode;
+    bool needs_outbox;
     struct given_key key; /* The request's own. */
 
     size_t count;
@@ -331,6 +332,7 @@ static struct item_write *write_for(struct batch_call *batch, struct range *rang
     part->write.container = call_container(batch->call);
     part->write.range = range;
     part->write.mode = batch->mode;
+    part->write.needs_outbox = batch->needs_outbox;
     part->write.operations = arena_alloc(arena, batch->count * sizeof(struct item_operation *));
     part->write.op.reply_to = connection_executor(batch->call->exchange->connection);
     part->write.op.done = on_written;
@@ -338,18 +340,50 @@ static struct item_write *write_for(struct batch_call *batch, struct range *rang
     return &part->write;
 }
 
+static void add_to_write(struct batch_call *batch, struct range *range,
+                         struct item_operation *operation)
+{
+    struct item_write *write = write_for(batch, range);
+    write->operations[write->count++] = operation;
+}
+
+/* One that is malformed is submitted only if it may turn out to be a repeat. */
+static void plan_transaction(struct batch_call *batch)
+{
+    struct range *marked = NULL;
+    bool is_malformed = false;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct item_operation *operation = &batch->operations[i];
+        marked = operation->marker.ptr ? operation->address.range : marked;
+        is_malformed |= operation->state == OPERATION_FAILED;
+    }
+    struct range *range = is_malformed ? marked : batch->operations[0].address.range;
+    for (size_t i = 0; range && i < batch->count; i++) {
+        add_to_write(batch, range, &batch->operations[i]);
+    }
+}
+
+static void plan_bulk(struct batch_call *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        struct item_operation *operation = &batch->operations[i];
+        bool is_malformed = operation->state == OPERATION_FAILED;
+        if (!is_malformed || operation->marker.ptr) {
+            add_to_write(batch, operation->address.range, operation);
+        }
+        if (is_malformed && batch->mode == WRITE_UNTIL_FAILURE) {
+            return;
+        }
+    }
+}
+
 static enum rc submit(struct call *call)
 {
     struct batch_call *batch = call->state;
-    for (size_t i = 0; i < batch->count; i++) {
-        struct item_operation *operation = &batch->operations[i];
-        if (operation->state != OPERATION_FAILED) {
-            struct item_write *write = write_for(batch, operation->address.range);
-            write->operations[write->count++] = operation;
-        } else if (batch->mode != WRITE_EACH) {
-            batch->write_count = batch->mode == WRITE_ALL_OR_NOTHING ? 0 : batch->write_count;
-            break;
-        }
+    if (batch->mode == WRITE_ALL_OR_NOTHING) {
+        plan_transaction(batch);
+    } else {
+        plan_bulk(batch);
     }
     if (batch->mode != WRITE_EACH && batch->write_count > 1) {
         return err_set(&call->err, RC_INVALID,
@@ -376,6 +410,7 @@ enum rc items_batch(struct call *call)
             &call->err, RC_INVALID,
             "a batch takes no precondition; give each operation its ifMatch or ifNoneMatch");
     }
+    TRY(call_needs_outbox(call, &batch->needs_outbox));
     TRY(call_header_key(call, &batch->key));
     if (call_flag(call, "x-ms-cosmos-batch-atomic")) {
         batch->mode = WRITE_ALL_OR_NOTHING;

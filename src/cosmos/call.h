@@ -6,6 +6,9 @@
 #include "cosmos/address.h"
 #include "cosmos/service.h"
 
+/* A container's answer says with it that its outbox is enabled, and a write that it must be. */
+#define OUTBOX_HEADER "x-holdfast-outbox"
+
 /* What a request does. HTTP's method does not tell them all apart. */
 enum verb {
     VERB_READ,

@@ -13,6 +13,16 @@ struct item_call {
     struct item_write write;
 };
 
+enum rc call_needs_outbox(struct call *call, bool *out)
+{
+    struct slice wish = call_header(call, OUTBOX_HEADER);
+    *out = wish.ptr && call->verb != VERB_READ;
+    if (*out && !slice_is_nocase(wish, "required")) {
+        return err_set(&call->err, RC_INVALID, OUTBOX_HEADER " must be 'required', or be left out");
+    }
+    return *out ? outbox_check_enabled(&call_container(call)->outbox, &call->err) : RC_OK;
+}
+
 unsigned operation_status(const struct item_operation *operation)
 {
     if (operation->state != OPERATION_DONE) {
@@ -114,7 +124,7 @@ static enum rc run(struct call *call)
     struct item_operation *operation = &item->operation;
     struct arena *arena = &call->exchange->arena;
     item_operation_prepare(call_container(call), &item->request, arena, operation);
-    if (operation->state == OPERATION_FAILED) {
+    if (operation->state == OPERATION_FAILED && !operation->marker.ptr) {
         return reply_with_outcome(call);
     }
     if (operation->action != ITEM_READ) {
@@ -161,6 +171,7 @@ enum rc item_serve(struct call *call)
     struct item_call *item = ARENA_NEW(&call->exchange->arena, struct item_call);
     call->state = item;
     item->call = call;
+    TRY(call_needs_outbox(call, &item->write.needs_outbox));
     TRY(call_header_key(call, &item->key));
     if (item->key.partition.levels == 0) {
         return err_set(&call->err, RC_INVALID,

@@ -10,6 +10,9 @@ enum {
     SUBSTATUS_REPEATED_INBOX = 9001
 };
 
+/* Whether a write's header says that it relies on the outbox. Fails if that is not enabled. */
+enum rc call_needs_outbox(struct call *call, bool *out);
+
 unsigned operation_status(const struct item_operation *operation);
 
 /* Whether its answer carries the item. */

@@ -123,6 +123,9 @@ static enum rc reply_with_target(struct call *call)
     TRY(call_write_resource(call, &call->exchange->body, call->target));
     call_reply_status(call, unchanged ? HTTP_STATUS_NOT_MODIFIED : HTTP_STATUS_OK);
     call_reply_etag(call, call->target->version, 0);
+    if (outbox_is_enabled(&call->target->outbox)) {
+        http_reply_header(call->exchange, OUTBOX_HEADER, SLICE("enabled"));
+    }
     const unsigned *index_progress = call->state;
     if (index_progress) {
         http_reply_number_header(call->exchange,

@@ -161,15 +161,21 @@ static void carry_write(struct courier *courier, void *op)
         return;
     }
     CARRY(courier, write->mode);
+    CARRY(courier, write->needs_outbox);
     write->operations = carry_list(courier, write->operations, &write->count, sizeof(void *));
     for (size_t i = 0; i < write->count && write->op.err.code == RC_OK; i++) {
         if (courier_takes(courier)) {
             write->operations[i] = ARENA_NEW(courier->arena, struct item_operation);
+            write->operations[i]->address.range = write->range;
         }
         struct item_operation *operation = write->operations[i];
         CARRY(courier, operation->action);
         carry_precondition(courier, &operation->precondition);
-        if (!courier_takes(courier)) {
+        carry_slice(courier, &operation->marker);
+        CARRY(courier, operation->state);
+        if (operation->state == OPERATION_FAILED) {
+            carry_failure(courier, &operation->err);
+        } else if (!courier_takes(courier)) {
             put_operation(courier, operation);
         } else if (take_operation(courier, write, operation) != RC_OK) {
             write->op.err = operation->err;
@@ -214,9 +220,10 @@ static void carry_written(struct courier *courier, void *op)
 static void submit_write(void *home, void *op)
 {
     struct item_write *write = op;
-    struct item_operation *read = write->count == 1 ? write->operations[0] : NULL;
+    bool is_lone_read = write->count == 1 && write->operations[0]->action == ITEM_READ;
+    struct item_operation *read = is_lone_read ? write->operations[0] : NULL;
     struct documents *documents = ((struct range_shard *)home)->documents;
-    if (read && read->action == ITEM_READ && read->precondition.if_match.len == 0 &&
+    if (read && read->precondition.if_match.len == 0 &&
         item_read_cached(documents, read->address, &write->arena, &read->version, &read->err) &&
         read->err.code == RC_OK) {
         read->state = OPERATION_DONE;

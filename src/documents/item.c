@@ -61,7 +61,7 @@ enum rc item_draft_make(const struct resource *container, const struct json *ite
     if (!out->id.ptr) {
         return err_set(err, RC_INVALID, "an item must be a JSON object whose id is a string");
     }
-    bool has_outbox = container->outbox.targets.len > 0;
+    bool has_outbox = outbox_is_enabled(&container->outbox);
     out->effects = (struct item_effects){0};
     if (has_outbox) {
         TRY(effects_read(&container->outbox, item, &out->effects, err));

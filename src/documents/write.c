@@ -79,19 +79,6 @@ static enum rc patch_item(struct staging *staging, struct item_operation *operat
     return RC_OK;
 }
 
-static enum rc check_inbox(struct staging *staging, struct item_operation *operation)
-{
-    if (operation->draft.effects.inbox.ptr) {
-        TRY(inbox_has(staging->space.turn, staging->range, &operation->draft, &operation->is_repeat,
-                      &operation->err));
-    }
-    if (operation->is_repeat) {
-        return err_set(&operation->err, RC_EXISTS,
-                       "this partition has had a write with the same $inbox; nothing was changed");
-    }
-    return RC_OK;
-}
-
 /* Gives a version its position. Outside a transaction, an item and its hidden records are one. */
 static uint64_t place(struct staging *staging, struct version *version, size_t writes_to_come)
 {
@@ -185,7 +172,6 @@ static enum rc stage(struct staging *staging, struct item_operation *operation)
     struct err *err = &operation->err;
     struct holding stored;
     TRY(check_may_serve(staging->range, operation->action, err));
-    TRY(check_inbox(staging, operation));
     TRY(workspace_get_item(&staging->space, operation->address, &stored, err));
     const struct version *current = stored.record.ptr ? &stored.shown : NULL;
     TRY(check(operation, current, err));
@@ -205,7 +191,6 @@ static enum rc stage(struct staging *staging, struct item_operation *operation)
     }
     if (current && operation->action == ITEM_PATCH) {
         TRY(patch_item(staging, operation, current));
-        TRY(check_inbox(staging, operation));
     }
     TRY(take_room_to_replace(&staging->space, stored.record, err));
     return stage_version(staging, operation, &stored);
@@ -271,6 +256,19 @@ static void fail(struct item_operation *operation)
     operation->charge = MINIMUM_CHARGE;
 }
 
+static enum rc check_inbox(struct staging *staging, struct item_operation *operation)
+{
+    if (operation->marker.ptr && outbox_is_enabled(&staging->container->outbox)) {
+        TRY(inbox_has(staging->space.turn, staging->range, operation->marker, &operation->is_repeat,
+                      &operation->err));
+    }
+    if (operation->is_repeat) {
+        return err_set(&operation->err, RC_EXISTS,
+                       "this partition has had a write with the same $inbox; nothing was changed");
+    }
+    return RC_OK;
+}
+
 /* Returns false if the operation has failed, now or before. */
 static bool try_staging(struct staging *staging, struct item_operation *operation)
 {
@@ -284,6 +282,9 @@ static void run_one_by_one(struct staging *staging, const struct item_write *wri
 {
     for (size_t i = 0; i < write->count && !turn_has_failed(staging->space.turn); i++) {
         arena_free(staging->space.fetched);
+        if (check_inbox(staging, write->operations[i]) != RC_OK) {
+            fail(write->operations[i]);
+        }
         if (try_staging(staging, write->operations[i])) {
             record(staging, write->operations[i]);
             aftermath_run(&staging->space, &write->operations[i]->err);
@@ -310,12 +311,27 @@ static bool stage_transaction(struct staging *staging, const struct item_write *
     return passed == write->count;
 }
 
-/* A repeat is told as that, whatever else the first time has left in the way. */
+/* A repeat is the transaction's only failure, whatever else is wrong with it. */
 static bool has_repeat(struct staging *staging, const struct item_write *write)
 {
+    size_t passed = 0;
+    while (passed < write->count && check_inbox(staging, write->operations[passed]) == RC_OK) {
+        passed++;
+    }
+    if (passed == write->count) {
+        return false;
+    }
     for (size_t i = 0; i < write->count; i++) {
-        if (check_inbox(staging, write->operations[i]) != RC_OK) {
-            fail(write->operations[i]);
+        write->operations[i]->state = OPERATION_NOT_DONE;
+    }
+    fail(write->operations[passed]);
+    return true;
+}
+
+static bool has_malformed(const struct item_write *write)
+{
+    for (size_t i = 0; i < write->count; i++) {
+        if (write->operations[i]->state == OPERATION_FAILED) {
             return true;
         }
     }
@@ -339,7 +355,7 @@ static void run_transaction(struct staging *staging, const struct item_write *wr
     struct turn *turn = staging->space.turn;
     struct batch staged = {0};
     staging->space.batch = &staged;
-    bool passed = !has_repeat(staging, write);
+    bool passed = !has_repeat(staging, write) && !has_malformed(write);
     /* Again until the positions are right. Expired items that leave on the way take some. */
     for (uint64_t writes = guess_writes(write); passed; writes = staging->unrecorded_writes) {
         uint64_t start = log->last_position;
@@ -362,9 +378,11 @@ static void run_transaction(struct staging *staging, const struct item_write *wr
 
 static void want(struct turn *turn, const struct item_operation *operation, struct buffer *keys)
 {
-    holding_want(turn, operation->address, keys);
-    if (operation->draft.effects.inbox.ptr) {
-        inbox_want(turn, operation->address.range, &operation->draft, keys);
+    if (operation->state != OPERATION_FAILED) {
+        holding_want(turn, operation->address, keys);
+    }
+    if (operation->marker.ptr) {
+        inbox_want(turn, operation->address.range, operation->marker, keys);
     }
 }
 
@@ -372,9 +390,7 @@ static enum rc prefetch(const struct item_write *write, struct turn *turn, struc
 {
     struct buffer keys = {0};
     for (size_t i = 0; i < write->count; i++) {
-        if (write->operations[i]->state != OPERATION_FAILED) {
-            want(turn, write->operations[i], &keys);
-        }
+        want(turn, write->operations[i], &keys);
     }
     return turn_prefetch_listed(turn, &keys, err);
 }
@@ -382,6 +398,9 @@ static enum rc prefetch(const struct item_write *write, struct turn *turn, struc
 static enum rc apply(struct shard_op *op, struct turn *turn)
 {
     struct item_write *write = CONTAINER_OF(op, struct item_write, op);
+    if (write->needs_outbox) {
+        TRY(outbox_check_enabled(&write->container->outbox, &op->err));
+    }
     TRY(range_open(write->range, write->container, turn, &op->err));
     if (write->count > 1) {
         TRY(prefetch(write, turn, &op->err));

@@ -44,6 +44,9 @@ struct item_operation {
     const struct json *source; /* The item or the patch, as it was sent. */
     struct patch *patch;
     struct query *condition;
+    /* Of the $inbox that it carries, if any. An operation that has failed may have one too, and
+     * then has its range: it is worth submitting, to learn whether it is a repeat. */
+    struct slice marker;
 
     /* Results. */
     enum operation_state state;
@@ -76,12 +79,13 @@ enum write_mode {
 };
 
 /* Operations on one range, in order. What it points to must last until it is answered. The op
- * itself fails only if the range or the store does. */
+ * itself fails only if the range or the store does, or for want of an outbox. */
 struct item_write {
     struct shard_op op;
     const struct resource *container;
     struct range *range;
     enum write_mode mode;
+    bool needs_outbox; /* The op fails unless the container's is enabled. */
     struct item_operation **operations;
     size_t count;
     struct arena arena; /* Holds results. The submitter frees it. */

@@ -2,6 +2,15 @@
 
 #include "base/text.h"
 
+enum rc outbox_check_enabled(const struct outbox_settings *settings, struct err *err)
+{
+    if (!outbox_is_enabled(settings)) {
+        return err_set(err, RC_INVALID,
+                       "the request requires the container's outbox, which is not enabled");
+    }
+    return RC_OK;
+}
+
 static bool is_target(const struct outbox_settings *settings, struct slice name)
 {
     for (struct slice targets = settings->targets; targets.len > 0;) {

@@ -24,6 +24,14 @@ struct item_effects {
     size_t count;
 };
 
+static inline bool outbox_is_enabled(const struct outbox_settings *settings)
+{
+    return settings->targets.len > 0;
+}
+
+/* For a write that must not leave the two properties in its items. */
+enum rc outbox_check_enabled(const struct outbox_settings *settings, struct err *err);
+
 static inline bool is_effect_property(struct slice name)
 {
     return slice_is(name, "$inbox") || slice_is(name, "$outbox");

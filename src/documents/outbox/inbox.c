@@ -19,45 +19,47 @@ static struct short_key week_key(const struct range *range, uint64_t week)
 }
 
 /* No whole partition key starts another, so the two parts need nothing between them. */
-static void list_keys(struct turn *turn, const struct range *range, const struct item_draft *draft,
+struct slice inbox_marker(const struct partition *partition, struct slice id, struct arena *arena)
+{
+    uint8_t *digest = arena_alloc(arena, SHA256_DIGEST_LENGTH);
+    struct slice text = key_join(arena, partition_slice(partition), id);
+    SHA256((const uint8_t *)text.ptr, text.len, digest);
+    return slice_of(digest, DIGEST_SIZE);
+}
+
+static void list_keys(struct turn *turn, const struct range *range, struct slice marker,
                       struct slice keys[WEEKS_THAT_COUNT])
 {
-    uint8_t digest[SHA256_DIGEST_LENGTH];
-    struct slice text =
-        key_join(&turn->arena, partition_slice(&draft->partition), draft->effects.inbox);
-    SHA256((const uint8_t *)text.ptr, text.len, digest);
     for (uint64_t i = 0; i < WEEKS_THAT_COUNT; i++) {
         struct short_key prefix = week_key(range, turn->now_ms / WEEK_MS + i - 1);
-        keys[i] = key_join(&turn->arena, key_slice(&prefix), slice_of(digest, DIGEST_SIZE));
+        keys[i] = key_join(&turn->arena, key_slice(&prefix), marker);
     }
 }
 
-struct item_address inbox_address(struct turn *turn, struct range *range,
-                                  const struct item_draft *draft)
+struct item_address inbox_address(struct turn *turn, struct range *range, struct slice marker)
 {
     struct slice keys[WEEKS_THAT_COUNT];
-    list_keys(turn, range, draft, keys);
+    list_keys(turn, range, marker, keys);
     return (struct item_address){range, keys[1]};
 }
 
-void inbox_want(struct turn *turn, struct range *range, const struct item_draft *draft,
-                struct buffer *keys)
+void inbox_want(struct turn *turn, struct range *range, struct slice marker, struct buffer *keys)
 {
     struct slice weeks[WEEKS_THAT_COUNT];
-    list_keys(turn, range, draft, weeks);
+    list_keys(turn, range, marker, weeks);
     buffer_append(keys, slice_of(weeks, sizeof weeks));
 }
 
-enum rc inbox_has(struct turn *turn, struct range *range, const struct item_draft *draft, bool *out,
+enum rc inbox_has(struct turn *turn, struct range *range, struct slice marker, bool *out,
                   struct err *err)
 {
     struct slice keys[WEEKS_THAT_COUNT];
-    list_keys(turn, range, draft, keys);
+    list_keys(turn, range, marker, keys);
     *out = false;
     for (size_t i = 0; i < WEEKS_THAT_COUNT && !*out; i++) {
-        struct slice marker;
-        TRY(turn_get(turn, FAMILY_DATA, keys[i], &marker, err));
-        *out = marker.ptr != NULL;
+        struct slice stored;
+        TRY(turn_get(turn, FAMILY_DATA, keys[i], &stored, err));
+        *out = stored.ptr != NULL;
     }
     return RC_OK;
 }

@@ -8,16 +8,17 @@
 
 #include "documents/replica/holding.h"
 
+/* The digest, in the arena. Any thread may call. */
+struct slice inbox_marker(const struct partition *partition, struct slice id, struct arena *arena);
+
 /* Where a marker would go now. It lives in the turn's arena. */
-struct item_address inbox_address(struct turn *turn, struct range *range,
-                                  const struct item_draft *draft);
+struct item_address inbox_address(struct turn *turn, struct range *range, struct slice marker);
 
 /* Adds the keys that inbox_has will read to a buffer of slices. */
-void inbox_want(struct turn *turn, struct range *range, const struct item_draft *draft,
-                struct buffer *keys);
+void inbox_want(struct turn *turn, struct range *range, struct slice marker, struct buffer *keys);
 
 /* It does not see the markers of a transaction that is being staged. */
-enum rc inbox_has(struct turn *turn, struct range *range, const struct item_draft *draft, bool *out,
+enum rc inbox_has(struct turn *turn, struct range *range, struct slice marker, bool *out,
                   struct err *err);
 
 /* Clears the weeks that no longer count at a time that every region has reached. */

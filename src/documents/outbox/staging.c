@@ -40,7 +40,9 @@ enum rc effects_make_records(struct workspace *space, const struct outbox_settin
     *out = writes;
     *count = 0;
     if (effects->inbox.ptr) {
-        struct item_address address = inbox_address(space->turn, range, draft);
+        struct item_address address =
+            inbox_address(space->turn, range,
+                          inbox_marker(&draft->partition, effects->inbox, &space->turn->arena));
         struct slice shared;
         TRY(workspace_get(space, address.key, &shared, err));
         if (!shared.ptr) {

@@ -7,6 +7,7 @@ import {
   BULK_HEADERS,
   creation,
   FEED_HEADERS,
+  ifMatch,
   rowsOf,
   statusesOf,
   stored,
@@ -47,6 +48,19 @@ function batch(server, container, body, headers = BATCH_HEADERS) {
   return cosmosRequest(server, "POST", itemsPath(container), { body, headers, partitionKey: "p" });
 }
 
+function marking($inbox, ...others) {
+  return [...others, { op: "set", path: "/$inbox", value: $inbox }];
+}
+
+function patching(id, operations) {
+  return { operationType: "Patch", id, resourceBody: { operations } };
+}
+
+/** Each operation's substatus, or else its status. */
+async function outcomesOf(answering) {
+  return (await answering).json.map((result) => result.subStatusCode ?? result.statusCode);
+}
+
 async function relayed(server, container, queue) {
   await untilRelayed(server, container);
   return bodiesIn(server, queue);
@@ -83,8 +97,7 @@ describeOnEachEngine(
       await container.items.upsert(sending("1", 3));
       await container.item("1", "p").replace(sending("1", 4));
       await container.item("1", "p").patch(setting(5));
-      const patch = { operationType: "Patch", id: "1", resourceBody: { operations: setting(7) } };
-      await batch(server, container, [creation(sending("2", 6)), patch]);
+      await batch(server, container, [creation(sending("2", 6)), patching("1", setting(7))]);
       await batch(server, container, [creation(sending("3", 8, 9))], BULK_HEADERS);
       assert.deepEqual(await relayed(server, container, queue), [1, 2, 3, 4, 5, 6, 7, 8, 9]);
       assert.deepEqual(await rowsOf(container, 'SELECT VALUE c["$outbox"] FROM c'), []);
@@ -109,8 +122,7 @@ describeOnEachEngine(
       await container.items.create(item("1", effects("first")));
       await assert.rejects(container.items.create(item("1", effects("same"))), REPEAT);
       await assert.rejects(container.items.upsert(item("2", effects("other"))), REPEAT);
-      const marking = [{ op: "set", path: "/$inbox", value: "in" }];
-      await assert.rejects(container.item("1", "p").patch(marking), REPEAT);
+      await assert.rejects(container.item("1", "p").patch(marking("in")), REPEAT);
       const again = [creation(item("1")), creation(item("3", effects("batch")))];
       const [failed, repeat] = (await batch(server, container, again)).json;
       assert.deepEqual([failed.statusCode, repeat.subStatusCode], [424, REPEATED_INBOX]);
@@ -120,6 +132,83 @@ describeOnEachEngine(
 
       await container.items.create({ ...item("1", effects("elsewhere")), pk: "q" });
       assert.deepEqual(await rowsOf(container, "SELECT VALUE c.pk FROM c"), ["q"]);
+    });
+
+    it("tells a repeat as that, whatever else is wrong with the write", async () => {
+      const { container } = await openOutbox(server);
+      await container.items.create(item("1", { $inbox: "seen" }));
+      const patch = (id, ...args) => container.item(id, "p").patch(...args);
+      const cases = [
+        [404, (id) => patch("none", marking(id))],
+        [412, (id) => patch("1", marking(id), ifMatch('"stale"'))],
+        [412, (id) => patch("1", { operations: marking(id), condition: "FROM c WHERE c.n = 1" })],
+        [400, (id) => patch("1", marking(id, { op: "remove", path: "/none" }))],
+        [400, (id) => patch("1", marking(id, { op: "remove", path: "/id" }))],
+        [400, ($inbox) => container.items.create(item("2", { $inbox, $outbox: records("x", 1) }))],
+      ];
+      for (const [code, write] of cases) {
+        await assert.rejects(write("new"), { code });
+        await assert.rejects(write("seen"), REPEAT);
+      }
+      const moving = [{ op: "move", from: "/pk", path: "/$inbox" }];
+      await assert.rejects(patch("1", moving), { code: 400, message: /not move/ });
+      assert.deepEqual(await rowsOf(container, "SELECT VALUE c.id FROM c"), ["1"]);
+    });
+
+    it("tells a repeat as that anywhere in a batch, and in bulk", async () => {
+      const { container } = await openOutbox(server);
+      const send = (...args) => outcomesOf(batch(server, container, ...args));
+      await send([creation(item("1")), creation(item("2"))]);
+      const deleting = [patching("1", marking("a")), { operationType: "Delete", id: "1" }];
+      assert.deepEqual(await send(deleting), [200, 204]);
+      assert.deepEqual(await send(deleting), [REPEATED_INBOX, 424]);
+      const creating = [creation(item("3")), patching("2", marking("b"))];
+      assert.deepEqual(await send(creating), [201, 200]);
+      assert.deepEqual(await send(creating), [424, REPEATED_INBOX]);
+
+      const malformed = ($inbox) => creation(item("4", { $inbox, $outbox: 1 }));
+      const unknown = { operationType: "Unknown" };
+      assert.deepEqual(await send([unknown, patching("2", marking("a"))]), [424, REPEATED_INBOX]);
+      assert.deepEqual(await send([patching("2", marking("c")), unknown]), [424, 400]);
+      assert.deepEqual(await send([creation(item("5")), malformed("c")]), [424, 400]);
+      const bulk = ["a", "c"].flatMap((id) => [patching("none", marking(id)), malformed(id)]);
+      assert.deepEqual(await send(bulk, BULK_HEADERS), [REPEATED_INBOX, REPEATED_INBOX, 404, 400]);
+      assert.deepEqual(await rowsOf(container, "SELECT VALUE c.id FROM c"), ["2", "3"]);
+    });
+
+    it("does not take a patch for a repeat because of an $inbox left in its item", async () => {
+      const container = await createContainer(server);
+      await container.items.create(item("left", { $inbox: "in" }));
+      await outbox(server, "enable", container, "--to", await createQueue(server));
+      await container.items.create(item("1", { $inbox: "in" }));
+      await container.item("left", "p").patch([{ op: "set", path: "/n", value: 1 }]);
+      assert.deepEqual(await stored(container, "left"), item("left", { n: 1 }));
+    });
+
+    it("says whether it is enabled, and refuses writes that require it if not", async () => {
+      const { container } = await openOutbox(server);
+      const announced = async () => (await container.read()).headers["x-holdfast-outbox"];
+      const write = (id, wish) => {
+        const headers = { "x-holdfast-outbox": wish };
+        const options = { body: item(id), headers, partitionKey: "p" };
+        return Promise.all([
+          cosmosRequest(server, "POST", itemsPath(container), options),
+          batch(server, container, [creation(item(`${id}b`))], { ...BATCH_HEADERS, ...headers }),
+        ]);
+      };
+      const assertFails = async (writing, cause) => {
+        for (const { status, json } of await writing) {
+          assert.equal(status, 400);
+          assert.match(json.message, cause);
+        }
+      };
+      assert.equal(await announced(), "enabled");
+      await write("1", "required");
+      await assertFails(write("2", "wanted"), /must be 'required'/);
+      await outbox(server, "disable", container);
+      assert.equal(await announced(), undefined);
+      await assertFails(write("3", "required"), /outbox, which is not enabled/);
+      assert.deepEqual((await rowsOf(container, "SELECT VALUE c.id FROM c")).sort(), ["1", "1b"]);
     });
 
     it("lets a transaction's items share an $inbox, and one of many racers win", async () => {
