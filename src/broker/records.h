@@ -13,7 +13,7 @@ enum part {
     PART_TICKET = 'k',          /* + ticket */
     PART_TIMER = 't',           /* + time + sequence number */
     PART_SEEN_ID = 'd',         /* + generation + message id */
-    PART_RECEIPTS = 'o',        /* + the range that an outbox's records come from */
+    PART_RECEIPTS = 'o',        /* + the source of an outbox's records */
     PART_BODY_SHARES = 'c',     /* + body number */
 };
 

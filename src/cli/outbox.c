@@ -22,6 +22,10 @@ enum {
     MAX_OPERANDS
 };
 
+enum {
+    RECORDS_PER_CALL = 256 /* Their ids go in its URL. */
+};
+
 struct order {
     const struct arguments *arguments;
     struct remote remote;
@@ -33,10 +37,13 @@ struct order {
 static enum rc post(struct order *order, struct container_call call, struct err *err)
 {
     struct arena arena = {0};
-    struct json nothing;
+    struct json rows;
     call.changes = true;
     call.action = order->arguments->operands[ACTION_OPERAND];
-    enum rc rc = operations_call_container(&order->remote.operations, call, &arena, &nothing, err);
+    enum rc rc = operations_call_container(&order->remote.operations, call, &arena, &rows, err);
+    if (rc == RC_OK && rows.count > 0) {
+        order->settled += (uint64_t)json_get(&rows.items[0], SLICE("settled"))->number;
+    }
     arena_free(&arena);
     return rc;
 }
@@ -64,14 +71,19 @@ static enum rc list_parked(struct order *order, struct err *err)
     return pages_print(&order->remote, order->call, "record", order->as_json, err);
 }
 
-static enum rc settle_one(struct order *order, struct slice id, struct err *err)
+/* The ids have commas between them. Those that are no longer parked are passed over. */
+static enum rc settle_listed(struct order *order, struct slice ids, struct err *err)
 {
     struct container_call call = order->call;
     call.id_name = "record";
-    call.id = id;
-    TRY(post(order, call, err));
-    order->settled++;
-    return RC_OK;
+    call.id = ids;
+    return post(order, call, err);
+}
+
+static enum rc settle_one(struct order *order, struct slice id, struct err *err)
+{
+    TRY(settle_listed(order, id, err));
+    return order->settled > 0 ? RC_OK : err_set(err, RC_NOT_FOUND, "no parked record has this id");
 }
 
 static enum rc note_ids(void *ids, const struct json *page, struct err *err)
@@ -92,7 +104,11 @@ static enum rc settle_all(struct order *order, struct err *err)
     listing.action = "parked";
     enum rc rc = pages_take(&order->remote, listing, "record", note_ids, &ids, err);
     for (struct slice rest = buffer_slice(&ids); rest.len > 0 && rc == RC_OK;) {
-        rc = settle_one(order, slice_cut(&rest, ','), err);
+        struct slice first = rest;
+        for (size_t i = 0; i < RECORDS_PER_CALL && rest.len > 0; i++) {
+            slice_cut(&rest, ',');
+        }
+        rc = settle_listed(order, slice_head(first, first.len - rest.len - 1), err);
     }
     buffer_free(&ids);
     return rc;
@@ -156,6 +172,9 @@ static enum rc check_usage(const struct arguments *arguments, const struct actio
         (!enables && argument(arguments, "namespace"))) {
         return err_set(err, RC_INVALID,
                        "enable needs --to, and no other action takes that or --namespace");
+    }
+    if (argument(arguments, "yes") && action->run != discard) {
+        return err_set(err, RC_INVALID, "only discard takes --yes; no other action asks");
     }
     size_t choices = (arguments->operand_count > RECORD_OPERAND ? 1U : 0U) +
                      (argument(arguments, "all") ? 1U : 0U);

@@ -287,7 +287,9 @@ static void carry_outbox_request(struct courier *courier, void *op)
 
 static void carry_outbox_answer(struct courier *courier, void *op)
 {
-    CARRY(courier, ((struct outbox_op *)op)->found);
+    struct outbox_op *request = op;
+    CARRY(courier, request->taken);
+    CARRY(courier, request->found);
 }
 
 static void submit_outbox_request(void *home, void *op)

@@ -4,6 +4,7 @@
 #include "documents/horizon.h"
 #include "documents/identity.h"
 #include "documents/index/index.h"
+#include "documents/outbox/backlog.h"
 #include "documents/progress.h"
 #include "documents/replica/note.h"
 #include "shard/log.h"
@@ -88,6 +89,7 @@ struct range_state {
 
     struct log log;
     struct replica replica;
+    struct backlog backlog;
 
     /* The newest version of the container's settings that has come this way. */
     uint64_t settings_version;

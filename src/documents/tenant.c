@@ -50,6 +50,7 @@ static enum rc load_if_stale(struct range *range, struct turn *turn, struct err 
     indexing_abandon_build(range);
     TRY(log_load(&state->log, turn, range->id, LOG_RETENTION, err));
     TRY(replica_load(range, turn, err));
+    TRY(backlog_load(range, turn, err));
     replica_publish(range);
     /* First, since a reader takes an index as the sign that the position is known. */
     atomic_store(&range->committed_position, state->log.last_position);
@@ -104,6 +105,7 @@ static void forget(struct range *range)
     home->tail_bytes -= state->counted_tail_bytes;
     indexing_abandon_build(range);
     replica_free(range);
+    backlog_free(&state->backlog);
     log_free(&state->log);
     arena_free(&state->settings_arena);
     *state = (struct range_state){0};
@@ -174,6 +176,7 @@ static void begin(struct turn *turn)
         struct err err;
         if (!is_dropped(range) && load_if_stale(range, turn, &err) == RC_OK) {
             range_touch(range);
+            backlog_do_chores(range, turn);
             indexing_do_chores(range, turn);
             tidying_do_chores(range, turn);
             expiry_do_chores(range, turn);
@@ -190,6 +193,7 @@ static void schedule(struct range *range, uint64_t now_ms)
     state->counted_tail_bytes = tail_bytes;
     uint64_t due_ms = min_u64(indexing_next_chore_ms(range, now_ms), state->expire_at_ms);
     due_ms = min_u64(due_ms, tidying_next_chore_ms(range));
+    due_ms = min_u64(due_ms, backlog_next_chore_ms(range));
     if (due_ms == NEVER) {
         heap_remove(&home->chores, &state->chore_node);
     } else {
@@ -232,6 +236,7 @@ static void seal(struct turn *turn)
 {
     struct range_shard *home = turn->tenant;
     LIST_EACH (node, &home->changed) {
+        backlog_seal(changed_range(node), turn);
         replica_seal(changed_range(node));
         log_seal(&changed_range(node)->state.log, turn);
     }

@@ -203,6 +203,7 @@ static enum rc record_hidden(struct staging *staging, struct item_operation *ope
         struct item_change change = {.name = record_name(write->address),
                                      .written = write->version};
         staging->unrecorded_writes--;
+        backlog_add(staging->range, change.name, &write->version);
         TRY(range_log_change(write->address, staging->space.turn, &change, NULL, &(size_t){0},
                              &operation->err));
         operation->charge += charge_for_write(write->version.body.len, false, 0);

@@ -5,6 +5,8 @@
 #include "documents/replica/exchange.h"
 #include "outbox/delivery.h"
 
+#include <xxhash.h>
+
 static const size_t MAX_RUN_BYTES = MIB;
 static const uint64_t RETRY_MS = 500;
 static const uint64_t COMPLAIN_AFTER_MS = 10 * SECOND_MS;
@@ -17,7 +19,8 @@ enum {
 struct lane {
     struct list_node node;
     struct short_key prefix;
-    /* Seeking from its start would step over every record that it has ever had. */
+    /* It starts at the later of these, so as not to step over the records that have left. */
+    struct short_key head;
     struct short_key cursor;
     size_t max_records; /* Less than usual while it narrows down which one is refused. */
     uint64_t failing_since_ms;
@@ -38,19 +41,13 @@ struct run {
     size_t count;
     size_t bytes;
     bool has_more;
+    bool has_found_any; /* Even one that is left for later. */
     struct err err;
 };
 
 static struct lane *lane_at(struct list_node *node)
 {
     return CONTAINER_OF(node, struct lane, node);
-}
-
-static struct short_key short_key_of(struct slice bytes)
-{
-    struct short_key key = {bytes.len};
-    memcpy(key.bytes, bytes.ptr, bytes.len);
-    return key;
 }
 
 /* The hub also relays what removed regions left behind. */
@@ -61,62 +58,55 @@ static bool is_ours(const struct course *course, uint32_t member)
     return member == view.own || (is_removed && view.hub == view.own);
 }
 
-static void rewind_lane(struct course *course, struct slice prefix)
+/* Receipts are kept for each lane, since two could lead to one entity under different names. */
+static uint64_t source_of(const struct course *course, const struct lane *lane)
 {
-    LIST_EACH (node, &course->lanes) {
+    return max_u64(
+        XXH3_64bits_withSeed(lane->prefix.bytes, lane->prefix.len, course->range->id.range), 1);
+}
+
+/* Takes it out of the list, or makes a new one. */
+static struct lane *take_lane(struct list *lanes, struct slice prefix)
+{
+    LIST_EACH (node, lanes) {
         if (slice_equal(key_slice(&lane_at(node)->prefix), prefix)) {
-            lane_at(node)->cursor = lane_at(node)->prefix;
-            return;
+            list_remove(lanes, node);
+            return lane_at(node);
         }
     }
     struct lane *lane = NEW(struct lane);
-    lane->prefix = short_key_of(prefix);
-    lane->cursor = lane->prefix;
+    lane->prefix = key_from(prefix);
     lane->max_records = MAX_RUN_RECORDS;
-    list_append(&course->lanes, &lane->node);
+    return lane;
 }
 
-static bool note_lane(void *prefix, struct slice name, const struct version *version,
-                      const struct outbox_record *record)
+static void free_lanes(struct list *lanes)
 {
-    (void)version;
-    (void)record;
-    *(struct short_key *)prefix = short_key_of(slice_head(name, OUTBOX_LANE_SIZE));
-    return false;
+    for (struct list_node *node; (node = list_shift(lanes));) {
+        free(lane_at(node));
+    }
 }
 
-/* Every name of the lane is below this. */
-static struct short_key end_of(struct short_key prefix)
-{
-    prefix.bytes[OUTBOX_LANE_SIZE - 1]++;
-    return prefix;
-}
-
-/* Takes up the lanes of the present targets, and those of earlier ones that still have records. */
+/* Keeps just the lanes that have records for this region to relay. */
 static enum rc find_lanes(struct course *course, struct err *err)
 {
-    const struct outbox_settings *settings = &course->container->outbox;
-    for (struct slice targets = settings->targets; targets.len > 0;) {
-        struct slice target = slice_cut(&targets, ',');
-        for (uint32_t member = 0; member < MAX_REGIONS; member++) {
-            if (is_ours(course, member)) {
-                struct short_key prefix = outbox_lane(settings->space, target, member);
-                rewind_lane(course, key_slice(&prefix));
+    struct backlog backlog;
+    enum rc rc = backlog_read(course->range, &backlog, err);
+    if (rc == RC_OK) {
+        struct list earlier = {0};
+        list_splice(&earlier, &course->lanes);
+        for (size_t i = 0; i < backlog.lane_count; i++) {
+            struct slice head = key_slice(&backlog.lanes[i].head);
+            if (is_ours(course, outbox_name_member(head))) {
+                struct lane *lane = take_lane(&earlier, outbox_name_lane(head));
+                lane->head = backlog.lanes[i].head;
+                list_append(&course->lanes, &lane->node);
             }
         }
+        free_lanes(&earlier);
     }
-    for (struct short_key from = {0};;) {
-        struct short_key found = {0};
-        struct outbox_scan scan = {{key_slice(&from)}, 1, note_lane, &found};
-        TRY(outbox_scan(course->range, &scan, err));
-        if (found.len == 0) {
-            return RC_OK;
-        }
-        if (is_ours(course, outbox_name_member(key_slice(&found)))) {
-            rewind_lane(course, key_slice(&found));
-        }
-        from = end_of(found);
-    }
+    backlog_free(&backlog);
+    return rc;
 }
 
 static enum rc refresh(struct course *course, struct err *err)
@@ -125,7 +115,10 @@ static enum rc refresh(struct course *course, struct err *err)
     enum rc rc = exchange_find_end(course->range, &end, err);
     vector_join(&course->durable, buffer_slice(&end.held));
     buffer_free(&end.held);
-    return rc == RC_OK ? find_lanes(course, err) : rc;
+    LIST_EACH (node, &course->lanes) {
+        lane_at(node)->cursor.len = 0;
+    }
+    return rc;
 }
 
 static bool add_to_run(void *context, struct slice name, const struct version *version,
@@ -133,6 +126,7 @@ static bool add_to_run(void *context, struct slice name, const struct version *v
 {
     struct run *run = context;
     struct version_name written = outbox_name_written(name);
+    run->has_found_any = true;
     if (!vector_covers(buffer_slice(&run->course->durable), version->name)) {
         return false;
     }
@@ -182,23 +176,35 @@ static enum rc settle(struct course *course, struct lane *lane, struct run *run,
         .reason = parks ? slice_from(cause.text) : SLICE_NONE,
     };
     TRY(outbox_op_call(&request, &run->err));
-    if (parks) {
-        report(SEVERITY_WARNING, "parked %zu of the outbox records of '%s': %s", run->count,
+    if (parks && clock_steady_ms() >= course->quiet_until_ms) {
+        course->quiet_until_ms = clock_steady_ms() + COMPLAIN_AFTER_MS;
+        report(SEVERITY_WARNING, "outbox records of '%s' are being parked: %s",
                course->container->settings.name.ptr, cause.text);
     }
-    lane->cursor = short_key_of(run->names[run->count - 1]);
+    lane->cursor = key_from(run->names[run->count - 1]);
     lane->max_records = min_u64(2 * lane->max_records, MAX_RUN_RECORDS);
     return RC_OK;
 }
 
-static enum rc relay_run(struct course *course, struct lane *lane, struct run *run)
+static void read_run(const struct course *course, struct lane *lane, struct run *run)
 {
-    struct short_key end = end_of(lane->prefix);
-    struct outbox_scan scan = {{key_slice(&lane->cursor), key_slice(&end)}, 0, add_to_run, run};
+    bool is_past_head = slice_compare(key_slice(&lane->cursor), key_slice(&lane->head)) > 0;
+    struct slice first = key_slice(is_past_head ? &lane->cursor : &lane->head);
+    struct short_key end = outbox_lane_end(first);
+    struct outbox_scan scan = {{first, key_slice(&end)}, 0, add_to_run, run};
     struct err err;
     if (outbox_scan(course->range, &scan, &err) != RC_OK) {
         run->err = err;
+    } else if (is_past_head && !run->has_found_any) {
+        /* So its records are behind the cursor, as those are that a restored region gets back. */
+        lane->cursor.len = 0;
+        run->has_more = true;
     }
+}
+
+static enum rc relay_run(struct course *course, struct lane *lane, struct run *run)
+{
+    read_run(course, lane, run);
     if (run->err.code != RC_OK || run->count == 0) {
         return run->err.code;
     }
@@ -210,7 +216,7 @@ static enum rc relay_run(struct course *course, struct lane *lane, struct run *r
     }
     rc = keep_within_size(run, destination.entity.max_message_size);
     if (rc == RC_OK) {
-        rc = destination_deliver(&destination, course->range->id.range, run->origin, run->parcels,
+        rc = destination_deliver(&destination, source_of(course, lane), run->origin, run->parcels,
                                  run->count, &run->err);
     }
     if (failure_is_lasting(rc) && run->count > 1) {
@@ -258,24 +264,20 @@ static uint64_t serve_lane(struct course *course, struct lane *lane)
 uint64_t course_run(struct course *course)
 {
     struct err err;
-    if (course->is_stale && refresh(course, &err) != RC_OK) {
+    if ((course->is_stale && refresh(course, &err) != RC_OK) || find_lanes(course, &err) != RC_OK) {
         return clock_steady_ms() + RETRY_MS;
     }
     course->is_stale = false;
     uint64_t due_ms = NEVER;
     LIST_EACH (node, &course->lanes) {
-        if (is_ours(course, outbox_name_member(key_slice(&lane_at(node)->prefix)))) {
-            due_ms = min_u64(due_ms, serve_lane(course, lane_at(node)));
-        }
+        due_ms = min_u64(due_ms, serve_lane(course, lane_at(node)));
     }
     return due_ms;
 }
 
 void course_free(struct course *course)
 {
-    for (struct list_node *node; (node = list_shift(&course->lanes));) {
-        free(lane_at(node));
-    }
+    free_lanes(&course->lanes);
     buffer_free(&course->durable);
     resource_release(course->container);
 }

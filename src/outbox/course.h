@@ -13,9 +13,10 @@ struct course {
     /* Its owner keeps these up to date between runs. */
     struct resource *container;
     struct buffer durable; /* A vector. Records that it does not cover are left for later. */
-    bool is_stale;         /* That vector is unknown, and any lane may have records. */
+    bool is_stale;         /* That vector is unknown, and records may lie behind the cursors. */
 
     struct list lanes;
+    uint64_t quiet_until_ms; /* It has just told of parked records. */
 };
 
 /* Gives the steady time at which to run it again even if nothing more is written; or NEVER. */

@@ -175,7 +175,7 @@ static struct shard_op *submit(const struct destination *destination, uint32_t p
     return &append->op;
 }
 
-enum rc destination_deliver(const struct destination *destination, uint32_t range, uint32_t origin,
+enum rc destination_deliver(const struct destination *destination, uint64_t source, uint32_t origin,
                             const struct parcel *parcels, size_t count, struct err *err)
 {
     struct arena arena = {0};
@@ -187,7 +187,7 @@ enum rc destination_deliver(const struct destination *destination, uint32_t rang
     shard_wait_begin(&wait);
     for (uint32_t i = 0; i < load_count; i++) {
         if (loads[i].count > 0) {
-            ops[i] = submit(destination, i, &loads[i], (struct consignment){range, origin}, &wait,
+            ops[i] = submit(destination, i, &loads[i], (struct consignment){source, origin}, &wait,
                             &arena);
         }
     }

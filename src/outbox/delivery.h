@@ -25,9 +25,9 @@ struct parcel {
 enum rc parcel_make(const struct outbox_record *record, uint64_t number, struct arena *arena,
                     struct parcel *out, struct err *err);
 
-/* They are from one origin of one range, in order. After a failure, any of them may have arrived;
+/* They are from one origin of one source, in order. After a failure, any of them may have arrived;
  * but none has if it is one of those that will not pass. */
-enum rc destination_deliver(const struct destination *destination, uint32_t range, uint32_t origin,
+enum rc destination_deliver(const struct destination *destination, uint64_t source, uint32_t origin,
                             const struct parcel *parcels, size_t count, struct err *err);
 
 /* False for a failure that may pass by itself, such as a full or disabled queue. */

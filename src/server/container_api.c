@@ -38,20 +38,26 @@ enum rc container_api_answer(struct container_request request, container_handler
     return rc;
 }
 
+enum rc container_api_parse_id(struct slice text, const char *kind, uint64_t *out, struct err *err)
+{
+    struct buffer bytes = {0};
+    bool is_valid = hex_decode(&bytes, text) && bytes.len == sizeof *out;
+    *out = is_valid ? binary_load(bytes.data, bytes.len) : 0;
+    buffer_free(&bytes);
+    return is_valid
+               ? RC_OK
+               : err_set(err, RC_INVALID, "'%.*s' is not the id of a %s", SLICE_ARG(text), kind);
+}
+
 enum rc container_api_read_id(const struct container_request *request, const char *parameter,
                               bool is_needed, uint64_t *out, struct err *err)
 {
     struct slice text;
-    struct buffer bytes = {0};
     TRY(api_parameter(request->api.exchange, parameter, &text, err));
-    bool is_valid = hex_decode(&bytes, text) && bytes.len == sizeof *out;
-    *out = is_valid ? binary_load(bytes.data, bytes.len) : 0;
-    buffer_free(&bytes);
-    if (!is_valid && (is_needed || text.ptr)) {
-        return err_set(err, RC_INVALID, "'%.*s' is not the id of a %s", SLICE_ARG(text),
-                       is_needed ? parameter : "row");
-    }
-    return RC_OK;
+    *out = 0;
+    return is_needed || text.ptr
+               ? container_api_parse_id(text, is_needed ? parameter : "row", out, err)
+               : RC_OK;
 }
 
 void container_api_write_id(struct buffer *out, const char *name, uint64_t number)

@@ -26,6 +26,7 @@ enum rc outbox_api_answer(const struct container_request *request, struct err *e
  * not needed is 0 if it is not given. */
 enum rc container_api_read_id(const struct container_request *request, const char *parameter,
                               bool is_needed, uint64_t *out, struct err *err);
+enum rc container_api_parse_id(struct slice text, const char *kind, uint64_t *out, struct err *err);
 void container_api_write_id(struct buffer *out, const char *name, uint64_t number);
 
 void container_api_write_time(struct buffer *out, const char *name, uint64_t wall_ms);

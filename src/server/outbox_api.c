@@ -26,6 +26,11 @@ static enum rc enable(const struct container_request *request, struct err *err)
     struct slice rest;
     TRY(api_parameter(exchange, "namespace", &outbox.space, err));
     TRY(api_parameter(exchange, "to", &rest, err));
+    /* One name for the default namespace, so that an entity's records keep one order. */
+    if (namespace_named(request->namespaces, outbox.space) ==
+        namespace_named(request->namespaces, SLICE_NONE)) {
+        outbox.space = SLICE_NONE;
+    }
     outbox.targets = SLICE("");
     for (size_t count = 1;; count++) {
         bool has_more = slice_has_any(rest, ",");
@@ -49,49 +54,15 @@ static enum rc disable(const struct container_request *request, struct err *err)
     return change_settings(request, (struct outbox_settings){0}, err);
 }
 
-struct tally {
-    uint64_t waiting;
-    uint64_t oldest_ms;
-    uint64_t parked;
-};
-
-static bool count_waiting(void *context, struct slice name, const struct version *version,
-                          const struct outbox_record *record)
-{
-    (void)name;
-    (void)version;
-    struct tally *tally = context;
-    tally->waiting++;
-    tally->oldest_ms = min_u64(tally->oldest_ms, record->written_ms);
-    return true;
-}
-
-static enum rc count_parked(void *tally, const struct range *range, uint64_t number,
-                            const struct version *version, bool *stops, struct err *err)
-{
-    (void)range;
-    (void)number;
-    (void)version;
-    (void)err;
-    ((struct tally *)tally)->parked++;
-    *stops = false;
-    return RC_OK;
-}
-
 static enum rc write_status(const struct container_request *request, struct err *err)
 {
     const struct resource *container = request->container;
+    struct backlog_totals tally;
+    TRY(backlog_total(container->ranges, &tally, err));
     uint64_t now_ms = clock_wall_ms();
-    struct tally tally = {.oldest_ms = now_ms};
-    for (size_t i = 0; i < container->ranges->count; i++) {
-        struct outbox_scan scan = {.visit = count_waiting, .context = &tally};
-        TRY(outbox_scan(&container->ranges->ranges[i], &scan, err));
-    }
-    TRY(numbered_list_all(container, (struct numbered_scan){KEY_PARKED, 0, count_parked, &tally},
-                          err));
     struct buffer *out = request->out;
     buffer_printf(out, "{\"enabled\":%s,\"to\":[",
-                  container->outbox.targets.len > 0 ? "true" : "false");
+                  outbox_is_enabled(&container->outbox) ? "true" : "false");
     for (struct slice targets = container->outbox.targets; targets.len > 0;) {
         json_write_separator(out);
         json_write_string(out, slice_cut(&targets, ','));
@@ -104,7 +75,7 @@ static enum rc write_status(const struct container_request *request, struct err 
     json_write_name(out, "waiting");
     buffer_decimal(out, tally.waiting);
     json_write_name(out, "oldestSeconds");
-    buffer_decimal(out, (now_ms - tally.oldest_ms) / SECOND_MS);
+    buffer_decimal(out, (now_ms - min_u64(tally.oldest_ms, now_ms)) / SECOND_MS);
     json_write_name(out, "parked");
     buffer_decimal(out, tally.parked);
     buffer_byte(out, '}');
@@ -149,22 +120,62 @@ static enum rc list_parked(const struct container_request *request, struct err *
                              err);
 }
 
+struct chosen_record {
+    struct range *range; /* NULL if none could have it. */
+    struct short_key name;
+};
+
+/* Appends a chosen_record for each id. */
+static enum rc read_choice(const struct container_request *request, struct buffer *out,
+                           struct err *err)
+{
+    struct slice ids;
+    TRY(api_parameter(request->api.exchange, "record", &ids, err));
+    do {
+        uint64_t number = 0;
+        TRY(container_api_parse_id(slice_cut(&ids, ','), "record", &number, err));
+        struct chosen_record record = {numbered_range(request->container, number),
+                                       numbered_name(KEY_PARKED, number)};
+        buffer_append(out, slice_of(&record, sizeof record));
+    } while (ids.len > 0);
+    return RC_OK;
+}
+
+/* Neighbours of one range go in one op. */
+static enum rc settle_chosen(const struct container_request *request, enum outbox_action action,
+                             struct slice choice, struct err *err)
+{
+    const struct chosen_record *records = (const void *)choice.ptr;
+    size_t count = choice.len / sizeof *records;
+    struct slice *names = arena_alloc(&request->api.exchange->arena, count * sizeof *names);
+    size_t settled = 0;
+    for (size_t next = 0; next < count;) {
+        struct outbox_op op = {.container = request->container,
+                               .range = records[next].range,
+                               .action = action,
+                               .names = names};
+        while (next < count && records[next].range == op.range) {
+            names[op.count++] = key_slice(&records[next++].name);
+        }
+        if (op.range) {
+            TRY(outbox_op_call(&op, err));
+        }
+        settled += op.found;
+    }
+    buffer_printf(request->out, "{\"settled\":%zu}", settled);
+    return RC_OK;
+}
+
 static enum rc settle_parked(const struct container_request *request, enum outbox_action action,
                              struct err *err)
 {
-    uint64_t number = 0;
-    TRY(container_api_read_id(request, "record", true, &number, err));
-    struct short_key key = numbered_name(KEY_PARKED, number);
-    struct slice name = key_slice(&key);
-    struct outbox_op op = {.container = request->container,
-                           .range = numbered_range(request->container, number),
-                           .action = action,
-                           .names = &name,
-                           .count = 1};
-    if (op.range) {
-        TRY(outbox_op_call(&op, err));
+    struct buffer choice = {0};
+    enum rc rc = read_choice(request, &choice, err);
+    if (rc == RC_OK) {
+        rc = settle_chosen(request, action, buffer_slice(&choice), err);
     }
-    return op.found > 0 ? RC_OK : err_set(err, RC_NOT_FOUND, "no parked record has this id");
+    buffer_free(&choice);
+    return rc;
 }
 
 static enum rc retry(const struct container_request *request, struct err *err)

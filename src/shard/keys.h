@@ -75,6 +75,7 @@ enum key_kind {
     KEY_SIBLINGS = 'v',     /* data: + the kind and the rest of any key above */
     KEY_UNTIDY = 'w',       /* data: + position; names a record that has siblings */
     KEY_TENURE = 'T',       /* data: + origin; the position at which it stopped writing the log */
+    KEY_BACKLOG = 'G',      /* data: the tally of the outbox's records */
     KEY_UNIQUE_VALUE = 'u', /* data: + digest */
     KEY_INDEX_STATE = 'I',  /* data */
     KEY_TERM = 't',         /* index: + slot + term */
@@ -82,7 +83,7 @@ enum key_kind {
     /* In range 0 of a shard for events, and in a hub's partition, whose log is its events. */
     KEY_LAST_PARTITION = 'H', /* data */
     KEY_PARTITION = 'P',      /* data: + range */
-    KEY_RECEIPTS = 'o',       /* data: + the range that an outbox's records come from */
+    KEY_RECEIPTS = 'o',       /* data: + the source of an outbox's records */
     KEY_PRODUCER = 'p',       /* data: + producer id */
 
     /* In a namespace. */
@@ -116,6 +117,16 @@ static inline void key_add(struct short_key *key, uint64_t value, size_t width)
 {
     binary_store(key->bytes + key->len, value, width);
     key->len += width;
+}
+
+/* The bytes must fit. */
+static inline struct short_key key_from(struct slice bytes)
+{
+    struct short_key key = {bytes.len};
+    if (bytes.len > 0) {
+        memcpy(key.bytes, bytes.ptr, bytes.len);
+    }
+    return key;
 }
 
 static inline struct short_key key_of_range(struct range_id id)

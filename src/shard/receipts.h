@@ -4,9 +4,9 @@
 
 #include "shard/courier.h"
 
-/* Records from one origin of one range, by rising numbers. Zeroed, it stands for none. */
+/* Records from one origin of one source, by rising numbers. Zeroed, it stands for none. */
 struct consignment {
-    uint32_t source;
+    uint64_t source; /* Whatever sends its records in their order. */
     uint32_t origin;
     const uint64_t *numbers; /* One for each record. */
 };

@@ -6,6 +6,8 @@
 
 #include <xxhash.h>
 
+static const size_t MAX_MOVED_BYTES_PER_OP = 4 * MIB;
+
 void outbox_record_put(struct buffer *out, const struct outbox_record *record)
 {
     put_sized(out, record->space);
@@ -29,7 +31,7 @@ enum rc outbox_record_decode(struct slice body, struct outbox_record *out, struc
                          : RC_OK;
 }
 
-struct short_key outbox_lane(struct slice space, struct slice target, uint32_t member)
+static struct short_key lane_of(struct slice space, struct slice target, uint32_t member)
 {
     struct buffer text = {0};
     buffer_lowercase(&text, space);
@@ -45,11 +47,17 @@ struct short_key outbox_lane(struct slice space, struct slice target, uint32_t m
 
 struct short_key outbox_name(const struct outbox_record *record, struct version_name written)
 {
-    struct short_key name =
-        outbox_lane(record->space, record->target, origin_member(written.origin));
+    struct short_key name = lane_of(record->space, record->target, origin_member(written.origin));
     key_add(&name, written.number, sizeof written.number);
     key_add(&name, written.origin, sizeof written.origin);
     return name;
+}
+
+struct short_key outbox_lane_end(struct slice name)
+{
+    struct short_key end = key_from(outbox_name_lane(name));
+    end.bytes[OUTBOX_LANE_SIZE - 1]++;
+    return end;
 }
 
 struct version_name outbox_name_written(struct slice name)
@@ -86,22 +94,16 @@ enum rc outbox_scan(const struct range *range, const struct outbox_scan *scan, s
 {
     struct arena arena = {0};
     struct short_key prefix = key_of_range(range->id);
-    struct short_key kind = key_of_kind(range->id, KEY_OUTBOX);
     struct scanning scanning = {scan, .err = err};
     struct store_scan rows = {
         .family = FAMILY_DATA,
-        .span = key_span_of(&arena, key_slice(&kind)),
+        .span = {key_join(&arena, key_slice(&prefix), scan->names.first),
+                 key_join(&arena, key_slice(&prefix), scan->names.end)},
         .read_once = true,
         .expected_rows = scan->expected_rows,
         .visit = visit_row,
         .context = &scanning,
     };
-    if (scan->names.first.len > 0) {
-        rows.span.first = key_join(&arena, key_slice(&prefix), scan->names.first);
-    }
-    if (scan->names.end.len > 0) {
-        rows.span.end = key_join(&arena, key_slice(&prefix), scan->names.end);
-    }
     enum rc rc = store_scan(documents_host(range->home->documents)->store, &rows, err);
     arena_free(&arena);
     return rc == RC_OK ? scanning.rc : rc;
@@ -139,6 +141,7 @@ static enum rc move_record(struct workspace *space, struct outbox_op *request, s
         return RC_OK;
     }
     request->found++;
+    space->replaced_bytes += held.record.len;
     if (request->action != OUTBOX_FORGET) {
         TRY(write_anew(space, request, &held, err));
     }
@@ -157,8 +160,9 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
     TRY(turn_prefetch_listed(turn, &keys, &op->err));
     struct workspace space = {turn, &turn->batch, range_horizon(range, turn->now_ms), &turn->arena};
     request->found = 0;
-    for (size_t i = 0; i < request->count; i++) {
-        TRY(move_record(&space, request, request->names[i]));
+    request->taken = 0;
+    while (request->taken < request->count && space.replaced_bytes < MAX_MOVED_BYTES_PER_OP) {
+        TRY(move_record(&space, request, request->names[request->taken++]));
     }
     return RC_OK;
 }
@@ -177,8 +181,17 @@ void outbox_op_submit(struct outbox_op *request)
 
 enum rc outbox_op_call(struct outbox_op *request, struct err *err)
 {
-    if (shard_call(request->range->home->shard, prepare(request)) != RC_OK) {
-        *err = request->op.err;
+    request->found = 0;
+    for (request->taken = 0; request->taken < request->count;) {
+        struct outbox_op part = *request;
+        part.names += request->taken;
+        part.count -= request->taken;
+        if (shard_call(request->range->home->shard, prepare(&part)) != RC_OK) {
+            *err = part.op.err;
+            return err->code;
+        }
+        request->taken += part.taken;
+        request->found += part.found;
     }
-    return request->op.err.code;
+    return RC_OK;
 }

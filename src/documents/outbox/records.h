@@ -29,10 +29,17 @@ void outbox_record_put(struct buffer *out, const struct outbox_record *record);
 /* The record points into the body. */
 enum rc outbox_record_decode(struct slice body, struct outbox_record *out, struct err *err);
 
-/* The start of the names of a lane's records. */
-struct short_key outbox_lane(struct slice space, struct slice target, uint32_t member);
 struct short_key outbox_name(const struct outbox_record *record, struct version_name written);
 struct version_name outbox_name_written(struct slice name);
+
+/* What the names of its lane start with. */
+static inline struct slice outbox_name_lane(struct slice name)
+{
+    return slice_head(name, OUTBOX_LANE_SIZE);
+}
+
+/* Every name of its lane is below this. */
+struct short_key outbox_lane_end(struct slice name);
 
 static inline uint32_t outbox_name_member(struct slice name)
 {
@@ -40,7 +47,7 @@ static inline uint32_t outbox_name_member(struct slice name)
 }
 
 struct outbox_scan {
-    struct key_span names; /* Empty bounds are those of the kind. */
+    struct key_span names;
     size_t expected_rows;
     /* All three last for the call. Returns false to stop. */
     bool (*visit)(void *context, struct slice name, const struct version *version,
@@ -66,11 +73,12 @@ struct outbox_op {
     size_t count;
     struct slice reason;
 
-    size_t found; /* The rest had been dealt with already. */
+    size_t taken; /* As many of the first names as suit one turn. */
+    size_t found; /* Of those. The rest had been dealt with already. */
 };
 
 /* Set op.reply_to and op.done first. */
 void outbox_op_submit(struct outbox_op *request);
 
-/* Submits it, and waits for the answer. */
+/* Submits it until it has taken every name, and waits. Then `found` is of them all. */
 enum rc outbox_op_call(struct outbox_op *request, struct err *err);

@@ -179,6 +179,11 @@ static enum rc store_and_log(struct workspace *space, struct holding *held, stru
         heed_conflict(space, range, verdict.shown, err) != RC_OK) {
         return turn_fail(space->turn, err);
     }
+    if (verdict.shown && !held->record.ptr) {
+        backlog_add(range, change.name, verdict.shown);
+    } else if (!verdict.shown && held->record.ptr) {
+        backlog_remove(range, change.name);
+    }
     holding_store(space, held, verdict.shown, siblings, verdict.claimant && !verdict.shown,
                   position);
     const struct json *body = is_same(verdict.shown, arrival.version) ? arrival.body : NULL;

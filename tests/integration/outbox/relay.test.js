@@ -36,7 +36,7 @@ import {
   serviceBusClient,
   updateQueue,
 } from "../support/servicebus.js";
-import { eventuallyEqual } from "../support/waiting.js";
+import { eventually, eventuallyEqual } from "../support/waiting.js";
 
 const REPEAT = { code: 409, substatus: REPEATED_INBOX };
 
@@ -303,6 +303,55 @@ describeOnEachEngine(
       assert.deepEqual(await relayed(server, container, queue), [1, 2]);
     });
 
+    it("keeps one order for a queue whose namespace is named in two ways", async () => {
+      const { container, queue } = await openOutbox(server, {
+        settings: { status: "SendDisabled" },
+      });
+      const send = (n) => container.items.create(item(`${n}`, { $outbox: records(queue, n) }));
+      const { name } = await administrationClient(server).getNamespaceProperties();
+      await send(1);
+      await outbox(server, "enable", container, "--to", queue, "--namespace", name);
+      await send(2);
+      await outbox(server, "enable", container, "--to", queue);
+      await send(3);
+      await updateQueue(server, queue, { status: "Active" });
+      assert.deepEqual(await relayed(server, container, queue), [1, 2, 3]);
+    });
+
+    it("gives the age of the oldest record that still waits", async () => {
+      const stuck = { status: "SendDisabled" };
+      const { container, queue } = await openOutbox(server, { settings: stuck });
+      await container.items.create(item("1", { $outbox: records(queue, 1, 2) }));
+      await eventually("it to age", async () => {
+        const { waiting, oldestSeconds } = await outboxStatus(server, container);
+        assert.equal(waiting, 2);
+        return oldestSeconds > 0;
+      });
+      await updateQueue(server, queue, { status: "Active" });
+      assert.equal((await untilRelayed(server, container)).oldestSeconds, 0);
+    });
+
+    it("retries and discards many parked records, small and large", async () => {
+      const { container, queue } = await openOutbox(server);
+      const administration = administrationClient(server);
+      await administration.deleteQueue(queue);
+      const large = times(3, () => "x".repeat(1_900_000));
+      const sent = times(300, (n) => n);
+      const lists = [...large.map((body) => [{ id: "large", to: queue, body }])];
+      lists.push(...times(3, (n) => records(queue, ...sent.slice(n * 100, n * 100 + 100))));
+      for (const $outbox of lists) {
+        await container.items.upsert(item("1", { $outbox }));
+      }
+      assert.equal((await untilRelayed(server, container)).parked, 303);
+
+      await administration.createQueue(queue);
+      assert.deepEqual(await outbox(server, "retry", container, "--all"), { retried: 303 });
+      assert.deepEqual(await relayed(server, container, queue), sent);
+      const discarding = outbox(server, "discard", container, "--all", "--yes");
+      assert.deepEqual(await discarding, { discarded: 3 });
+      assert.equal((await outboxStatus(server, container)).parked, 0);
+    });
+
     it("parks just the records that the entity refuses, and goes on", async () => {
       const { container, queue } = await openOutbox(server, {
         settings: { requiresSession: true },
@@ -347,11 +396,14 @@ describeOnEachEngine(
     it("refuses commands that it cannot carry out", async () => {
       const { container, queue } = await openOutbox(server);
       const path = pathOf(container);
+      const topic = await openTopic(server, { all: {} });
       const cases = [
         [["enable", path], /needs --to/],
         [["enable", path, "--to", `${queue},missing`], /missing.*could not be found/],
         [["enable", path, "--to", `${queue},`], /1 to 32/],
         [["enable", path, "--to", queue, "--namespace", "none"], /no namespace 'none'/],
+        [["enable", path, "--to", `${topic.name}/Subscriptions/all`], /not a queue|not be found/],
+        [["retry", path, "--all", "--yes"], /only discard takes --yes/],
         [["status", `${path}s`], /does not exist/],
         [["retry", path], /RECORD, or --all/],
         [["retry", path, "zz"], /not the id of a record/],
