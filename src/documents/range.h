@@ -35,6 +35,7 @@ struct range_shard {
     struct index_scratch index_scratch;
 
     uint32_t incarnation; /* Drawn at each load. */
+    uint64_t loaded_ms;
     uint64_t change_count;
     struct list by_last_change; /* Ranges whose logs have grown since the load, the latest last. */
     struct list watches;
@@ -69,6 +70,9 @@ struct replica {
     struct incoming_copy copy;
     struct buffer adopt_from; /* The name of the next record to search for orphans. */
 
+    bool has_passed_lost_writes;
+    uint64_t pass_lost_writes_at_ms;
+
     uint64_t marked_ms;
     uint64_t marked_bytes;
     uint64_t tidy_at_ms;
@@ -97,6 +101,7 @@ struct range_state {
     struct arena settings_arena;
     struct horizon settings_horizon;
     bool may_have_inbox;
+    uint64_t created_number; /* The container's. */
 
     struct index_build build;
     bool spare_slot_is_used;

@@ -71,6 +71,7 @@ static enum rc adopt_settings(struct range *range, const struct resource *contai
     state->settings_version = container->position;
     state->settings_horizon = container->horizon;
     state->may_have_inbox = container->outbox.was_enabled;
+    state->created_number = container->created.number;
     arena_free(&state->settings_arena);
     return settings_parse(RESOURCE_CONTAINER, container->settings.text, &state->settings_arena,
                           &state->settings, err);
@@ -155,6 +156,7 @@ static enum rc load(struct turn *turn, struct err *err)
     struct range_shard *home = turn->tenant;
     home->generation++;
     home->incarnation = incarnation_draw();
+    home->loaded_ms = turn->now_ms;
     memset(home->peer_times, 0, sizeof home->peer_times);
     for (struct map_node *node = map_first(&home->known); node; node = map_next(node)) {
         replica_free(known_range(node));

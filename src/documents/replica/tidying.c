@@ -2,9 +2,11 @@
  * It does so by a write that forgets them, once every region has them and this one has all that was
  * concurrent with them. Since that write replicates, regions agree even where one acted too soon.
  */
+#include "documents/account.h"
 #include "documents/forms.h"
 #include "documents/outbox/inbox.h"
 #include "documents/replica/conflicts.h"
+#include "documents/replica/numbered.h"
 #include "documents/state.h"
 #include "documents/writer.h"
 
@@ -192,6 +194,43 @@ static enum rc expire_conflicts(struct tidying *tidying, struct err *err)
     return RC_OK;
 }
 
+/* A shard cannot tell whether its store was restored, and so lost writes that sessions have seen.
+ * In other regions those wait for a number of this one that is as high. */
+static bool may_have_lost_writes(const struct range *range)
+{
+    const struct replica *replica = &range->state.replica;
+    struct documents *documents = range->home->documents;
+    struct region_view view = documents_view(documents);
+    if (replica->has_passed_lost_writes || view.peers == 0 || view.state != MEMBER_ACTIVE) {
+        return false;
+    }
+    uint64_t lowest =
+        max_u64(range->state.created_number, atomic_load(&documents->published.first_number));
+    uint64_t latest = vector_highest(buffer_slice(&replica->progress.held), view.own);
+    return max_u64(lowest, latest) < version_number_at(range->home->loaded_ms);
+}
+
+/* Gives them one, by a write that changes nothing. It first has to have whatever of those writes
+ * has survived anywhere, so that no session goes on without one that it could have had. */
+static enum rc pass_lost_writes(struct tidying *tidying, struct err *err)
+{
+    struct range *range = tidying->range;
+    struct replica *replica = &range->state.replica;
+    replica->pass_lost_writes_at_ms = tidying->space.turn->now_ms + TIDY_INTERVAL_MS;
+    if (replica->ceiling.len > 0 || !range_has_heard_all_since(range, replica->subscribed_count)) {
+        return RC_OK;
+    }
+    replica->has_passed_lost_writes = true;
+    struct short_key unused = numbered_name(KEY_CONFLICT, 0);
+    struct holding nothing = {record_address(range, key_slice(&unused), tidying->space.fetched)};
+    return holding_forget(&tidying->space, &nothing, NULL, 0, err);
+}
+
+static uint64_t lost_writes_due_ms(const struct range *range)
+{
+    return may_have_lost_writes(range) ? range->state.replica.pass_lost_writes_at_ms : NEVER;
+}
+
 static uint64_t queue_due_ms(const struct replica *replica)
 {
     bool has_work = replica->note.untidy_from != NEVER || replica->ceiling.len > 0;
@@ -213,7 +252,7 @@ static uint64_t inbox_due_ms(const struct range *range)
 
 uint64_t tidying_next_chore_ms(const struct range *range)
 {
-    return min_u64(queue_due_ms(&range->state.replica),
+    return min_u64(min_u64(queue_due_ms(&range->state.replica), lost_writes_due_ms(range)),
                    min_u64(conflicts_due_ms(range), inbox_due_ms(range)));
 }
 
@@ -230,6 +269,9 @@ static enum rc tidy(struct tidying *tidying, struct err *err)
         } else {
             TRY(tidy_queue(tidying, err));
         }
+    }
+    if (lost_writes_due_ms(tidying->range) <= now_ms) {
+        TRY(pass_lost_writes(tidying, err));
     }
     if (inbox_due_ms(tidying->range) <= now_ms) {
         replica->expire_inbox_at_ms = now_ms + EXPIRY_INTERVAL_MS;

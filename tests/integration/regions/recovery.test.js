@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { cpSync, rmSync } from "node:fs";
 import { describe, it } from "node:test";
 import { itemsIn, plainItems } from "../support/commands.js";
+import { cosmosRequest, itemsPath } from "../support/cosmos.js";
 import { rowsOf } from "../support/items.js";
 import { untilSpread } from "../support/nodes.js";
 import { item, newAccount, startAccount, untilAllHold } from "../support/regions.js";
@@ -52,6 +53,25 @@ describe("a region that is restored from an old copy", () => {
       await untilAllHold([await account[restored].untilHas(later[other])], [item("later")]);
     });
   }
+
+  it("lets a session that saw a lost write go on in other regions", async (t) => {
+    const account = await startAccount(t);
+    const copies = await account.createContainer();
+    await copies.south.items.create(item("kept"));
+    await untilAllHold(copies, [item("kept")]);
+    const restore = await backUp(account.south);
+    await account.north.drill("isolate");
+    const { headers } = await copies.south.items.create(item("lost"));
+    await restore();
+    await account.heal();
+
+    const path = `${itemsPath(copies.north)}/kept`;
+    const session = { "x-ms-session-token": headers["x-ms-session-token"] };
+    const read = () =>
+      cosmosRequest(account.north, "GET", path, { partitionKey: "p", headers: session });
+    await eventuallyEqual(async () => (await read()).status, 200);
+    await untilAllHold(copies, [item("kept")]);
+  });
 });
 
 describe("a region of two nodes", () => {
