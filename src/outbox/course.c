@@ -17,7 +17,6 @@ enum {
 
 /* The records that one member has for one entity. A lane that waits holds up no other. */
 struct lane {
-    struct list_node node;
     struct short_key prefix;
     /* It starts at the later of these, so as not to step over the records that have left. */
     struct short_key head;
@@ -45,11 +44,6 @@ struct run {
     struct err err;
 };
 
-static struct lane *lane_at(struct list_node *node)
-{
-    return CONTAINER_OF(node, struct lane, node);
-}
-
 /* The hub also relays what removed regions left behind. */
 static bool is_ours(const struct course *course, uint32_t member)
 {
@@ -65,45 +59,40 @@ static uint64_t source_of(const struct course *course, const struct lane *lane)
         XXH3_64bits_withSeed(lane->prefix.bytes, lane->prefix.len, course->range->id.range), 1);
 }
 
-/* Takes it out of the list, or makes a new one. */
-static struct lane *take_lane(struct list *lanes, struct slice prefix)
+/* As the last run left it, or else new. */
+static struct lane recall_lane(const struct course *course, struct slice prefix)
 {
-    LIST_EACH (node, lanes) {
-        if (slice_equal(key_slice(&lane_at(node)->prefix), prefix)) {
-            list_remove(lanes, node);
-            return lane_at(node);
+    for (size_t i = 0; i < course->lane_count; i++) {
+        if (slice_equal(key_slice(&course->lanes[i].prefix), prefix)) {
+            return course->lanes[i];
         }
     }
-    struct lane *lane = NEW(struct lane);
-    lane->prefix = key_from(prefix);
-    lane->max_records = MAX_RUN_RECORDS;
-    return lane;
-}
-
-static void free_lanes(struct list *lanes)
-{
-    for (struct list_node *node; (node = list_shift(lanes));) {
-        free(lane_at(node));
-    }
+    return (struct lane){.prefix = key_from(prefix), .max_records = MAX_RUN_RECORDS};
 }
 
 /* Keeps just the lanes that have records for this region to relay. */
+static void take_up_lanes(struct course *course, const struct backlog *backlog)
+{
+    struct lane *lanes = mem_zeroed(backlog->lane_count, sizeof *lanes);
+    size_t count = 0;
+    for (size_t i = 0; i < backlog->lane_count; i++) {
+        struct slice head = key_slice(&backlog->lanes[i].head);
+        if (is_ours(course, outbox_name_member(head))) {
+            lanes[count] = recall_lane(course, outbox_name_lane(head));
+            lanes[count++].head = key_from(head);
+        }
+    }
+    free(course->lanes);
+    course->lanes = lanes;
+    course->lane_count = count;
+}
+
 static enum rc find_lanes(struct course *course, struct err *err)
 {
     struct backlog backlog;
     enum rc rc = backlog_read(course->range, &backlog, err);
     if (rc == RC_OK) {
-        struct list earlier = {0};
-        list_splice(&earlier, &course->lanes);
-        for (size_t i = 0; i < backlog.lane_count; i++) {
-            struct slice head = key_slice(&backlog.lanes[i].head);
-            if (is_ours(course, outbox_name_member(head))) {
-                struct lane *lane = take_lane(&earlier, outbox_name_lane(head));
-                lane->head = backlog.lanes[i].head;
-                list_append(&course->lanes, &lane->node);
-            }
-        }
-        free_lanes(&earlier);
+        take_up_lanes(course, &backlog);
     }
     backlog_free(&backlog);
     return rc;
@@ -115,8 +104,8 @@ static enum rc refresh(struct course *course, struct err *err)
     enum rc rc = exchange_find_end(course->range, &end, err);
     vector_join(&course->durable, buffer_slice(&end.held));
     buffer_free(&end.held);
-    LIST_EACH (node, &course->lanes) {
-        lane_at(node)->cursor.len = 0;
+    for (size_t i = 0; i < course->lane_count; i++) {
+        course->lanes[i].cursor.len = 0;
     }
     return rc;
 }
@@ -269,15 +258,15 @@ uint64_t course_run(struct course *course)
     }
     course->is_stale = false;
     uint64_t due_ms = NEVER;
-    LIST_EACH (node, &course->lanes) {
-        due_ms = min_u64(due_ms, serve_lane(course, lane_at(node)));
+    for (size_t i = 0; i < course->lane_count; i++) {
+        due_ms = min_u64(due_ms, serve_lane(course, &course->lanes[i]));
     }
     return due_ms;
 }
 
 void course_free(struct course *course)
 {
-    free_lanes(&course->lanes);
+    free(course->lanes);
     buffer_free(&course->durable);
     resource_release(course->container);
 }

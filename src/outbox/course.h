@@ -15,7 +15,8 @@ struct course {
     struct buffer durable; /* A vector. Records that it does not cover are left for later. */
     bool is_stale;         /* That vector is unknown, and records may lie behind the cursors. */
 
-    struct list lanes;
+    struct lane *lanes;
+    size_t lane_count;
     uint64_t quiet_until_ms; /* It has just told of parked records. */
 };
 

@@ -11,7 +11,8 @@
 /* How soon it notices a change of the catalog, or that this node is to relay. */
 static const uint64_t TICK_MS = 250;
 
-/* A restored region gets old records back from its peers, behind its lanes' cursors. */
+/* A restored region gets old records back from its peers, behind the cursor of a lane that may be
+ * too busy ever to look there. */
 static const uint64_t REVIEW_MS = MINUTE_MS;
 
 enum {

@@ -5,10 +5,11 @@ import { handleOrder } from "../../../examples/outbox/handler.js";
 import { createHub } from "../support/hub-administration.js";
 import { partitionCounts, producerClient, read } from "../support/events.js";
 import { fill, rowsOf, times } from "../support/items.js";
-import { openOutbox, outbox, records, untilRelayed } from "../support/outbox.js";
+import { openOutbox, outbox, outboxStatus, records, untilRelayed } from "../support/outbox.js";
 import { output, PROJECT_ROOT } from "../support/process.js";
 import { ENGINES, startServer } from "../support/server.js";
 import {
+  administrationClient,
   bodies,
   bodiesIn,
   createQueue,
@@ -183,6 +184,23 @@ describe("a server that is killed while it relays", () => {
       assert.deepEqual(bodies(await read(server, hub, "0", KILLS)), all.slice(0, KILLS));
     });
   }
+});
+
+it("relays a record that is retried after a restart, though its queue is not named", async (t) => {
+  const server = await startServer(t);
+  const { container, queue } = await openOutbox(server);
+  await administrationClient(server).deleteQueue(queue);
+  await container.items.create({ id: "1", pk: "p", $outbox: records(queue, "late") });
+  await untilRelayed(server, container);
+  await outbox(server, "disable", container);
+  await server.kill();
+  await server.start();
+
+  await administrationClient(server).createQueue(queue);
+  assert.equal((await outboxStatus(server, container)).parked, 1);
+  await outbox(server, "retry", container, "--all");
+  assert.equal((await untilRelayed(server, container)).parked, 0);
+  assert.deepEqual(await bodiesIn(server, queue), ["late"]);
 });
 
 it("examples/outbox ships an order once that is delivered twice", async (t) => {
