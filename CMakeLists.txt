@@ -76,9 +76,13 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/examples/catalog/CMakeLists.txt)
     add_subdirectory(examples/catalog)
 endif()
 
+add_executable(orders EXCLUDE_FROM_ALL examples/library/orders.c)
+target_link_libraries(orders PRIVATE warnings holdfast_shared)
+
 if(HOLDFAST_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)
+    add_subdirectory(tests/library)
     if(EXISTS ${PROJECT_SOURCE_DIR}/tests/processor/CMakeLists.txt)
         add_subdirectory(tests/processor)
     endif()

@@ -32,7 +32,7 @@ test-unit: test-build sanitized-build
 	$(WITH_POSTGRES) $(CTEST) build
 	$(WITH_POSTGRES) $(CTEST) build/sanitized
 
-test-integration: test-dependencies all
+test-integration: test-build
 	$(WITH_POSTGRES) $(NODE_TEST) $(TESTS)
 
 test-integration-sanitized: sanitized-build

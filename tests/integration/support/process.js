@@ -48,17 +48,19 @@ export class Child {
 
   /**
    * `env` adds to this process's environment, and `input` is all that the child can read.
-   * `orphanSignal` is sent if this process dies.
+   * With `listens`, its input stays open instead. `orphanSignal` is sent if this process dies.
    */
-  constructor(command, args, { env, cwd, user, input, orphanSignal = "KILL" } = {}) {
+  constructor(command, args, { env, cwd, user, input, listens, orphanSignal = "KILL" } = {}) {
     const identity = user ? [`--reuid=${user}`, `--regid=${user}`, "--clear-groups"] : [];
     const setpriv = [...identity, `--pdeathsig=${orphanSignal}`];
     this.process = spawn("setpriv", [...setpriv, command, ...args], {
       cwd,
       env: { ...process.env, ...env },
-      stdio: [input ? "pipe" : "ignore", "pipe", "pipe"],
+      stdio: [input || listens ? "pipe" : "ignore", "pipe", "pipe"],
     });
-    this.process.stdin?.end(input);
+    if (input) {
+      this.process.stdin.end(input);
+    }
     for (const stream of ["stdout", "stderr"]) {
       this.process[stream].setEncoding("utf8").on("data", (text) => (this[stream] += text));
     }

@@ -8,9 +8,9 @@ import { LOOPBACK } from "./ports.js";
 export const HANG_UP = Symbol("hang up");
 
 /**
- * Every container exists on it. `answer` gets each POST as {headers, json} and its index, and gives
+ * Every container exists on it. `answer` gets each other call as {headers, json} and its index, and gives
  * {status, headers, json}, HANG_UP, or undefined to stay silent.
- * Resolves to {env, requests}: what points a command at it, and the POSTs so far.
+ * Resolves to {env, requests}: what points a command at it, and those calls so far.
  */
 export async function startScriptedServer(t, answer) {
   const requests = [];
@@ -19,10 +19,16 @@ export async function startScriptedServer(t, answer) {
   const url = `http://${LOOPBACK}:${server.address().port}`;
 
   async function replyTo(request) {
-    if (request.method !== "POST") {
-      return { json: { COSMOS_ENDPOINT: url, COSMOS_KEY: "a2V5", partitionKey: { paths: ["/id"] } } };
+    if (request.url.startsWith("/api/")) {
+      return { json: { COSMOS_ENDPOINT: url, COSMOS_KEY: "a2V5" } };
     }
-    const json = JSON.parse(await text(request));
+    if (request.method === "GET" && !request.url.includes("/docs/")) {
+      return { json: { partitionKey: { paths: ["/id"] } } };
+    }
+    if (request.method === "DELETE" && !request.url.includes("/docs/")) {
+      return { status: 204 };
+    }
+    const json = JSON.parse((await text(request)) || "null");
     requests.push({ headers: request.headers, json, time: performance.now() });
     return answer(requests.at(-1), requests.length - 1);
   }
