@@ -85,9 +85,9 @@ struct item_write {
     const struct resource *container;
     struct range *range;
     enum write_mode mode;
-    bool needs_outbox; /* The op fails unless the container's is enabled. */
     struct item_operation **operations;
     size_t count;
+    bool needs_outbox;  /* The op fails unless the container's is enabled. */
     struct arena arena; /* Holds results. The submitter frees it. */
 };
 
