@@ -43,6 +43,12 @@ enum rc api_refuse_route(const struct http_message *request, struct err *err)
                            llhttp_method_name(request->method), SLICE_ARG(request->path));
 }
 
+enum rc api_expect_get(struct api_request request, struct err *err)
+{
+    bool is_get = api_is(request, HTTP_GET, "") || api_is(request, HTTP_HEAD, "");
+    return is_get ? RC_OK : api_refuse_route(request.exchange->request, err);
+}
+
 static void reply(struct http_exchange *exchange, const struct err *outcome)
 {
     if (outcome->code != RC_OK) {
@@ -65,94 +71,6 @@ enum rc api_parameter(struct http_exchange *exchange, const char *name, struct s
     return valid ? RC_OK : err_set(err, RC_INVALID, "'%s' has a malformed %% escape", name);
 }
 
-static enum rc write_lag(struct http_exchange *exchange, struct err *err)
-{
-    const struct operations_backend *backend = &service_of(exchange)->backend;
-    struct lag_choice choice;
-    TRY(api_parameter(exchange, "namespace", &choice.space, err));
-    TRY(api_parameter(exchange, "hub", &choice.hub, err));
-    TRY(api_parameter(exchange, "group", &choice.group, err));
-    return backend->write_lag(backend->context, choice, &exchange->body, err);
-}
-
-static enum rc answer_placement(struct http_exchange *exchange, struct slice resource,
-                                struct err *err)
-{
-    static const struct {
-        llhttp_method_t method;
-        const char *resource;
-    } routes[] = {
-        [PLACEMENT_LIST_SHARDS] = {HTTP_GET, "shards"},
-        [PLACEMENT_LIST_STORES] = {HTTP_GET, "stores"},
-        [PLACEMENT_LIST_MOVES] = {HTTP_GET, "moves"},
-        [PLACEMENT_PLAN_BALANCE] = {HTTP_GET, "balance"},
-        [PLACEMENT_BALANCE] = {HTTP_POST, "balance"},
-        [PLACEMENT_MOVE] = {HTTP_POST, "moves"},
-    };
-    const struct operations_backend *backend = &service_of(exchange)->backend;
-    struct placement_request request;
-    TRY(api_parameter(exchange, "shards", &request.shards, err));
-    TRY(api_parameter(exchange, "to", &request.store, err));
-    for (request.action = 0; request.action < COUNT_OF(routes); request.action++) {
-        if (exchange->request->method == routes[request.action].method &&
-            slice_is(resource, routes[request.action].resource)) {
-            return backend->answer_placement(backend->context, &request, &exchange->body, err);
-        }
-    }
-    return api_refuse_route(exchange->request, err);
-}
-
-static enum rc write_answer(struct http_exchange *exchange, struct err *err)
-{
-    const struct operations_backend *backend = &service_of(exchange)->backend;
-    const struct http_message *request = exchange->request;
-    struct slice key_name = request->path;
-    if (reads(request, "/api/env")) {
-        /* No character of these names needs encoding. */
-        struct messaging_choice choice = {http_query_parameter(request, "namespace"),
-                                          http_query_parameter(request, "rule")};
-        TRY(api_parameter(exchange, "region", &choice.region, err));
-        return backend->write_environment(backend->context, choice, &exchange->body, err);
-    }
-    if (reads(request, "/api/lag")) {
-        return write_lag(exchange, err);
-    }
-    if (reads(request, "/api/cluster")) {
-        return backend->write_leases(backend->context, &exchange->body, err);
-    }
-    struct slice resource = request->path;
-    if (slice_strip_prefix(&resource, "/api/placement/")) {
-        return answer_placement(exchange, resource, err);
-    }
-    if (slice_strip_prefix(&resource, "/api/regions")) {
-        return backend->answer_regions(backend->context, (struct api_request){exchange, resource},
-                                       err);
-    }
-    if (slice_strip_prefix(&resource, "/api/conflicts")) {
-        return backend->answer_conflicts(backend->context, (struct api_request){exchange, resource},
-                                         err);
-    }
-    if (slice_strip_prefix(&resource, "/api/outbox")) {
-        return backend->answer_outbox(backend->context, (struct api_request){exchange, resource},
-                                      err);
-    }
-    if (reads(request, "/api/invitation")) {
-        return backend->write_invitation(backend->context, &exchange->body, err);
-    }
-    if (reads(request, "/api/namespaces")) {
-        backend->write_namespaces(backend->context, &exchange->body);
-        return RC_OK;
-    }
-    if (request->method == HTTP_POST && slice_strip_prefix(&key_name, "/api/keys/") &&
-        slice_strip_suffix(&key_name, "/rotate")) {
-        TRY(backend->rotate_key(backend->context, key_name, err));
-    } else if (!reads(request, "/api/keys")) {
-        return api_refuse_route(request, err);
-    }
-    backend->write_keys(backend->context, &exchange->body);
-    return RC_OK;
-}
-
 static void come_back(struct task *task)
 {
     struct api_call *call = CONTAINER_OF(task, struct api_call, task);
@@ -162,7 +80,9 @@ static void come_back(struct task *task)
 static void work(struct task *task)
 {
     struct api_call *call = CONTAINER_OF(task, struct api_call, task);
-    call->err.code = write_answer(call->exchange, &call->err);
+    const struct operations_backend *backend = &service_of(call->exchange)->backend;
+    struct api_request request = {call->exchange, call->exchange->request->path};
+    call->err.code = backend->answer(backend->context, request, &call->err);
     executor_post(connection_executor(call->exchange->connection), task, come_back);
 }
 

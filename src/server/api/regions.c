@@ -1,5 +1,5 @@
-#include "server/region_api.h"
-
+/* regions.c: the regions' status, drills, removal and invitations. */
+#include "server/api/areas.h"
 #include "json/json.h"
 
 #include <inttypes.h>
@@ -98,8 +98,9 @@ static enum rc act(struct regions *regions, struct api_request request, struct e
     return regions_drill(regions, name, order, err);
 }
 
-enum rc region_api_answer(struct regions *regions, struct api_request request, struct err *err)
+enum rc answer_regions(struct server *server, struct api_request request, struct err *err)
 {
+    struct regions *regions = server->regions;
     if (!api_is(request, HTTP_GET, "")) {
         TRY(act(regions, request, err));
     }
@@ -107,8 +108,12 @@ enum rc region_api_answer(struct regions *regions, struct api_request request, s
     return RC_OK;
 }
 
-void region_api_write_invitation(struct documents *documents, struct buffer *out)
+enum rc answer_invitation(struct server *server, struct api_request request, struct err *err)
 {
+    struct documents *documents = server->region.documents;
+    struct buffer *out = &request.exchange->body;
+    TRY(api_expect_get(request, err));
+    TRY(regions_check_staying(documents, err));
     struct topology topology;
     documents_topology(documents, &topology);
     buffer_text(out, "{\"address\":");
@@ -116,4 +121,5 @@ void region_api_write_invitation(struct documents *documents, struct buffer *out
     json_write_name(out, "secret");
     json_write_string(out, slice_from(topology.secret));
     buffer_byte(out, '}');
+    return RC_OK;
 }

@@ -1,10 +1,27 @@
-#include "server/placement.h"
-
+/* placement.c: shows which nodes and stores have the shards, and moves them between stores. */
+#include "server/api/areas.h"
 #include "shard/keys.h"
+#include "store/keeper.h"
 #include "store/moves.h"
 #include "json/json.h"
 
 #include <inttypes.h>
+
+enum placement_action {
+    PLACEMENT_LIST_SHARDS,
+    PLACEMENT_LIST_STORES,
+    PLACEMENT_LIST_MOVES,
+    PLACEMENT_PLAN_BALANCE,
+    PLACEMENT_BALANCE,
+    PLACEMENT_MOVE,
+};
+
+struct placement_request {
+    enum placement_action action;
+    /* For a move, as the user wrote them. */
+    struct slice shards;
+    struct slice store;
+};
 
 static void write_store(struct buffer *out, const struct layout_store *store)
 {
@@ -108,8 +125,8 @@ static enum rc start_moves(struct buffer *out, struct store *store, struct keepe
     return moves_each(store, numbers, write_move, out, err);
 }
 
-enum rc placement_answer(struct buffer *out, struct store *store, struct keeper *keeper,
-                         const struct placement_request *request, struct err *err)
+static enum rc answer_about_stores(struct buffer *out, struct store *store, struct keeper *keeper,
+                                   const struct placement_request *request, struct err *err)
 {
     buffer_byte(out, '[');
     struct layout layout = {0};
@@ -124,4 +141,43 @@ enum rc placement_answer(struct buffer *out, struct store *store, struct keeper 
     arena_free(&layout.arena);
     buffer_byte(out, ']');
     return rc;
+}
+
+enum rc answer_placement(struct server *server, struct api_request request, struct err *err)
+{
+    static const struct {
+        llhttp_method_t method;
+        const char *resource;
+    } routes[] = {
+        [PLACEMENT_LIST_SHARDS] = {HTTP_GET, "/shards"},
+        [PLACEMENT_LIST_STORES] = {HTTP_GET, "/stores"},
+        [PLACEMENT_LIST_MOVES] = {HTTP_GET, "/moves"},
+        [PLACEMENT_PLAN_BALANCE] = {HTTP_GET, "/balance"},
+        [PLACEMENT_BALANCE] = {HTTP_POST, "/balance"},
+        [PLACEMENT_MOVE] = {HTTP_POST, "/moves"},
+    };
+    struct placement_request wanted = {0};
+    while (!api_is(request, routes[wanted.action].method, routes[wanted.action].resource)) {
+        if (++wanted.action == COUNT_OF(routes)) {
+            return api_refuse_route(request.exchange->request, err);
+        }
+    }
+    TRY(api_parameter(request.exchange, "shards", &wanted.shards, err));
+    TRY(api_parameter(request.exchange, "to", &wanted.store, err));
+    if (server->options->store_count == 0) {
+        return err_set(err, RC_INVALID, "only a server with --store has stores to place shards in");
+    }
+    return answer_about_stores(&request.exchange->body, server->region.host.store, server->keeper,
+                               &wanted, err);
+}
+
+enum rc answer_cluster(struct server *server, struct api_request request, struct err *err)
+{
+    TRY(api_expect_get(request, err));
+    if (!server->membership.cluster) {
+        return err_set(err, RC_INVALID,
+                       "this server is on the embedded engine, and not in a cluster");
+    }
+    cluster_write_leases(server->membership.cluster, &request.exchange->body);
+    return RC_OK;
 }

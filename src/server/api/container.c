@@ -1,4 +1,4 @@
-#include "server/container_api.h"
+#include "server/api/container.h"
 
 #include "base/encoding.h"
 
@@ -18,9 +18,10 @@ static enum rc find_named(const struct container_request *request, uint32_t pare
                           resource_kind_name(kind), SLICE_ARG(name));
 }
 
-enum rc container_api_answer(struct container_request request, container_handler handle,
-                             struct err *err)
+enum rc container_api_answer(struct server *server, struct api_request api,
+                             container_handler handle, struct err *err)
 {
+    struct container_request request = {api, server->region.documents, &server->region.namespaces};
     struct resource *database = NULL;
     struct resource *container = NULL;
     TRY(documents_check_catalog(request.documents, err));

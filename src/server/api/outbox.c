@@ -2,7 +2,7 @@
 #include "documents/replica/numbered.h"
 #include "outbox/relay.h"
 #include "regions/regions.h"
-#include "server/container_api.h"
+#include "server/api/container.h"
 
 static enum rc change_settings(const struct container_request *request,
                                struct outbox_settings outbox, struct err *err)
@@ -188,7 +188,7 @@ static enum rc discard(const struct container_request *request, struct err *err)
     return settle_parked(request, OUTBOX_FORGET, err);
 }
 
-enum rc outbox_api_answer(const struct container_request *request, struct err *err)
+static enum rc answer(const struct container_request *request, struct err *err)
 {
     static const struct {
         llhttp_method_t method;
@@ -209,4 +209,9 @@ enum rc outbox_api_answer(const struct container_request *request, struct err *e
         return routes[i].handle(request, err);
     }
     return api_refuse_route(request->api.exchange->request, err);
+}
+
+enum rc answer_outbox(struct server *server, struct api_request request, struct err *err)
+{
+    return container_api_answer(server, request, answer, err);
 }

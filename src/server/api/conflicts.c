@@ -1,6 +1,6 @@
 #include "documents/replica/conflicts.h"
 #include "regions/regions.h"
-#include "server/container_api.h"
+#include "server/api/container.h"
 
 struct conflict_page {
     const struct container_request *request;
@@ -57,7 +57,7 @@ static enum rc list(const struct container_request *request, struct err *err)
     return page.rc;
 }
 
-enum rc conflict_api_answer(const struct container_request *request, struct err *err)
+static enum rc answer(const struct container_request *request, struct err *err)
 {
     if (api_is(request->api, HTTP_GET, "")) {
         return list(request, err);
@@ -70,4 +70,9 @@ enum rc conflict_api_answer(const struct container_request *request, struct err 
     TRY(regions_check_staying(request->documents, err));
     TRY(container_api_read_id(request, "conflict", true, &number, err));
     return (restores ? conflict_restore : conflict_dismiss)(request->container, number, err);
+}
+
+enum rc answer_conflicts(struct server *server, struct api_request request, struct err *err)
+{
+    return container_api_answer(server, request, answer, err);
 }

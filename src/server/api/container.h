@@ -1,9 +1,7 @@
-/* container_api.h: the parts of the operations API that are about one container. They block. */
+/* container.h: the parts of the operations API that are about one container. They block. */
 #pragma once
 
-#include "broker/namespace.h"
-#include "documents/documents.h"
-#include "operations/service.h"
+#include "server/api/areas.h"
 
 struct container_request {
     struct api_request api;
@@ -16,11 +14,8 @@ struct container_request {
 typedef enum rc (*container_handler)(const struct container_request *request, struct err *err);
 
 /* Finds the container that the parameters name, and has the handler answer. */
-enum rc container_api_answer(struct container_request request, container_handler handle,
-                             struct err *err);
-
-enum rc conflict_api_answer(const struct container_request *request, struct err *err);
-enum rc outbox_api_answer(const struct container_request *request, struct err *err);
+enum rc container_api_answer(struct server *server, struct api_request api,
+                             container_handler handle, struct err *err);
 
 /* A hidden record's id is its number in hexadecimal, which needs no quoting in a shell. One that is
  * not needed is 0 if it is not given. */

@@ -1,6 +1,6 @@
-#include "server/lag_report.h"
-
+/* lag.c: an object for each consumer group and partition. */
 #include "checkpoints/lag.h"
+#include "server/api/areas.h"
 #include "server/namespaces.h"
 #include "json/json.h"
 
@@ -55,20 +55,24 @@ static enum rc write_lag(void *context, const struct lag *lag, struct err *err)
     return RC_OK;
 }
 
-enum rc lag_report_write(struct buffer *out, const struct region *region, struct lag_choice choice,
-                         struct err *err)
+enum rc answer_lag(struct server *server, struct api_request request, struct err *err)
 {
+    TRY(api_expect_get(request, err));
+    const struct region *region = &server->region;
+    struct buffer *out = &request.exchange->body;
     struct lag_query query = {
         .checkpoints = region->checkpoints,
         .namespaces = &region->namespaces,
         .wall_ms = region->host.wall_ms,
-        .hub = choice.hub,
-        .group = choice.group,
         .visit = write_lag,
         .context = out,
     };
-    if (choice.space.ptr) {
-        TRY(namespaces_find(&region->namespaces, choice.space, &query.space, err));
+    struct slice space;
+    TRY(api_parameter(request.exchange, "namespace", &space, err));
+    TRY(api_parameter(request.exchange, "hub", &query.hub, err));
+    TRY(api_parameter(request.exchange, "group", &query.group, err));
+    if (space.ptr) {
+        TRY(namespaces_find(&region->namespaces, space, &query.space, err));
     }
     buffer_byte(out, '[');
     TRY(lag_measure(&query, err));

@@ -1,0 +1,25 @@
+/* areas.h: the operations API. Each area answers the paths below its own, and is given the rest of
+ * the path. All run on an operator's thread, and may block. Private to the server's folder. */
+#pragma once
+
+#include "server/state.h"
+
+/* routes.c: finds the area. The context is the server. */
+enum rc api_answer(void *context, struct api_request request, struct err *err);
+
+typedef enum rc api_area(struct server *server, struct api_request request, struct err *err);
+
+api_area answer_cluster;
+api_area answer_conflicts;
+api_area answer_environment;
+api_area answer_invitation;
+api_area answer_keys;
+api_area answer_lag;
+api_area answer_namespaces;
+api_area answer_outbox;
+api_area answer_placement;
+api_area answer_regions;
+
+/* environment.c: answers another region that has been asked for this one's environment. */
+enum rc answer_region_for_environment(void *context, struct slice question, struct buffer *out,
+                                      struct err *err);

@@ -1,0 +1,29 @@
+#include "server/api/areas.h"
+
+static const struct {
+    const char *path;
+    api_area *answer;
+} areas[] = {
+    {"/api/cluster", answer_cluster},
+    {"/api/conflicts", answer_conflicts},
+    {"/api/env", answer_environment},
+    {"/api/invitation", answer_invitation},
+    {"/api/keys", answer_keys},
+    {"/api/lag", answer_lag},
+    {"/api/namespaces", answer_namespaces},
+    {"/api/outbox", answer_outbox},
+    {"/api/placement", answer_placement},
+    {"/api/regions", answer_regions},
+};
+
+enum rc api_answer(void *context, struct api_request request, struct err *err)
+{
+    for (size_t i = 0; i < COUNT_OF(areas); i++) {
+        struct slice rest = request.path;
+        if (slice_strip_prefix(&rest, areas[i].path) && (rest.len == 0 || rest.ptr[0] == '/')) {
+            request.path = rest;
+            return areas[i].answer(context, request, err);
+        }
+    }
+    return api_refuse_route(request.exchange->request, err);
+}
