@@ -30,7 +30,8 @@ struct call {
     enum verb verb;
     struct err err;
 
-    /* Who is asking: the holder of a key, or of a token for this permission. */
+    /* Who is asking: an operator, the holder of a key, or of a token for this permission. */
+    bool is_operator;
     bool read_only;
     struct resource *granted;
     uint32_t granted_container;

@@ -236,7 +236,9 @@ static enum rc dispatch(struct call *call)
                       &call->err));
     TRY(documents_check_catalog(call->service->documents, &call->err));
     TRY(keyring_check_current(call->service->keys, &call->err));
-    TRY(call_authenticate(call));
+    if (!call->is_operator) {
+        TRY(call_authenticate(call));
+    }
     call->verb = verb_of(call);
     struct route route = find_route(call);
     if (!route.handle) {
@@ -263,11 +265,26 @@ static bool asks_for_certificate(const struct call *call)
            slice_is(request->path, "/_explorer/emulator.pem");
 }
 
-static void handle(struct http_exchange *exchange)
+static struct call *begin_call(struct http_exchange *exchange, const struct cosmos_service *service)
 {
     struct call *call = ARENA_NEW(&exchange->arena, struct call);
     call->exchange = exchange;
-    call->service = CONTAINER_OF(exchange->service, struct cosmos_service, http);
+    call->service = service;
+    return call;
+}
+
+static void handle_for_operator(struct http_exchange *exchange)
+{
+    struct call *call =
+        begin_call(exchange, CONTAINER_OF(exchange->service, struct cosmos_service, trusting));
+    call->is_operator = true;
+    call_run(call, dispatch);
+}
+
+static void handle(struct http_exchange *exchange)
+{
+    struct call *call =
+        begin_call(exchange, CONTAINER_OF(exchange->service, struct cosmos_service, http));
     if (asks_for_certificate(call)) {
         buffer_append(&exchange->body, call->service->emulator_certificate);
         http_reply_status(exchange, HTTP_STATUS_OK);
@@ -290,6 +307,7 @@ void cosmos_service_init(struct cosmos_service *service, struct documents *docum
 {
     *service = (struct cosmos_service){
         .http = {.max_body_size = MAX_REQUEST_SIZE, .handle = handle, .refuse = refuse},
+        .trusting = {.handle = handle_for_operator},
         .documents = documents,
         .keys = keys,
         .pauses = pool_new("pauses", 1),

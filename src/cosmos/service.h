@@ -8,6 +8,9 @@
 
 struct cosmos_service {
     struct http_service http;
+    /* Asks for no signature: only for requests that are handed over with an operator's authority.
+     */
+    struct http_service trusting;
     struct documents *documents;
     struct keyring *keys;
     struct pool *pauses;     /* Its one thread only wakes requests that wait. */

@@ -16,6 +16,7 @@ enum {
 
 struct http_session {
     struct http_exchange exchange;
+    const struct http_service *service; /* The port's. */
     struct http_parser parser;
     size_t request_size;
     size_t reserved_bytes;
@@ -106,6 +107,14 @@ static struct http_session *session_of(struct http_exchange *exchange)
     return CONTAINER_OF(exchange, struct http_session, exchange);
 }
 
+void http_hand_over(struct http_exchange *exchange, const struct http_service *service,
+                    struct slice path)
+{
+    session_of(exchange)->parser.message.path = path;
+    exchange->service = service;
+    service->handle(exchange);
+}
+
 void http_reply_status(struct http_exchange *exchange, unsigned status)
 {
     struct buffer *out = connection_output(exchange->connection);
@@ -138,6 +147,8 @@ void http_reply_number_header(struct http_exchange *exchange, const char *name, 
 static void end_exchange(struct http_session *session)
 {
     struct connection *connection = session->exchange.connection;
+    session->exchange.service = session->service;
+    session->exchange.observer = NULL;
     arena_reset(&session->exchange.arena, KEPT_MEMORY);
     buffer_reset(&session->exchange.body, KEPT_MEMORY);
     http_parser_reset(&session->parser);
@@ -159,6 +170,9 @@ static void end_reply(struct http_exchange *exchange, const char *content_type, 
     struct buffer *out = connection_output(exchange->connection);
     bool has_body =
         session->status != HTTP_STATUS_NO_CONTENT && session->status != HTTP_STATUS_NOT_MODIFIED;
+    if (exchange->observer) {
+        exchange->observer->answered(exchange->observer, session->status);
+    }
     if (has_body && content_type) {
         http_reply_header(exchange, "Content-Type", slice_from(content_type));
     }
@@ -233,6 +247,13 @@ static enum rc admit(struct http_session *session, size_t more_bytes, struct err
     return RC_OK;
 }
 
+static enum rc admit_body(struct http_session *session, enum http_progress progress,
+                          struct err *err)
+{
+    bool is_asked = progress == HTTP_HEAD_DONE && session->service->admit_body;
+    return is_asked ? session->service->admit_body(&session->exchange, err) : RC_OK;
+}
+
 static void answer_handshake(struct http_session *session, const struct websocket_route *route)
 {
     struct http_exchange *exchange = &session->exchange;
@@ -283,7 +304,8 @@ static size_t receive(void *context, struct slice bytes)
     struct err err;
     if (progress == HTTP_FAILED) {
         refuse_and_close(session, parser->error_status, &parser->err);
-    } else if (admit(session, used, &err) != RC_OK) {
+    } else if (admit(session, used, &err) != RC_OK ||
+               admit_body(session, progress, &err) != RC_OK) {
         refuse_and_close(session, http_status_of(err.code), &err);
     } else if (progress == HTTP_MESSAGE_DONE) {
         answer(session);
@@ -325,6 +347,7 @@ static void *open_session(struct connection *connection, void *service)
 {
     struct http_session *session = NEW(struct http_session);
     session->exchange.request = &session->parser.message;
+    session->service = service;
     session->exchange.service = service;
     session->exchange.connection = connection;
     http_parser_init(&session->parser, HTTP_REQUEST, session->exchange.service->max_body_size);

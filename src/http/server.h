@@ -13,6 +13,12 @@ struct http_exchange {
     struct connection *connection;
     struct arena arena;
     struct buffer body; /* Empty at first: the handler may build the answer's body here. */
+    /* If the handler sets this, it is called as the answer ends, and may add headers. */
+    struct http_observer *observer;
+};
+
+struct http_observer {
+    void (*answered)(struct http_observer *observer, unsigned status);
 };
 
 /* The context for http_protocol. Embed it in the handler's own state. */
@@ -22,9 +28,15 @@ struct http_service {
     void (*handle)(struct http_exchange *exchange);
     /* Answers at once with the service's own kind of error. The request may be incomplete. */
     void (*refuse)(struct http_exchange *exchange, unsigned status, const struct err *cause);
+    /* Lets a request be refused before its body is taken in. May be NULL. */
+    enum rc (*admit_body)(struct http_exchange *exchange, struct err *err);
 };
 
 extern const struct protocol http_protocol;
+
+/* Has another service answer the request, as if it had come there with this path. */
+void http_hand_over(struct http_exchange *exchange, const struct http_service *service,
+                    struct slice path);
 
 /* An answer is a status, any headers and then the end, with no return to the loop in between.
  * Header values must not hold line breaks. */

@@ -4,7 +4,16 @@
 #include "base/signature.h"
 #include "json/json.h"
 
-static const size_t MAX_REQUEST_SIZE = 64 * KIB;
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Room for an item, or for a message's body with JSON's escapes. */
+static const size_t MAX_REQUEST_SIZE = 8 * MIB;
+static const size_t MAX_UNAUTHORISED_REQUEST_SIZE = 64 * KIB;
+
+enum {
+    SUMMARY_SIZE = 256
+};
 
 static void refuse(struct http_exchange *exchange, unsigned status, const struct err *cause)
 {
@@ -24,6 +33,11 @@ struct api_call {
     struct task task;
     struct http_exchange *exchange;
     struct err err;
+    const char *content_type;
+    char summary[SUMMARY_SIZE];
+    const struct http_service *delegate;
+    struct slice delegate_path;
+    struct http_observer observer;
 };
 
 static const struct operations_service *service_of(const struct http_exchange *exchange)
@@ -49,15 +63,43 @@ enum rc api_expect_get(struct api_request request, struct err *err)
     return is_get ? RC_OK : api_refuse_route(request.exchange->request, err);
 }
 
-static void reply(struct http_exchange *exchange, const struct err *outcome)
+void api_set_content_type(struct api_request request, const char *type)
 {
-    if (outcome->code != RC_OK) {
-        refuse(exchange, http_status_of(outcome->code), outcome);
-        return;
+    request.call->content_type = type;
+}
+
+void api_summarize(struct api_request request, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(request.call->summary, sizeof request.call->summary, format, arguments);
+    va_end(arguments);
+}
+
+void api_hand_over(struct api_request request, const struct http_service *service)
+{
+    request.call->delegate = service;
+    request.call->delegate_path = request.path.len > 0 ? request.path : SLICE("/");
+}
+
+static void reply(const struct api_call *call)
+{
+    struct http_exchange *exchange = call->exchange;
+    if (call->err.code != RC_OK) {
+        refuse(exchange, http_status_of(call->err.code), &call->err);
+    } else if (call->delegate) {
+        http_hand_over(exchange, call->delegate, call->delegate_path);
+    } else {
+        http_reply_status(exchange, HTTP_STATUS_OK);
+        http_reply_end(exchange, call->content_type);
     }
-    http_reply_status(exchange, HTTP_STATUS_OK);
-    http_reply_header(exchange, "Cache-Control", SLICE("no-store"));
-    http_reply_end(exchange, "application/json");
+}
+
+static void answered(struct http_observer *observer, unsigned status)
+{
+    struct api_call *call = CONTAINER_OF(observer, struct api_call, observer);
+    (void)status;
+    http_reply_header(call->exchange, "Cache-Control", SLICE("no-store"));
 }
 
 enum rc api_parameter(struct http_exchange *exchange, const char *name, struct slice *out,
@@ -73,15 +115,14 @@ enum rc api_parameter(struct http_exchange *exchange, const char *name, struct s
 
 static void come_back(struct task *task)
 {
-    struct api_call *call = CONTAINER_OF(task, struct api_call, task);
-    reply(call->exchange, &call->err);
+    reply(CONTAINER_OF(task, struct api_call, task));
 }
 
 static void work(struct task *task)
 {
     struct api_call *call = CONTAINER_OF(task, struct api_call, task);
     const struct operations_backend *backend = &service_of(call->exchange)->backend;
-    struct api_request request = {call->exchange, call->exchange->request->path};
+    struct api_request request = {call->exchange, call->exchange->request->path, call};
     call->err.code = backend->answer(backend->context, request, &call->err);
     executor_post(connection_executor(call->exchange->connection), task, come_back);
 }
@@ -104,36 +145,60 @@ static void tell_health(struct http_exchange *exchange)
     http_reply_end(exchange, "application/json");
 }
 
+static enum rc authorise(const struct http_exchange *exchange, struct err *err)
+{
+    struct slice key = http_header(exchange->request, "authorization");
+    if (!slice_strip_prefix(&key, "Bearer ") || !secrets_equal(key, service_of(exchange)->key)) {
+        return err_set(err, RC_UNAUTHORIZED,
+                       "the operator key is missing or wrong; send Authorization: Bearer KEY");
+    }
+    return RC_OK;
+}
+
+static enum rc admit_body(struct http_exchange *exchange, struct err *err)
+{
+    uint64_t size = 0;
+    bool is_small = slice_to_u64(http_header(exchange->request, "content-length"), &size) &&
+                    size <= MAX_UNAUTHORISED_REQUEST_SIZE;
+    return is_small ? RC_OK : authorise(exchange, err);
+}
+
+static bool is_for_an_area(const struct http_message *request)
+{
+    return slice_starts_with(request->path, SLICE("/api/")) || slice_is(request->path, "/metrics");
+}
+
 static void handle(struct http_exchange *exchange)
 {
     const struct http_message *request = exchange->request;
-    struct api_call *call = ARENA_NEW(&exchange->arena, struct api_call);
-    struct slice key = http_header(request, "authorization");
     if (reads(request, "/health/stamp")) {
         tell_health(exchange);
         return;
     }
+    struct api_call *call = ARENA_NEW(&exchange->arena, struct api_call);
+    call->exchange = exchange;
+    call->content_type = "application/json";
+    call->observer.answered = answered;
+    exchange->observer = &call->observer;
     if (reads(request, "/health/live")) {
         buffer_text(&exchange->body, "{\"status\":\"live\"}");
-    } else if (!slice_starts_with(request->path, SLICE("/api/"))) {
+    } else if (!is_for_an_area(request)) {
         api_refuse_route(request, &call->err);
-    } else if (!slice_strip_prefix(&key, "Bearer ") ||
-               !secrets_equal(key, service_of(exchange)->key)) {
-        err_set(&call->err, RC_UNAUTHORIZED,
-                "the operator key is missing or wrong; send Authorization: Bearer KEY");
-    } else {
-        call->exchange = exchange;
+    } else if (authorise(exchange, &call->err) == RC_OK) {
         executor_post(service_of(exchange)->backend.workers, &call->task, work);
         return;
     }
-    reply(exchange, &call->err);
+    reply(call);
 }
 
 void operations_service_init(struct operations_service *service, struct slice key,
                              struct operations_backend backend)
 {
     *service = (struct operations_service){
-        .http = {.max_body_size = MAX_REQUEST_SIZE, .handle = handle, .refuse = refuse},
+        .http = {.max_body_size = MAX_REQUEST_SIZE,
+                 .handle = handle,
+                 .refuse = refuse,
+                 .admit_body = admit_body},
         .key = key,
         .backend = backend,
     };

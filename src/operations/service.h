@@ -7,6 +7,7 @@
 struct api_request {
     struct http_exchange *exchange;
     struct slice path;
+    struct api_call *call; /* Private to the service. */
 };
 
 static inline bool api_is(struct api_request request, llhttp_method_t method, const char *path)
@@ -21,6 +22,17 @@ enum rc api_refuse_route(const struct http_message *request, struct err *err);
 
 /* For an area that has nothing but a GET of its own path. */
 enum rc api_expect_get(struct api_request request, struct err *err);
+
+/* For an answer that is not JSON. Takes a string constant. */
+void api_set_content_type(struct api_request request, const char *type);
+
+/* A few words for the call's entry in the audit log, such as "3 resubmitted". Never a key or any
+ * of a body. */
+PRINTF_LIKE(2) void api_summarize(struct api_request request, const char *format, ...);
+
+/* Once the area has returned RC_OK, that service answers, as if it had been sent the rest of the
+ * path. */
+void api_hand_over(struct api_request request, const struct http_service *service);
 
 struct operations_backend {
     struct executor *workers;

@@ -11,6 +11,7 @@ typedef enum rc api_area(struct server *server, struct api_request request, stru
 
 api_area answer_cluster;
 api_area answer_conflicts;
+api_area answer_documents;
 api_area answer_environment;
 api_area answer_invitation;
 api_area answer_keys;

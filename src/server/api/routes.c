@@ -6,6 +6,7 @@ static const struct {
 } areas[] = {
     {"/api/cluster", answer_cluster},
     {"/api/conflicts", answer_conflicts},
+    {"/api/documents", answer_documents},
     {"/api/env", answer_environment},
     {"/api/invitation", answer_invitation},
     {"/api/keys", answer_keys},
