@@ -57,11 +57,12 @@ target_compile_options(warnings INTERFACE
     $<$<COMPILE_LANGUAGE:C>:-Wshadow -Wstrict-prototypes -Wmissing-prototypes>)
 
 include(cmake/library.cmake)
+include(cmake/console.cmake)
 
 # Everything but main(), so that the unit tests can link it.
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM SOURCES ${LIBRARY_SOURCES} ${PROJECT_SOURCE_DIR}/src/cli/main.c)
-add_library(core STATIC ${SOURCES} ${GENERATED_SOURCES})
+add_library(core STATIC ${SOURCES} ${GENERATED_SOURCES} ${CONSOLE_FILES})
 target_link_libraries(core PUBLIC library_parts PkgConfig::LIBRARIES ${ROCKSDB} ${WSLAY})
 
 add_executable(holdfast src/cli/main.c)

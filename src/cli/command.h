@@ -43,6 +43,7 @@ struct command {
 
 extern const struct command serve_command;
 extern const struct command env_command;
+extern const struct command console_command;
 extern const struct command status_command;
 extern const struct command region_command;
 extern const struct command conflicts_command;

@@ -9,10 +9,10 @@ enum {
 };
 
 static const struct command *const commands[] = {
-    &serve_command,  &env_command,    &status_command,  &region_command, &conflicts_command,
-    &query_command,  &import_command, &export_command,  &keys_command,   &namespaces_command,
-    &hub_command,    &lag_command,    &cluster_command, &shard_command,  &rebalance_command,
-    &outbox_command, &bench_command,
+    &serve_command,      &env_command,    &console_command, &status_command,  &region_command,
+    &conflicts_command,  &query_command,  &import_command,  &export_command,  &keys_command,
+    &namespaces_command, &hub_command,    &lag_command,     &cluster_command, &shard_command,
+    &rebalance_command,  &outbox_command, &bench_command,
 };
 
 static const char *const refused_commands[] = {"dlq", "backup", "restore", "report"};

@@ -1,7 +1,7 @@
 #include "operations/service.h"
 
 #include "base/encoding.h"
-#include "base/signature.h"
+#include "operations/console.h"
 #include "json/json.h"
 
 #include <stdarg.h>
@@ -32,6 +32,7 @@ static void refuse(struct http_exchange *exchange, unsigned status, const struct
 struct api_call {
     struct task task;
     struct http_exchange *exchange;
+    enum actor actor;
     struct err err;
     const char *content_type;
     char summary[SUMMARY_SIZE];
@@ -145,22 +146,13 @@ static void tell_health(struct http_exchange *exchange)
     http_reply_end(exchange, "application/json");
 }
 
-static enum rc authorise(const struct http_exchange *exchange, struct err *err)
-{
-    struct slice key = http_header(exchange->request, "authorization");
-    if (!slice_strip_prefix(&key, "Bearer ") || !secrets_equal(key, service_of(exchange)->key)) {
-        return err_set(err, RC_UNAUTHORIZED,
-                       "the operator key is missing or wrong; send Authorization: Bearer KEY");
-    }
-    return RC_OK;
-}
-
 static enum rc admit_body(struct http_exchange *exchange, struct err *err)
 {
     uint64_t size = 0;
     bool is_small = slice_to_u64(http_header(exchange->request, "content-length"), &size) &&
                     size <= MAX_UNAUTHORISED_REQUEST_SIZE;
-    return is_small ? RC_OK : authorise(exchange, err);
+    enum actor actor = ACTOR_KEY;
+    return is_small ? RC_OK : access_check(&service_of(exchange)->access, exchange, &actor, err);
 }
 
 static bool is_for_an_area(const struct http_message *request)
@@ -175,6 +167,10 @@ static void handle(struct http_exchange *exchange)
         tell_health(exchange);
         return;
     }
+    const struct access *access = &service_of(exchange)->access;
+    if (console_answer(access, exchange)) {
+        return;
+    }
     struct api_call *call = ARENA_NEW(&exchange->arena, struct api_call);
     call->exchange = exchange;
     call->content_type = "application/json";
@@ -184,14 +180,14 @@ static void handle(struct http_exchange *exchange)
         buffer_text(&exchange->body, "{\"status\":\"live\"}");
     } else if (!is_for_an_area(request)) {
         api_refuse_route(request, &call->err);
-    } else if (authorise(exchange, &call->err) == RC_OK) {
+    } else if (access_check(access, exchange, &call->actor, &call->err) == RC_OK) {
         executor_post(service_of(exchange)->backend.workers, &call->task, work);
         return;
     }
     reply(call);
 }
 
-void operations_service_init(struct operations_service *service, struct slice key,
+void operations_service_init(struct operations_service *service, struct access access,
                              struct operations_backend backend)
 {
     *service = (struct operations_service){
@@ -199,7 +195,7 @@ void operations_service_init(struct operations_service *service, struct slice ke
                  .handle = handle,
                  .refuse = refuse,
                  .admit_body = admit_body},
-        .key = key,
+        .access = access,
         .backend = backend,
     };
 }

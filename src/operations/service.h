@@ -1,7 +1,7 @@
 /* service.h: the operations port: health, and the API behind the commands. */
 #pragma once
 
-#include "http/server.h"
+#include "operations/access.h"
 
 /* An authorised request. Its answer goes in the exchange's body. */
 struct api_request {
@@ -47,10 +47,9 @@ struct operations_backend {
 
 struct operations_service {
     struct http_service http;
-    struct slice key;
+    struct access access;
     struct operations_backend backend;
 };
 
-/* Borrows the key. */
-void operations_service_init(struct operations_service *service, struct slice key,
+void operations_service_init(struct operations_service *service, struct access access,
                              struct operations_backend backend);

@@ -1,5 +1,6 @@
 #include "server/endpoints.h"
 
+#include "operations/access.h"
 #include "json/json.h"
 
 static void write_address(struct buffer *out, const struct endpoints *endpoints, const char *scheme,
@@ -83,5 +84,10 @@ void endpoints_write_summary(struct buffer *out, const struct endpoints *endpoin
     endpoints_write_url(out, endpoints, PORT_BLOBS);
     buffer_text(out, "\n  Operations    ");
     endpoints_write_url(out, endpoints, PORT_OPERATIONS);
+    buffer_text(out, "\n  Console       ");
+    struct buffer url = {0};
+    endpoints_write_url(&url, endpoints, PORT_OPERATIONS);
+    access_write_link(out, buffer_slice(&url), endpoints->keys[KEY_OPERATOR]);
+    buffer_free(&url);
     buffer_byte(out, '\n');
 }

@@ -33,5 +33,6 @@ void endpoints_write_url(struct buffer *out, const struct endpoints *endpoints, 
 /* Appends the JSON object of variables that `holdfast env` prints. */
 void endpoints_write_environment(struct buffer *out, const struct endpoints *endpoints);
 
-/* Appends a line for each service, for people. It holds no keys. */
+/* Appends a line for each service, for people. It holds no keys, but has a link that signs in to
+ * the console for a few minutes. */
 void endpoints_write_summary(struct buffer *out, const struct endpoints *endpoints);

@@ -226,8 +226,8 @@ static enum rc start(struct server *server, struct err *err)
                       pool_executor(server->region.host.searchers),
                       slice_from(server->endpoints.blob_account), server->keys.blobs);
     server->operators = pool_new("operator", OPERATOR_THREADS);
-    operations_service_init(&server->operations, keys[KEY_OPERATOR],
-                            server_operations_backend(server));
+    struct access access = {keys[KEY_OPERATOR], server->endpoints.host};
+    operations_service_init(&server->operations, access, server_operations_backend(server));
     /* The ports are bound, so a command that comes this instant only waits. */
     TRY(announce(server, err));
     return network_start(server->network, err);
