@@ -338,13 +338,13 @@ void hf_reader_close(struct hf_reader *reader);
 /* What a handler stages for one message. It lasts for that call, and is for that thread. */
 struct hf_work;
 
-/* Names the one partition that the work reads and writes. Call it first, once. It may return
- * HF_REPEATED; as with any failure, the handler should return that. */
+/* Names the one partition that the work reads and writes. Call it first, once. */
 enum hf_code hf_work_begin(struct hf_work *work, struct hf_container *container,
                            struct hf_value key, struct hf_error *error);
 
 /* Gives the item as it is stored, or NULL if there is none. If the work also writes that id, and
- * someone else has done so in between, the handler is run again. */
+ * someone else has done so in between, the handler is run again. It may return HF_REPEATED; as
+ * with any failure, the handler should return that. */
 enum hf_code hf_work_read(struct hf_work *work, const char *id, const char **json,
                           struct hf_error *error);
 

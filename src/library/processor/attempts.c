@@ -3,15 +3,14 @@
 
 #include "base/clock.h"
 
-/* Trouble that the message is not to blame for. */
-static bool is_outage(enum hf_code code)
-{
-    return code_may_pass(code) || code == HF_DENIED;
-}
-
 static bool is_hopeless(enum hf_code code)
 {
     return code == HF_INVALID || code == HF_TOO_BIG;
+}
+
+static bool is_own_failure(enum hf_code code)
+{
+    return code != HF_OK && code != HF_REPEATED && !is_outage(code);
 }
 
 const char *poison_reason(const struct hf_error *error)
@@ -37,7 +36,7 @@ static enum hf_code run_handler(struct hf_work *work, const struct received *rec
 }
 
 /* A handler may fail because it sees what it did at an earlier delivery. */
-static enum hf_code confirm_poison(struct hf_work *work, struct hf_error *error)
+static enum hf_code confirm_failure(struct hf_work *work, struct hf_error *error)
 {
     struct hf_error finding;
     enum hf_code code = work->container ? work_look_for_marker(work, &finding) : HF_OK;
@@ -55,19 +54,17 @@ enum fate process_message(struct hf_processor *processor, const struct received 
     for (uint32_t failures = 0;;) {
         struct hf_work work = {processor, &identity};
         enum hf_code code = run_handler(&work, received, error);
-        bool has_failed =
-            code != HF_OK && code != HF_REPEATED && !is_outage(code) && !work.has_lost_race;
-        bool is_poison =
-            has_failed && (is_hopeless(code) || ++failures >= processor->options.max_attempts);
-        if (is_poison) {
-            code = confirm_poison(&work, error);
+        bool has_failed = is_own_failure(code) && !work.has_lost_race;
+        if (has_failed) {
+            code = confirm_failure(&work, error);
+            has_failed = is_own_failure(code);
         }
         work_free(&work);
         if (code == HF_OK || code == HF_REPEATED) {
             ++*(code == HF_OK ? &processor->handled : &processor->repeated);
             return FATE_DONE;
         }
-        if (is_poison && !is_outage(code)) {
+        if (has_failed && (is_hopeless(code) || ++failures >= processor->options.max_attempts)) {
             return FATE_POISON;
         }
         if (!work.has_lost_race) {

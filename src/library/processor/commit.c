@@ -2,12 +2,17 @@
  *
  * One of the writes is the carrier, and takes the marker and the records along. With the relay that
  * is all. Without, items keep them in their ledgers: so each write is made on the condition that
- * its item is as it was read, passes that item's ledger on, and the records are sent afterwards. */
+ * its item is as it was read, passes that item's ledger on, and the records are sent afterwards.
+ *
+ * The marker is looked for after the last read. Another delivery that commits before then is found,
+ * and one that commits later fails the conditions. */
 #include "library/processor/work.h"
 
 #include "base/clock.h"
 #include "library/processor/ledger.h"
 #include "library/processor/trees.h"
+
+#include <inttypes.h>
 
 struct plan {
     struct hf_work *work;
@@ -52,18 +57,40 @@ static enum hf_code guard(struct operation *write, const struct stored_item *see
 
 static enum hf_code guard_writes(struct plan *plan, struct hf_error *error)
 {
-    struct hf_work *work = plan->work;
-    for (struct operation *write = plan->writes; write < plan->writes + plan->write_count;
-         write++) {
+    for (size_t i = 0; i < plan->write_count; i++) {
         struct stored_item seen;
-        if (!work->relays && write->verb != HF_CREATE) {
-            TRY_HF(work_see(work, write->id, &seen, error));
-        }
-        if (work_recall(work, write->id, &seen)) {
-            TRY_HF(guard(write, &seen, error));
+        if (work_recall(plan->work, plan->writes[i].id, &seen)) {
+            TRY_HF(guard(&plan->writes[i], &seen, error));
         }
     }
     return HF_OK;
+}
+
+static bool only_deletes(const struct plan *plan)
+{
+    return plan->writes[plan->carrier].verb == HF_DELETE;
+}
+
+/* Without the relay. Work that only deletes leaves no marker, just the absence of its items. */
+static enum hf_code check_is_new(const struct plan *plan, struct hf_error *error)
+{
+    struct hf_work *work = plan->work;
+    if (only_deletes(plan) && work_record_count(work) > 0) {
+        return fail(
+            error, HF_INVALID,
+            "without the relay, work that only deletes has no item to keep its messages in");
+    }
+    bool finds_any = false;
+    for (size_t i = 0; i < plan->write_count; i++) {
+        struct stored_item seen;
+        if (plan->writes[i].verb != HF_CREATE) {
+            TRY_HF(work_see(work, plan->writes[i].id, &seen, error));
+            finds_any |= seen.etag.ptr != NULL;
+        }
+    }
+    TRY_HF(work_look_in_items(work, error));
+    return only_deletes(plan) && !finds_any ? fail(error, HF_REPEATED, "the items are gone already")
+                                            : HF_OK;
 }
 
 static struct cargo cargo_for_relay(struct hf_work *work)
@@ -149,15 +176,12 @@ static enum hf_code send_what_would_be_lost(struct plan *plan, struct hf_error *
 static enum hf_code make_plan(struct plan *plan, struct hf_error *error)
 {
     struct hf_work *work = plan->work;
-    TRY_HF(guard_writes(plan, error));
     plan->carrier = choose_carrier(plan->writes, plan->write_count);
-    bool keeps_ledger = !work->relays && plan->writes[plan->carrier].verb != HF_DELETE;
-    if (!work->relays && !keeps_ledger && work_record_count(work) > 0) {
-        return fail(
-            error, HF_INVALID,
-            "without the relay, work that only deletes has no item to keep its messages in");
+    if (!work->relays) {
+        TRY_HF(check_is_new(plan, error));
     }
-    if (keeps_ledger) {
+    TRY_HF(guard_writes(plan, error));
+    if (!work->relays && !only_deletes(plan)) {
         plan->cargo = cargo_to_keep(plan, plan->carrier);
     } else {
         TRY_HF(send_what_would_be_lost(plan, error));
@@ -169,23 +193,68 @@ static enum hf_code make_plan(struct plan *plan, struct hf_error *error)
     return HF_OK;
 }
 
-/* Tells a write that someone else's has overtaken from one that is wrong in itself. */
-static void judge_refusal(struct plan *plan, size_t culprit, enum hf_code code)
+/* The relay refuses to patch an item that still has its ledger from before. */
+static enum hf_code drop_old_ledger(struct hf_work *work, struct slice id, struct hf_error *error)
 {
-    struct hf_work *work = plan->work;
-    struct hf_error ignored;
-    struct stored_item seen;
-    if (code == HF_INVALID) {
-        work->has_lost_race = container_refresh(work->container, &ignored) != HF_OK ||
-                              work->container->relays != work->relays;
-    } else if (culprit < plan->count && work_recall(work, plan->operations[culprit].id, &seen) &&
-               (code == HF_CHANGED || code == HF_EXISTS || code == HF_NOT_FOUND)) {
-        struct stored_item now;
-        work->has_lost_race = code == HF_CHANGED ||
-                              stored_item_read(work->container, work->key, seen.id, &work->arena,
-                                               &now, &ignored) != HF_OK ||
-                              !slice_equal(now.etag, seen.etag);
+    struct stored_item item;
+    TRY_HF(work_see(work, id, &item, error));
+    if (!item_has_ledger(&item.body)) {
+        return HF_INVALID;
     }
+    struct operation patch = {HF_PATCH, id, patch_to_drop_ledger(&work->arena), item.etag};
+    enum hf_code code = transaction_run(
+        &(struct transaction){work->container, work->key, &patch, 1, .needs_relay = true}, error);
+    work->has_lost_race = code == HF_OK || code == HF_CHANGED;
+    return work->has_lost_race ? fail(error, HF_CHANGED, "the item has changed") : code;
+}
+
+/* The relay may have been enabled or disabled since the work began. */
+static enum hf_code judge_invalid(struct hf_work *work, const struct operation *culprit,
+                                  struct hf_error *error)
+{
+    TRY_HF(container_refresh(work->container, error));
+    work->has_lost_race = work->container->relays != work->relays;
+    if (!work->has_lost_race && work->relays && culprit && culprit->verb == HF_PATCH) {
+        return drop_old_ledger(work, culprit->id, error);
+    }
+    return HF_INVALID;
+}
+
+static enum hf_code judge_clash(struct hf_work *work, const struct operation *culprit,
+                                struct hf_error *error)
+{
+    struct stored_item seen;
+    if (!work_recall(work, culprit->id, &seen)) {
+        return error->code;
+    }
+    struct hf_error ignored;
+    struct stored_item now;
+    work->has_lost_race = error->code == HF_CHANGED ||
+                          stored_item_read(work->container, work->key, seen.id, &work->arena, &now,
+                                           &ignored) != HF_OK ||
+                          !slice_equal(now.etag, seen.etag);
+    return error->code;
+}
+
+/* Tells a write that someone else's has overtaken from one that is wrong in itself. */
+static enum hf_code judge_refusal(struct plan *plan, size_t index, struct hf_error *error)
+{
+    const struct operation *culprit = index < plan->count ? &plan->operations[index] : NULL;
+    uint32_t markers = cargo_marker_count(plan->cargo);
+    if (error->code == HF_TOO_BIG && markers > 1) {
+        return fail_within(error,
+                           "the item '%.*s' remembers %" PRIu32 " messages, as marker_seconds asks",
+                           SLICE_ARG(plan->writes[plan->carrier].id), markers);
+    }
+    if (error->code == HF_INVALID) {
+        struct hf_error finding;
+        enum hf_code code = judge_invalid(plan->work, culprit, &finding);
+        *error = code == HF_INVALID ? *error : finding;
+        return code;
+    }
+    bool is_clash =
+        error->code == HF_CHANGED || error->code == HF_EXISTS || error->code == HF_NOT_FOUND;
+    return culprit && is_clash ? judge_clash(plan->work, culprit, error) : error->code;
 }
 
 static enum hf_code send_records(const struct plan *plan, const struct hf_item *carrier,
@@ -200,10 +269,12 @@ static enum hf_code send_records(const struct plan *plan, const struct hf_item *
 
 enum hf_code work_commit(struct hf_work *work, struct hf_error *error)
 {
+    if (work_write_count(work) == 0 && work_record_count(work) > 0) {
+        return fail(error, HF_INVALID, "messages need a write to be committed with");
+    }
     if (work_write_count(work) == 0) {
-        return work_record_count(work) == 0
-                   ? HF_OK
-                   : fail(error, HF_INVALID, "messages need a write to be committed with");
+        /* The handler may have found its work done, by a delivery that has yet to send. */
+        return work->container && !work->relays ? work_look_in_items(work, error) : HF_OK;
     }
     struct plan plan = {work, (void *)work->writes.data, work_write_count(work)};
     TRY_HF(make_plan(&plan, error));
@@ -214,7 +285,7 @@ enum hf_code work_commit(struct hf_work *work, struct hf_error *error)
                                       plan.count,      work->relays, results};
     enum hf_code code = transaction_run(&transaction, error);
     if (code != HF_OK) {
-        judge_refusal(&plan, transaction.culprit, code);
+        code = judge_refusal(&plan, transaction.culprit, error);
     } else if (sends) {
         code = send_records(&plan, &results[plan.last_on_carrier], error);
     }

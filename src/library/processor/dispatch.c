@@ -8,7 +8,7 @@
 #include "message/compose.h"
 
 enum {
-    /* An item that was written more recently is probably still in its handler's care. */
+    /* An item that was marked more recently is probably still in its handler's care. */
     LEFTOVER_AGE_SECONDS = 5
 };
 
@@ -122,11 +122,22 @@ static enum hf_code clear_version(struct hf_container *container, struct slice k
             ledger_add_record(&left, &records->items[i]);
         }
     }
-    struct operation patch = {HF_PATCH, item->id, records_as_patch(&left, container->relays, arena),
+    bool relays = container->relays;
+    struct operation patch = {HF_PATCH, item->id, records_as_patch(&left, relays, arena),
                               item->etag};
     ledger_free(&left);
-    return has_sent_any ? transaction_run(&(struct transaction){container, key, &patch, 1}, error)
-                        : HF_OK;
+    if (!has_sent_any) {
+        return HF_OK;
+    }
+    enum hf_code code =
+        transaction_run(&(struct transaction){container, key, &patch, 1, relays}, error);
+    if (code != HF_INVALID) {
+        return code;
+    }
+    TRY_HF(container_refresh(container, error));
+    return container->relays == relays
+               ? code
+               : fail(error, HF_CHANGED, "the relay has been enabled or disabled");
 }
 
 /* Whoever has written the item since has kept the records, so they are taken from that version. */
@@ -157,16 +168,23 @@ enum hf_code dispatch_item(struct dispatcher *dispatcher, struct hf_container *c
     struct hf_error later;
     enum hf_code code = send_records(dispatcher, &item, &sent, error);
     if (sent.len > 0) {
-        enum hf_code cleared = clear(container, key, item, &sent, code == HF_OK ? error : &later);
-        code = code == HF_OK ? cleared : code;
+        enum hf_code cleared = clear(container, key, item, &sent, &later);
+        if (cleared != HF_OK && !is_outage(cleared)) {
+            give_warning("messages that have been sent stay in the item '%.*s': %s",
+                         SLICE_ARG(item.id), later.message);
+        } else if (cleared != HF_OK && code == HF_OK) {
+            *error = later;
+            code = cleared;
+        }
     }
     buffer_free(&sent);
     return code;
 }
 
 static enum hf_code dispatch_pages(struct dispatcher *dispatcher, struct hf_container *container,
-                                   struct hf_query *query, struct hf_error *error)
+                                   struct hf_query *query, bool *finds_any, struct hf_error *error)
 {
+    uint64_t before_seconds = clock_wall_ms() / SECOND_MS - LEFTOVER_AGE_SECONDS;
     for (;;) {
         const struct json *rows = NULL;
         TRY_HF(query_next_page(query, &rows, error));
@@ -174,6 +192,10 @@ static enum hf_code dispatch_pages(struct dispatcher *dispatcher, struct hf_cont
             return HF_OK;
         }
         for (const struct json *row = rows->items; row < rows->items + rows->count; row++) {
+            *finds_any = true;
+            if (item_marked_seconds(row) >= before_seconds) {
+                continue;
+            }
             struct arena arena = {0};
             enum hf_code code =
                 dispatch_item(dispatcher, container, key_of_item(container, row, &arena),
@@ -185,15 +207,12 @@ static enum hf_code dispatch_pages(struct dispatcher *dispatcher, struct hf_cont
 }
 
 enum hf_code dispatch_leftovers(struct dispatcher *dispatcher, struct hf_container *container,
-                                struct hf_error *error)
+                                bool *finds_any, struct hf_error *error)
 {
-    int64_t before = (int64_t)(clock_wall_ms() / SECOND_MS) - LEFTOVER_AGE_SECONDS;
-    struct hf_query_options options = {"SELECT * FROM c WHERE c[\"" INBOX
-                                       "\"].sending = true AND c._ts < @before",
-                                       &(struct hf_pair){"@before", hf_integer(before)}, 1};
+    struct hf_query_options options = {"SELECT * FROM c WHERE c[\"" INBOX "\"].sending = true"};
     struct hf_query *query = NULL;
     TRY_HF(hf_query_open(container, &options, &query, error));
-    enum hf_code code = dispatch_pages(dispatcher, container, query, error);
+    enum hf_code code = dispatch_pages(dispatcher, container, query, finds_any, error);
     hf_query_close(query);
     return code;
 }

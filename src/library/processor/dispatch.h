@@ -4,6 +4,12 @@
 
 #include "library/documents/operations.h"
 
+/* Trouble that no message is to blame for. */
+static inline bool is_outage(enum hf_code code)
+{
+    return code_may_pass(code) || code == HF_DENIED;
+}
+
 struct dispatcher {
     struct hf_namespace *space;
     pthread_mutex_t mutex; /* Guards the senders. */
@@ -27,10 +33,11 @@ enum hf_code stored_item_read(struct hf_container *container, struct slice key, 
 /* Takes a whole item, as a query gives it. */
 struct stored_item stored_item_of(const struct json *row);
 
-/* Records that their entity refuses stay in the item, with a warning, and are no failure. */
+/* Fails only for an outage. Records that their entity refuses stay in the item, with a warning. */
 enum hf_code dispatch_item(struct dispatcher *dispatcher, struct hf_container *container,
                            struct slice key, struct stored_item item, struct hf_error *error);
 
-/* Does that for all the items whose records have been left behind. */
+/* Does that for all the items whose records have been left behind. Sets `finds_any` if an item
+ * holds records, however new. */
 enum hf_code dispatch_leftovers(struct dispatcher *dispatcher, struct hf_container *container,
-                                struct hf_error *error);
+                                bool *finds_any, struct hf_error *error);

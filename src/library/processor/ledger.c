@@ -13,6 +13,21 @@ static const struct json *list_in(const struct json *object, struct slice name)
     return list->type == JSON_ARRAY ? list : &empty;
 }
 
+bool item_has_ledger(const struct json *item)
+{
+    return json_get(item, SLICE(INBOX))->type == JSON_OBJECT;
+}
+
+uint64_t item_marked_seconds(const struct json *item)
+{
+    const struct json *times = list_in(json_get(item, SLICE(INBOX)), SLICE("times"));
+    uint64_t seconds = 0;
+    if (times->count > 0) {
+        slice_to_u64(times->items[times->count - 1].text, &seconds);
+    }
+    return seconds;
+}
+
 bool item_has_marker(const struct json *item, struct slice marker)
 {
     const struct json *markers = list_in(json_get(item, SLICE(INBOX)), SLICE("ids"));
@@ -68,6 +83,11 @@ void ledger_free(struct ledger *ledger)
     buffer_free(&ledger->markers);
     buffer_free(&ledger->times);
     buffer_free(&ledger->records);
+}
+
+uint32_t cargo_marker_count(struct cargo cargo)
+{
+    return list_in(&cargo.inbox, SLICE("ids"))->count;
 }
 
 static struct json array_of(const struct buffer *list, struct arena *arena)
@@ -139,4 +159,10 @@ struct json records_as_patch(const struct ledger *left, bool server_relays, stru
                       : change_to(SLICE("/" INBOX "/sending"), is_sending, arena),
     };
     return tree_array(changes, COUNT_OF(changes), arena);
+}
+
+struct json patch_to_drop_ledger(struct arena *arena)
+{
+    struct json change = change_to(SLICE("/" INBOX), (struct json){0}, arena);
+    return tree_array(&change, 1, arena);
 }

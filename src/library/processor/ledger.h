@@ -18,7 +18,11 @@ struct ledger {
     struct buffer records;
 };
 
+bool item_has_ledger(const struct json *item);
 bool item_has_marker(const struct json *item, struct slice marker);
+
+/* When its newest marker was made; 0 if it has none. */
+uint64_t item_marked_seconds(const struct json *item);
 
 /* Never NULL: an array, which may be empty. */
 const struct json *item_records(const struct json *item);
@@ -36,6 +40,8 @@ struct cargo {
     struct json outbox;
 };
 
+uint32_t cargo_marker_count(struct cargo cargo);
+
 /* All of these give trees in the arena, which point into what they were made from. */
 struct cargo ledger_cargo(const struct ledger *ledger, struct arena *arena);
 
@@ -47,3 +53,6 @@ struct json cargo_as_patch(struct cargo cargo, struct arena *arena);
 
 /* The changes of a patch that leaves an item only these records. */
 struct json records_as_patch(const struct ledger *left, bool server_relays, struct arena *arena);
+
+/* The changes of a patch that leaves an item's records to the relay, and forgets its markers. */
+struct json patch_to_drop_ledger(struct arena *arena);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "library/messaging/sender.h"
+#include "message/compose.h"
 #include "message/edits.h"
 #include "message/encode.h"
 
@@ -36,23 +37,45 @@ static void set_text(struct buffer *edits, struct slice name, struct slice text)
     amqp_put_string(edits, text);
 }
 
-/* The event as it came, with where it came from and what was wrong. */
-static void write_dead_letter(struct buffer *out, const struct received *event,
+/* The encoded event, with where it came from and what was wrong. */
+static void write_dead_letter(struct buffer *out, struct slice encoded, int64_t sequence,
                               struct slice partition, const struct hf_error *cause)
 {
     struct amqp_message message = {0};
     struct err malformed;
-    amqp_message_split(event->encoded, &message, &malformed);
+    amqp_message_split(encoded, &message, &malformed);
     message.delivery_annotations = (struct amqp_value){0};
     message.annotations = (struct amqp_value){0};
     struct buffer edits = {0};
     set_text(&edits, SLICE(PARKED_PARTITION), partition);
     edits_set_property(&edits, SLICE(PARKED_SEQUENCE));
-    amqp_put_long(&edits, event->message.sequence);
+    amqp_put_long(&edits, sequence);
     set_text(&edits, SLICE(DEAD_LETTER_REASON), slice_from(poison_reason(cause)));
     set_text(&edits, SLICE(DEAD_LETTER_DESCRIPTION), slice_from(cause->message));
     edits_write_message(out, &message, buffer_slice(&edits));
     buffer_free(&edits);
+}
+
+/* An event that leaves no room for the additions stays in the hub, and its letter is empty. */
+static enum hf_code send_dead_letter(struct hf_sender *sender, const struct received *event,
+                                     struct slice partition, const struct hf_error *cause,
+                                     struct hf_error *error)
+{
+    struct buffer letter = {0};
+    write_dead_letter(&letter, event->encoded, event->message.sequence, partition, cause);
+    enum hf_code code = sender_send_encoded(sender, 0, buffer_slice(&letter), error);
+    if (code == HF_TOO_BIG) {
+        struct buffer empty = {0};
+        struct hf_error told = *cause;
+        compose_data(&empty, SLICE(""));
+        error_prefix(&told, "the event is too big to be copied here");
+        letter.len = 0;
+        write_dead_letter(&letter, buffer_slice(&empty), event->message.sequence, partition, &told);
+        code = sender_send_encoded(sender, 0, buffer_slice(&letter), error);
+        buffer_free(&empty);
+    }
+    buffer_free(&letter);
+    return code;
 }
 
 /* The partition goes no further until the letter has been accepted. */
@@ -60,21 +83,18 @@ static bool park(struct partition_worker *worker, const struct received *event,
                  struct slice partition, const struct hf_error *cause)
 {
     const char *hub = worker->processor->options.entity;
-    struct buffer letter = {0};
-    write_dead_letter(&letter, event, partition, cause);
     struct backoff backoff = backoff_start(NEVER);
     struct hf_error error;
     bool is_parked = false;
     do {
         is_parked =
-            sender_send_encoded(worker->dead_letters, 0, buffer_slice(&letter), &error) == HF_OK;
+            send_dead_letter(worker->dead_letters, event, partition, cause, &error) == HF_OK;
         give_warning("event %" PRId64 " of %s, partition %" PRIu32 ", %s: %s",
                      event->message.sequence, hub, worker->index,
                      is_parked ? "is a dead letter" : "cannot be parked",
                      is_parked ? cause->message : error.message);
     } while (!is_parked && backoff_pause(&backoff, 0));
     worker->processor->dead_lettered += is_parked;
-    buffer_free(&letter);
     return is_parked;
 }
 

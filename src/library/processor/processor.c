@@ -93,22 +93,35 @@ static struct hf_processor_options keep_options(const struct hf_processor_option
     return kept;
 }
 
-/* Sends the records of messages that never came again: they expired, say, or their region is gone.
- */
+/* True if there is no need to look again while the container has the relay. Under an indexing
+ * policy that leaves the ledgers out, each look reads every item. */
+static bool sweep_container(struct hf_processor *processor, struct hf_container *container)
+{
+    bool relays = container->relays;
+    bool finds_any = false;
+    struct hf_error error;
+    enum hf_code code = dispatch_leftovers(&processor->dispatcher, container, &finds_any, &error);
+    if (code != HF_OK && !processor->is_stopping) {
+        give_warning("look for messages that were left unsent: %s", error.message);
+    }
+    return relays && code == HF_OK && !finds_any;
+}
+
+/* Sends the records that were refused, and those of messages that never came again. */
 static void *sweep(void *context)
 {
     struct hf_processor *processor = context;
+    const struct hf_processor_options *options = &processor->options;
+    bool *is_clean = mem_zeroed(options->container_count, sizeof *is_clean);
     retry_until_set(&processor->is_stopping);
     do {
-        for (size_t i = 0; i < processor->options.container_count; i++) {
-            struct hf_error error;
-            if (dispatch_leftovers(&processor->dispatcher, processor->options.containers[i],
-                                   &error) != HF_OK &&
-                !processor->is_stopping) {
-                give_warning("look for messages that were left unsent: %s", error.message);
+        for (size_t i = 0; i < options->container_count; i++) {
+            if (!is_clean[i] || !options->containers[i]->relays) {
+                is_clean[i] = sweep_container(processor, options->containers[i]);
             }
         }
     } while (pause_for(SWEEP_INTERVAL_MS));
+    free(is_clean);
     return NULL;
 }
 

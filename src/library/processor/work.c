@@ -109,7 +109,7 @@ static enum hf_code finish_any_found(struct hf_work *work, struct hf_query *quer
     return rows ? finish_earlier_work(work, stored_item_of(&rows->items[0]), error) : HF_OK;
 }
 
-static enum hf_code look_in_items(struct hf_work *work, struct hf_error *error)
+enum hf_code work_look_in_items(struct hf_work *work, struct hf_error *error)
 {
     struct json key;
     TRY_HF(parse_given_json(work->key.ptr, "the key", JSON_ARRAY, &work->arena, &key, error));
@@ -144,7 +144,7 @@ static enum hf_code ask_the_relay(struct hf_work *work, struct hf_error *error)
 enum hf_code work_look_for_marker(struct hf_work *work, struct hf_error *error)
 {
     work->seen.len = 0;
-    return work->relays ? ask_the_relay(work, error) : look_in_items(work, error);
+    return work->relays ? ask_the_relay(work, error) : work_look_in_items(work, error);
 }
 
 static enum hf_code remember_failure(struct hf_work *work, enum hf_code code,
@@ -165,13 +165,16 @@ static enum hf_code begin(struct hf_work *work, struct hf_container *container, 
     for (size_t i = 0; i < options->container_count; i++) {
         is_known |= options->containers[i] == container;
     }
-    if (work->container || !is_known) {
-        return fail(error, HF_INVALID, "work begins once, in one of the processor's containers");
+    if (work->container) {
+        return fail(error, HF_INVALID, "hf_work_begin may be called only once");
+    }
+    if (!is_known) {
+        return fail(error, HF_INVALID, "the container is not among the processor's containers");
     }
     TRY_HF(key_of_value(key, &work->arena, &work->key, error));
     work->container = container;
     work->relays = container->relays;
-    return work->relays ? HF_OK : look_in_items(work, error);
+    return HF_OK;
 }
 
 enum hf_code hf_work_begin(struct hf_work *work, struct hf_container *container,

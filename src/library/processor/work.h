@@ -57,6 +57,9 @@ bool work_recall(const struct hf_work *work, struct slice id, struct stored_item
 enum hf_code work_see(struct hf_work *work, struct slice id, struct stored_item *out,
                       struct hf_error *error);
 
+/* Without the relay: does as work_see if any item of the partition has the marker. */
+enum hf_code work_look_in_items(struct hf_work *work, struct hf_error *error);
+
 /* Asks the store afresh whether the message has been handled: HF_REPEATED if so, and HF_OK if not.
  */
 enum hf_code work_look_for_marker(struct hf_work *work, struct hf_error *error);
