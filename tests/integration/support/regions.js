@@ -3,7 +3,6 @@ import assert from "node:assert/strict";
 import { after, afterEach, before, describe } from "node:test";
 import { itemsIn } from "./commands.js";
 import { cosmosClient, cosmosRequest, itemsPath } from "./cosmos.js";
-import { httpRequest } from "./http.js";
 import { uniqueName } from "./names.js";
 import { healthOf } from "./nodes.js";
 import { failTheRun, Server } from "./server.js";
@@ -29,12 +28,6 @@ export class Region extends Server {
     const { status, stdout, stderr } = await this.command(...args, "--json");
     assert.equal(status, 0, stderr);
     return JSON.parse(stdout);
-  }
-
-  /** Calls the operations API. */
-  api(method, path, key = this.env.HOLDFAST_KEY) {
-    const headers = { authorization: `Bearer ${key}` };
-    return httpRequest(`${this.env.HOLDFAST_URL}/api/${path}`, { method, headers });
   }
 
   // What is called often goes to the API, since a command costs a process.

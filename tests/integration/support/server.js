@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { after, before, describe } from "node:test";
+import { httpRequest } from "./http.js";
 import { DEFAULT_PORTS, withFreePortOffset } from "./ports.js";
 import { createDatabase, Postgres } from "./postgres.js";
 import { Child, output, PROJECT_ROOT, run, temporaryDirectory } from "./process.js";
@@ -111,6 +112,12 @@ export class Server {
   /** Runs a holdfast command that is pointed at this server. */
   command(...args) {
     return holdfast([...args, "--data", this.data]);
+  }
+
+  /** Calls the operations API. */
+  api(method, path, key = this.env.HOLDFAST_KEY) {
+    const headers = { authorization: `Bearer ${key}` };
+    return httpRequest(`${this.env.HOLDFAST_URL}/api/${path}`, { method, headers });
   }
 
   /** Has `close` call `cleanup` while the server still runs. */
