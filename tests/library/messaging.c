@@ -21,8 +21,13 @@ static enum hf_code close_namespace(struct order *order)
 
 static enum hf_code open_sender(struct order *order)
 {
-    order->result = from_handle(
-        hf_sender_open(handle_in(order->given, "space"), text_in(order->given, "entity")));
+    struct hf_namespace *space = handle_in(order->given, "space");
+    struct hf_namespace *second = handle_in(order->given, "second");
+    const char *entity = text_in(order->given, "entity");
+    enum hf_pairing pairing =
+        number_in(order->given, "isPassive") ? HF_ACTIVE_PASSIVE : HF_ACTIVE_ACTIVE;
+    order->result = from_handle(second ? hf_sender_open_pair(space, second, entity, pairing)
+                                       : hf_sender_open(space, entity));
     return HF_OK;
 }
 

@@ -2,12 +2,7 @@
  * prints a line with the outcome. Handles travel as their addresses. */
 #pragma once
 
-#include <holdfast.h>
-#include <json.h>
-
-enum {
-    MAX_LIST = 200
-};
+#include "members.h"
 
 struct order {
     json_object *given;
@@ -23,17 +18,6 @@ struct action {
 extern const struct action document_actions[];
 extern const struct action messaging_actions[];
 
-/* Members that are missing give NULL, 0, false or HF_ABSENT. */
-json_object *member(json_object *object, const char *name);
-const char *text_in(json_object *object, const char *name);
-int64_t number_in(json_object *object, const char *name);
-void *handle_in(json_object *object, const char *name);
-struct hf_value value_in(json_object *object, const char *name);
-struct hf_transport transport_in(json_object *object);
-
-/* Returns how many it has set. */
-size_t pairs_in(json_object *object, const char *name, struct hf_pair out[MAX_LIST]);
-
+void *handle_in(json_object *object, const char *name); /* NULL if it is missing. */
 void *as_handle(json_object *number);
 json_object *from_handle(const void *handle);
-json_object *from_text(const char *text); /* Takes NULL. */

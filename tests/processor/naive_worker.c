@@ -29,14 +29,14 @@ static enum hf_code handle(const struct worker *worker, const struct hf_message 
 
 int main(int argc, char **argv)
 {
-    struct json_object *options = parse_options(argc, argv);
-    struct hf_namespace *space = open_namespace(options, "namespace");
+    json_object *options = parse_options(argc, argv);
+    struct hf_namespace *space = open_namespace(options);
     struct worker worker = {
         .container = open_container(open_account(options), options, 0),
-        .sender = hf_sender_open(space, text_member(options, "to")),
-        .sends_first = flag_member(options, "sendsFirst"),
+        .sender = hf_sender_open(space, text_in(options, "to")),
+        .sends_first = number_in(options, "sendsFirst"),
     };
-    struct hf_receiver_options source = {.entity = text_member(options, "entity")};
+    struct hf_receiver_options source = {.entity = text_in(options, "entity")};
     struct hf_receiver *receiver;
     struct hf_error error;
     require(hf_receiver_open(space, &source, &receiver, &error), &error);

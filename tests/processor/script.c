@@ -7,10 +7,6 @@
 
 #include "program.h"
 
-enum {
-    MAX_PROPERTIES = 8
-};
-
 static const char WORK_ID[] = "00000000-0000-0000-0000-000000000000";
 
 static pthread_mutex_t gate_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -24,49 +20,44 @@ struct run {
     struct hf_error *error;
 };
 
-static const char *payload_of(struct json_object *step)
-{
-    return member(step, "text") ? text_member(step, "text") : json_member(step, "json");
-}
-
-static enum hf_code code_of(struct json_object *step)
+static enum hf_code code_of(json_object *step)
 {
     for (enum hf_code code = HF_OK; code < HF_FAILED; code++) {
-        if (strcmp(hf_code_name(code), text_member(step, "code")) == 0) {
+        if (strcmp(hf_code_name(code), text_in(step, "code")) == 0) {
             return code;
         }
     }
     return HF_FAILED;
 }
 
-static enum hf_verb verb_of(struct json_object *step)
+static enum hf_verb verb_of(json_object *step)
 {
     static const char *const names[] = {
         [HF_CREATE] = "create", [HF_UPSERT] = "upsert", [HF_REPLACE] = "replace",
         [HF_PATCH] = "patch",   [HF_DELETE] = "delete",
     };
     for (enum hf_verb verb = HF_CREATE; verb <= HF_DELETE; verb++) {
-        if (strcmp(names[verb], text_member(step, "verb")) == 0) {
+        if (strcmp(names[verb], text_in(step, "verb")) == 0) {
             return verb;
         }
     }
     return HF_READ;
 }
 
-static enum hf_code do_begin(struct run *run, struct json_object *step)
+static enum hf_code do_begin(struct run *run, json_object *step)
 {
-    struct hf_container *container = run->containers[number_member(step, "container")];
-    return hf_work_begin(run->work, container, value_of(member(step, "key")), run->error);
+    struct hf_container *container = run->containers[count_in(step, "container")];
+    return hf_work_begin(run->work, container, value_in(step, "key"), run->error);
 }
 
-static enum hf_code do_append(struct run *run, struct json_object *step)
+static enum hf_code do_append(struct run *run, json_object *step)
 {
     const char *stored;
-    enum hf_code code = hf_work_read(run->work, text_member(step, "id"), &stored, run->error);
+    enum hf_code code = hf_work_read(run->work, text_in(step, "id"), &stored, run->error);
     if (code != HF_OK) {
         return code;
     }
-    struct json_object *item = json_tokener_parse(stored ? stored : json_member(step, "item"));
+    json_object *item = json_tokener_parse(stored ? stored : text_in(step, "item"));
     json_object_array_add(member(item, "inputs"), json_object_get(member(step, "input")));
     struct hf_operation upsert = {.verb = HF_UPSERT, .json = json_object_to_json_string(item)};
     code = hf_work_write(run->work, &upsert, run->error);
@@ -74,51 +65,42 @@ static enum hf_code do_append(struct run *run, struct json_object *step)
     return code;
 }
 
-static enum hf_code do_absent(struct run *run, struct json_object *step)
+static enum hf_code do_absent(struct run *run, json_object *step)
 {
     const char *stored;
-    enum hf_code code = hf_work_read(run->work, text_member(step, "id"), &stored, run->error);
+    enum hf_code code = hf_work_read(run->work, text_in(step, "id"), &stored, run->error);
     if (code == HF_OK && stored) {
-        return hf_fail(run->error, code_of(step), "%s is there already", text_member(step, "id"));
+        return hf_fail(run->error, code_of(step), "%s is there already", text_in(step, "id"));
     }
     return code;
 }
 
-static enum hf_code do_write(struct run *run, struct json_object *step)
+static enum hf_code do_write(struct run *run, json_object *step)
 {
     struct hf_operation operation = {
         .verb = verb_of(step),
-        .id = text_member(step, "id"),
-        .json = payload_of(step),
-        .etag = text_member(step, "etag"),
+        .id = text_in(step, "id"),
+        .json = text_in(step, "json"),
+        .etag = text_in(step, "etag"),
     };
     return hf_work_write(run->work, &operation, run->error);
 }
 
-static enum hf_code do_send(struct run *run, struct json_object *step)
+static enum hf_code do_send(struct run *run, json_object *step)
 {
-    struct hf_pair properties[MAX_PROPERTIES];
+    struct hf_pair properties[MAX_LIST];
     struct hf_outgoing outgoing = {
-        .to = text_member(step, "to"),
-        .json = payload_of(step),
+        .to = text_in(step, "to"),
+        .json = text_in(step, "json"),
         .properties = properties,
-        .session_id = text_member(step, "sessionId"),
-        .partition_key = text_member(step, "partitionKey"),
+        .property_count = pairs_in(step, "properties", properties),
+        .session_id = text_in(step, "sessionId"),
+        .partition_key = text_in(step, "partitionKey"),
     };
-    if (member(step, "properties")) {
-        struct json_object_iter each;
-        json_object_object_foreachC(member(step, "properties"), each)
-        {
-            if (outgoing.property_count == MAX_PROPERTIES) {
-                return hf_fail(run->error, HF_INVALID, "the step has too many properties");
-            }
-            properties[outgoing.property_count++] = (struct hf_pair){each.key, value_of(each.val)};
-        }
-    }
     return hf_work_send(run->work, &outgoing, run->error);
 }
 
-static enum hf_code do_hold(struct run *run, struct json_object *step)
+static enum hf_code do_hold(struct run *run, json_object *step)
 {
     (void)run;
     (void)step;
@@ -139,25 +121,25 @@ void script_release(void)
     pthread_mutex_unlock(&gate_lock);
 }
 
-static enum hf_code do_fail(struct run *run, struct json_object *step)
+static enum hf_code do_fail(struct run *run, json_object *step)
 {
-    if (member(step, "times") && failures++ >= number_member(step, "times")) {
+    if (member(step, "times") && failures++ >= count_in(step, "times")) {
         return HF_OK;
     }
-    return hf_fail(run->error, code_of(step), "%s", text_member(step, "message"));
+    return hf_fail(run->error, code_of(step), "%s", text_in(step, "message"));
 }
 
 static const struct action {
     const char *name;
-    enum hf_code (*take)(struct run *run, struct json_object *step);
+    enum hf_code (*take)(struct run *run, json_object *step);
 } actions[] = {
     {"begin", do_begin}, {"append", do_append}, {"absent", do_absent}, {"write", do_write},
     {"send", do_send},   {"hold", do_hold},     {"fail", do_fail},
 };
 
-static enum hf_code take_step(struct run *run, struct json_object *step)
+static enum hf_code take_step(struct run *run, json_object *step)
 {
-    const char *name = text_member(step, "do");
+    const char *name = text_in(step, "do");
     for (size_t i = 0; name && i < sizeof actions / sizeof *actions; i++) {
         if (strcmp(actions[i].name, name) == 0) {
             return actions[i].take(run, step);
@@ -166,20 +148,20 @@ static enum hf_code take_step(struct run *run, struct json_object *step)
     return hf_fail(run->error, HF_INVALID, "there is no such step");
 }
 
-static struct json_object *parse_script(const char *body, const char *work_id)
+static json_object *parse_script(const char *body, const char *work_id)
 {
     char *text = strdup(body);
     for (char *at = strstr(text, WORK_ID); at; at = strstr(at + 1, WORK_ID)) {
         memcpy(at, work_id, sizeof WORK_ID - 1);
     }
-    struct json_object *script = json_tokener_parse(text);
+    json_object *script = json_tokener_parse(text);
     free(text);
     return script;
 }
 
 static void report_run(const struct hf_message *message, const struct hf_work *work)
 {
-    struct json_object *event = event_new("run");
+    json_object *event = event_new("run");
     event_add_text(event, "id", message->id);
     event_add_text(event, "workId", hf_work_id(work));
     event_add_number(event, "sequence", message->sequence);
@@ -192,7 +174,7 @@ enum hf_code script_run(void *context, const struct hf_message *message, struct 
 {
     report_run(message, work);
     struct run run = {.containers = context, .work = work, .error = error};
-    struct json_object *script = parse_script(message->body.data, hf_work_id(work));
+    json_object *script = parse_script(message->body.data, hf_work_id(work));
     enum hf_code code = HF_OK;
     if (!json_object_is_type(script, json_type_array)) {
         code = hf_fail(error, HF_INVALID, "the body is not a script");

@@ -1,18 +1,18 @@
 /* script.h: a handler that does what its message says, so that each test brings its own.
  *
  * A message's body is an array of steps, each with a `do`. The first that fails ends the handler.
- * A UUID of all zeros, anywhere in the body, stands for hf_work_id.
+ * A UUID of all zeros, anywhere in the body, stands for hf_work_id. A `json` that is a string is
+ * passed on as it is.
  *
  *     begin    container, key      `container` is an index, 0 by default.
  *     append   id, item, input     Reads that id, or starts from `item`; adds to its `inputs`.
  *     absent   id, code            Fails with that code if it can read that id.
- *     write    verb, id, json, etag    `text` in place of `json` is passed on as it is.
- *     send     to, json, properties, sessionId, partitionKey    Likewise.
+ *     write    verb, id, json, etag
+ *     send     to, json, properties, sessionId, partitionKey
  *     hold                         Reports "held", and waits for script_release.
  *     fail     code, message, times    The first `times` in this process, or always.
  */
-#ifndef TESTS_PROCESSOR_SCRIPT_H
-#define TESTS_PROCESSOR_SCRIPT_H
+#pragma once
 
 #include <holdfast.h>
 
@@ -22,5 +22,3 @@ enum hf_code script_run(void *context, const struct hf_message *message, struct 
 
 /* Lets handlers past `hold`, now and from now on. */
 void script_release(void);
-
-#endif

@@ -86,9 +86,10 @@ class Namespace {
     this.space = space;
   }
 
-  /** Resolves to a function that sends its arguments at once. */
-  async sender(entity) {
-    const sender = await this.puppet.open("Sender", { space: this.space, entity });
+  /** Resolves to a function that sends its arguments at once. `second` makes it a pair. */
+  async sender(entity, { second, isPassive } = {}) {
+    const options = { space: this.space, second: second?.space, entity, isPassive };
+    const sender = await this.puppet.open("Sender", options);
     return (...messages) => this.puppet.call("send", { sender, messages });
   }
 

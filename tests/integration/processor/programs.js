@@ -8,7 +8,7 @@ import { eventually, eventuallyEqual, PATIENCE_MS, sleep } from "../support/wait
 
 const PROGRAMS = join(dirname(BINARY), "tests/processor");
 
-export class Program {
+class Worker {
   #child;
   #events = [];
   #wasEnded = false;
@@ -88,7 +88,7 @@ export class Program {
 /** A worker that may yet refuse to start. `containers` are the SDK's, and `env` is a server's. */
 export function launchWorker(server, settings) {
   const { program = "scripted_worker", env = server.env, containers, ...options } = settings;
-  return new Program(server, program, {
+  return new Worker(server, program, {
     endpoint: env.COSMOS_ENDPOINT,
     key: env.COSMOS_KEY,
     namespace: env.SERVICEBUS_CONNECTION_STRING,

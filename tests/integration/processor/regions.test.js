@@ -2,11 +2,11 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import { isDeepStrictEqual } from "node:util";
+import { Puppet } from "../library/puppet.js";
 import { uniqueName } from "../support/names.js";
 import { outboxStatus } from "../support/outbox.js";
 import { describeWithAccount, TWO_REGIONS } from "../support/regions.js";
 import { eventually, eventuallyEqual } from "../support/waiting.js";
-import { Program } from "./programs.js";
 import { disconnect, itemsOf, messagesIn, MODES, newQueue, setRelay, Stage } from "./stage.js";
 import { begin, create, send, WORK_ID } from "./steps.js";
 
@@ -19,16 +19,17 @@ async function queueInEach(account) {
   return name;
 }
 
-function startSender({ north, south }, options) {
-  const sender = new Program(north, "pair_sender", {
-    first: north.env.SERVICEBUS_CONNECTION_STRING,
-    second: south.env.SERVICEBUS_CONNECTION_STRING,
-    ...options,
-  });
-  return {
-    send: async (message) => (await sender.ask(JSON.stringify(message), "send")).code,
-    stop: () => sender.stop(),
-  };
+/** Resolves to a function that sends a message, and resolves to the name of the result's code. */
+async function openSender(t, account, entity, { isPassive, patienceMs } = {}) {
+  const puppet = new Puppet(t);
+  const first = await puppet.namespace(account.north, { patienceMs });
+  const second = await puppet.namespace(account.south, { patienceMs });
+  const sendToPair = await first.sender(entity, { second, isPassive });
+  return (body, id) =>
+    sendToPair({ id, body: JSON.stringify(body) }).then(
+      () => "ok",
+      ({ code }) => code,
+    );
 }
 
 async function held(region, entity, field = "body") {
@@ -51,7 +52,7 @@ async function during(outage, regions, act) {
 
 describeWithAccount("a sender to two regions", TWO_REGIONS, (account) => {
   for (const { title, hasRelay } of MODES) {
-    it(`ends as one document when they are cut apart, ${title}`, async () => {
+    it(`ends as one document when they are cut apart, ${title}`, async (t) => {
       const copies = await account.createContainer({ partitionKey: { paths: ["/id"] } });
       const [entity, target] = [await queueInEach(account), await queueInEach(account)];
       if (hasRelay) {
@@ -65,11 +66,11 @@ describeWithAccount("a sender to two regions", TWO_REGIONS, (account) => {
         Object.assign(new Stage(), { server, entity, target, container: copies[server.name] }),
       );
       const workers = await Promise.all(stages.map((stage) => stage.start()));
-      const sender = startSender(account, { entity });
+      const sender = await openSender(t, account, entity);
       const body = [begin(WORK_ID), create("order", WORK_ID), send("order", target)];
 
       await account.south.drill("isolate");
-      assert.equal(await sender.send({ body }), "ok");
+      assert.equal(await sender(body), "ok");
       await Promise.all(workers.map((worker) => worker.untilCounts({ handled: 1 })));
       await Promise.all(stages.map((stage) => stage.assertOnceEach(["order"])));
       await account.heal();
@@ -81,23 +82,23 @@ describeWithAccount("a sender to two regions", TWO_REGIONS, (account) => {
       const ids = await Promise.all(account.regions.map((each) => held(each, target, "messageId")));
       assert.deepEqual(ids[0], ids[1]);
 
-      assert.equal(await sender.send({ id: workers[0].events("run")[0].id, body }), "ok");
+      assert.equal(await sender(body, workers[0].events("run")[0].id), "ok");
       await Promise.all(workers.map((worker) => worker.untilCounts({ handled: 1, repeated: 1 })));
       await Promise.all(stages.map((stage) => stage.assertOnceEach(["order"])));
-      await Promise.all([sender, ...workers].map((program) => program.stop()));
+      await Promise.all(workers.map((worker) => worker.stop()));
     });
   }
 
   for (const [state, outage] of Object.entries(OUTAGES)) {
-    it(`goes on while the first is ${state}, and uses it again when it is back`, async () => {
+    it(`goes on while the first is ${state}, and uses it again when it is back`, async (t) => {
       const { north, south } = account;
       const [both, either] = [await queueInEach(account), await queueInEach(account)];
       const senders = [
-        startSender(account, { entity: both }),
-        startSender(account, { entity: either, isPassive: true }),
+        await openSender(t, account, both),
+        await openSender(t, account, either, { isPassive: true }),
       ];
       const sendWithEach = async (body) => {
-        const codes = await Promise.all(senders.map((sender) => sender.send({ body })));
+        const codes = await Promise.all(senders.map((sender) => sender(body)));
         assert.deepEqual(codes, ["ok", "ok"]);
       };
 
@@ -118,20 +119,20 @@ describeWithAccount("a sender to two regions", TWO_REGIONS, (account) => {
         const bodies = [await held(north, both), await held(north, either)];
         return bodies.every((each) => each.includes("after"));
       });
-      await Promise.all(senders.map((sender) => sender.stop()));
     });
   }
 
-  it("fails while both are away, and not afterwards", async () => {
+  it("fails while both are away, and not afterwards", async (t) => {
     const entity = await queueInEach(account);
-    const senders = [false, true].map((isPassive) =>
-      startSender(account, { entity, isPassive, patienceMs: SHORT_PATIENCE_MS }),
+    const senders = await Promise.all(
+      [false, true].map((isPassive) =>
+        openSender(t, account, entity, { isPassive, patienceMs: SHORT_PATIENCE_MS }),
+      ),
     );
-    const codes = () => Promise.all(senders.map((sender) => sender.send({ body: "hello" })));
+    const codes = () => Promise.all(senders.map((sender) => sender("hello")));
     await during(OUTAGES.failed, account.regions, async () => {
       assert.deepEqual(await codes(), ["unavailable", "unavailable"]);
     });
     assert.deepEqual(await codes(), ["ok", "ok"]);
-    await Promise.all(senders.map((sender) => sender.stop()));
   });
 });

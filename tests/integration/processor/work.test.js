@@ -218,14 +218,14 @@ function defineMisuse(server, hasRelay) {
     "a container that was not listed": [() => [begin("p", 1)], /containers/],
     "a staged read": [() => [begin("p"), write("read", { id: "x" })], /read/],
     "two writes of one id": [() => [begin("p"), item, patch("x", "x")], /twice/],
-    "an item that is not JSON": [() => [begin("p"), write("create", { text: "{" })], /JSON/],
+    "an item that is not JSON": [() => [begin("p"), write("create", { json: "{" })], /JSON/],
     "an item without an id": [() => [begin("p"), write("create", { json: { pk: "p" } })], /id/],
     "an item of another partition": [() => [begin("q"), item], /partition ?key/i],
     "a patch without an id": [() => [begin("p"), patch("x")], /id/],
     "a message without a write": [(to) => [begin("p"), send("x", to)], /write/],
     "a message without a target": [() => [begin("p"), item, send("x")], /entity/],
     "a message that is not JSON": [
-      (to) => [begin("p"), item, send("x", to, { text: "{" })],
+      (to) => [begin("p"), item, send("x", to, { json: "{" })],
       /JSON/,
     ],
     "a property that is JSON": [
