@@ -151,8 +151,7 @@ static struct drive_plan timed_plan(const struct bench_settings *settings, job_m
     };
 }
 
-static enum rc load_once(const struct bench_settings *settings, struct meter *meter,
-                         struct err *err)
+enum rc bench_load_once(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
     if (settings->loaded->name) {
         return RC_OK;
@@ -173,7 +172,7 @@ static enum rc run_on_loaded(const struct bench_settings *settings, job_maker ma
                              struct meter *meter, struct err *err)
 {
     struct drive_plan plan = timed_plan(settings, make, meter);
-    TRY(load_once(settings, meter, err));
+    TRY(bench_load_once(settings, meter, err));
     return drive(settings->loaded, settings, &plan, meter, err);
 }
 

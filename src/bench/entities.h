@@ -5,6 +5,7 @@
 #include "client/messaging.h"
 
 #define BENCH_LARGE_MESSAGES "<MaxMessageSizeInKilobytes>16384</MaxMessageSizeInKilobytes>"
+#define BENCH_ROOMY_QUEUE "<MaxSizeInMegabytes>1048576</MaxSizeInMegabytes>" BENCH_LARGE_MESSAGES
 
 /* No more is written while this much is unsent. */
 static const size_t BENCH_MAX_UNSENT_BYTES = MIB;

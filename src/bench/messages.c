@@ -6,7 +6,6 @@
 #include "message/encode.h"
 #include "message/sections.h"
 
-#define ROOMY "<MaxSizeInMegabytes>1048576</MaxSizeInMegabytes>" BENCH_LARGE_MESSAGES
 #define BACKLOG_QUEUE "bench-backlog"
 
 /* A session's or a subscription's name is one of these letters. */
@@ -219,36 +218,38 @@ static enum rc run(const struct bench_settings *settings, struct plan plan, stru
 
 enum rc bench_send(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
-    return run(settings, (struct plan){ROOMY}, meter, err);
+    return run(settings, (struct plan){BENCH_ROOMY_QUEUE}, meter, err);
 }
 
 enum rc bench_queue(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
-    return run(settings, (struct plan){ROOMY, 1}, meter, err);
+    return run(settings, (struct plan){BENCH_ROOMY_QUEUE, 1}, meter, err);
 }
 
 /* The locks are not renewed, so a run must be shorter than they are. */
 enum rc bench_sessions(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
-    const char *queue =
-        ROOMY "<RequiresSession>true</RequiresSession><LockDuration>PT5M</LockDuration>";
+    const char *queue = BENCH_ROOMY_QUEUE
+        "<RequiresSession>true</RequiresSession><LockDuration>PT5M</LockDuration>";
     return run(settings, (struct plan){queue, MAX_RECEIVERS, SPREAD_SESSIONS}, meter, err);
 }
 
 enum rc bench_dedup(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
-    const char *queue = ROOMY "<RequiresDuplicateDetection>true</RequiresDuplicateDetection>";
+    const char *queue =
+        BENCH_ROOMY_QUEUE "<RequiresDuplicateDetection>true</RequiresDuplicateDetection>";
     return run(settings, (struct plan){queue, 1}, meter, err);
 }
 
 enum rc bench_topic(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
-    return run(settings, (struct plan){ROOMY, SUBSCRIPTIONS, SPREAD_SUBSCRIPTIONS}, meter, err);
+    return run(settings, (struct plan){BENCH_ROOMY_QUEUE, SUBSCRIPTIONS, SPREAD_SUBSCRIPTIONS},
+               meter, err);
 }
 
 enum rc bench_fill(const struct bench_settings *settings, struct meter *meter, struct err *err)
 {
-    return run(settings, (struct plan){ROOMY, .is_backlog = true}, meter, err);
+    return run(settings, (struct plan){BENCH_ROOMY_QUEUE, .is_backlog = true}, meter, err);
 }
 
 enum rc bench_drain(const struct bench_settings *settings, struct meter *meter, struct err *err)

@@ -27,6 +27,12 @@ const struct workload workloads[] = {
     {"replay", "a backlog of events, read from its start", bench_replay},
     {"behind", "the same as append, while a reader replays a backlog again and again",
      bench_behind},
+    {"hf-read", "point reads by libholdfast's blocking call, with a thread for each client",
+     bench_library_read},
+    {"hf-send", "single messages sent likewise", bench_library_send},
+    {"process", "a backlog through its processor, with an item and a message for each",
+     bench_process},
+    {"unrelayed", "the same without the server's relay, as on Azure", bench_unrelayed},
     {0},
 };
 

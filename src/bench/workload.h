@@ -8,6 +8,7 @@
 
 struct bench_settings {
     const struct json *environment; /* The server's endpoints and keys. */
+    const struct operations_access *operations;
     const char *authority_file;
     bool force_tls;
     uint64_t duration_ms;
@@ -48,6 +49,17 @@ enum rc bench_append(const struct bench_settings *settings, struct meter *meter,
 enum rc bench_event(const struct bench_settings *settings, struct meter *meter, struct err *err);
 enum rc bench_replay(const struct bench_settings *settings, struct meter *meter, struct err *err);
 enum rc bench_behind(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_library_read(const struct bench_settings *settings, struct meter *meter,
+                           struct err *err);
+enum rc bench_library_send(const struct bench_settings *settings, struct meter *meter,
+                           struct err *err);
+enum rc bench_process(const struct bench_settings *settings, struct meter *meter, struct err *err);
+enum rc bench_unrelayed(const struct bench_settings *settings, struct meter *meter,
+                        struct err *err);
+
+/* Fills settings->loaded, unless that has been done. */
+enum rc bench_load_once(const struct bench_settings *settings, struct meter *meter,
+                        struct err *err);
 
 /* With it, the library hardly retries: a failure should end the run. */
 struct hf_transport bench_transport(const struct bench_settings *settings);

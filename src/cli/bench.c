@@ -152,6 +152,7 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     enum rc rc = remote_find(arguments, &remote, err);
     if (rc == RC_OK) {
         settings.environment = &remote.environment;
+        settings.operations = &remote.operations;
         settings.authority_file = remote.authority_file;
         struct bench_database loaded = {0};
         settings.loaded = &loaded;

@@ -34,6 +34,19 @@ describeWithServer("holdfast bench", (server) => {
     assert.equal((await admin.listTopics().next()).done, true);
   });
 
+  it("runs every workload through the library", async () => {
+    const names = ["hf-read", "hf-send", "process", "unrelayed"];
+    const options = ["--seconds", "1", "--items", "50", "--clients", "2", "--backlog", "120"];
+    const { stdout, stderr } = await server.command("bench", ...names, ...options, "--json");
+    assert.equal(stderr, "");
+    const busy = JSON.parse(stdout).filter(({ count }) => count > 0);
+    assert.deepEqual(
+      busy.map(({ workload }) => workload),
+      names,
+    );
+    assert.equal((await administrationClient(server).listQueues().next()).done, true);
+  });
+
   it("runs every workload on events", async () => {
     const names = ["append", "event", "replay", "behind"];
     const options = ["--seconds", "1", "--window", "100", "--backlog", "700", "--json"];
