@@ -25,7 +25,9 @@ function licenceOf(folder) {
 
 /** Of every package that has a part in the bundle. */
 function licencesOf(metafile) {
-  const folders = Object.keys(metafile.inputs).flatMap((path) => path.match(PACKAGE_FOLDER)?.[0] ?? []);
+  const folders = Object.keys(metafile.inputs).flatMap(
+    (path) => path.match(PACKAGE_FOLDER)?.[0] ?? [],
+  );
   return [...new Set(folders)].sort().map(licenceOf).join("\n");
 }
 

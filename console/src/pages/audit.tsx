@@ -1,0 +1,48 @@
+// What operators have done, newest first.
+import { type AuditEntry, fetchAudit } from "../api/monitor";
+import { Badge, Heading, Time, type Tone } from "../parts/layout";
+import { Empty, Loaded } from "../parts/states";
+import { type Column, Pager, Table } from "../parts/table";
+import { LIVE, useLoad } from "../state/load";
+import { useRoute } from "../state/route";
+import { countOf } from "../text/format";
+
+const TONES: Partial<Record<string, Tone>> = { done: "good", failed: "bad", unknown: "warning" };
+
+const COLUMNS: Column<AuditEntry>[] = [
+  { title: "Time", cell: ({ time }) => <Time iso={time} /> },
+  { title: "Actor", cell: ({ actor }) => actor },
+  { title: "Action", look: "wraps", cell: ({ action }) => <code>{action}</code> },
+  { title: "Target", look: "wraps", cell: ({ target }) => <code>{target}</code> },
+  { title: "Outcome", cell: ({ outcome }) => <Badge tone={TONES[outcome]}>{outcome}</Badge> },
+  { title: "Detail", look: "wraps", cell: ({ detail }) => detail },
+];
+
+export function AuditPage() {
+  const { from } = useRoute().parameters;
+  const load = useLoad(fetchAudit, { from }, { ...LIVE, keepsPrevious: true });
+  return (
+    <>
+      <Heading title="Audit log" about="Every change made through the console or the commands." />
+      <div class="card">
+        <Loaded load={load}>
+          {({ rows }) =>
+            rows.length > 0 ? (
+              <Table
+                label="Audit log"
+                columns={COLUMNS}
+                rows={rows}
+                keyOf={({ number }) => String(number)}
+              />
+            ) : (
+              <Empty icon="audit" title="Nothing has been changed yet" />
+            )
+          }
+        </Loaded>
+        <Pager next={load.data?.next}>
+          {load.data && countOf(load.data.rows.length, "change")}
+        </Pager>
+      </div>
+    </>
+  );
+}

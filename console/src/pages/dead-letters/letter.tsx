@@ -1,0 +1,124 @@
+// One dead letter, whole: to inspect, correct, resubmit or purge.
+import { useState } from "preact/hooks";
+import { type Correction, fetchLetter, settle } from "../../api/letters";
+import type { EntityName, Message } from "../../api/messaging";
+import { Button, Form } from "../../parts/controls";
+import { Dialog } from "../../parts/dialog";
+import { Icon } from "../../parts/icon";
+import { Loaded, Problem } from "../../parts/states";
+import { useAction } from "../../state/action";
+import { useLoad } from "../../state/load";
+import { bodyOf, draftOf } from "../../text/body";
+import { changesBetween, indent, parseObject } from "../../text/json";
+import { type Content, ContentEditor } from "../messaging/content-editor";
+import { MessageContent, MessageFacts } from "../messaging/message";
+import { askToSettle } from "./settle";
+
+function contentOf(letter: Message): Content {
+  return { body: draftOf(letter), properties: indent(letter.properties.text) };
+}
+
+function isEdited(letter: Message, content: Content): boolean {
+  const original = contentOf(letter);
+  return content.body.text !== original.body.text || content.properties !== original.properties;
+}
+
+/** Only what was changed is sent, so the rest keeps its bytes and its AMQP types. */
+function correctionOf(letter: Message, { body, properties }: Content): Correction {
+  return {
+    body: body.text === draftOf(letter).text ? undefined : bodyOf(body),
+    properties: changesBetween(letter.properties, parseObject(properties, "The properties")),
+  };
+}
+
+interface LetterFormProps {
+  name: EntityName;
+  letter: Message;
+  /** Undefined until the operator chooses to correct it. */
+  content?: Content;
+  onChange: (content: Content) => void;
+  onClose: () => void;
+}
+
+function LetterForm({ name, letter, content, onChange, onClose }: LetterFormProps) {
+  const action = useAction();
+  const selection = { sequences: [letter.sequenceNumber] };
+  async function resubmit() {
+    const count = await settle(
+      "resubmit",
+      name,
+      selection,
+      content && correctionOf(letter, content),
+    );
+    if (count === 0) {
+      throw new Error("It is no longer a dead letter, or a receiver has locked it.");
+    }
+    return `Resubmitted to ${name.entity}.`;
+  }
+  return (
+    <Form class="contents" onSubmit={() => action.start(resubmit, onClose)}>
+      <div class="body">
+        <div class="callout" data-tone="warning">
+          <Icon name="alert" />
+          <p>
+            <strong>{letter.reason || "No reason was given"}</strong>
+            {letter.description}
+          </p>
+        </div>
+        <MessageFacts message={letter} />
+        {content ? (
+          <ContentEditor content={content} onChange={onChange} />
+        ) : (
+          <MessageContent message={letter} />
+        )}
+      </div>
+      <Problem error={action.error} />
+      <footer class="bar">
+        <Button
+          icon="trash"
+          onClick={() => askToSettle("purge", name, selection, { onDone: onClose })}
+        >
+          Purge
+        </Button>
+        <span class="gap" />
+        {!content && <Button onClick={() => onChange(contentOf(letter))}>Correct</Button>}
+        <Button icon="resubmit" tone="primary" isBusy={action.isBusy}>
+          {content && isEdited(letter, content) ? "Resubmit as corrected" : "Resubmit"}
+        </Button>
+      </footer>
+    </Form>
+  );
+}
+
+export function LetterDrawer({
+  name,
+  sequence,
+  onClose,
+}: {
+  name: EntityName;
+  sequence: string;
+  onClose: () => void;
+}) {
+  const load = useLoad(fetchLetter, { ...name, sequence });
+  const [content, setContent] = useState<Content>();
+  return (
+    <Dialog
+      look="drawer"
+      title={`Dead letter ${sequence}`}
+      hasEdits={load.data && content && isEdited(load.data, content)}
+      onClose={onClose}
+    >
+      <Loaded load={load}>
+        {(letter) => (
+          <LetterForm
+            name={name}
+            letter={letter}
+            content={content}
+            onChange={setContent}
+            onClose={onClose}
+          />
+        )}
+      </Loaded>
+    </Dialog>
+  );
+}

@@ -1,0 +1,111 @@
+// The messages that wait in an entity, or the events in a partition. Looking takes no locks.
+import { type Entity, type Message, nameOf, peek } from "../../api/messaging";
+import { Button, Form } from "../../parts/controls";
+import { Dialog } from "../../parts/dialog";
+import { Badge, Card } from "../../parts/layout";
+import { Empty, Loaded } from "../../parts/states";
+import { type Column, Pager, Table } from "../../parts/table";
+import { refresh, useLoad } from "../../state/load";
+import { addressWith, go, useRoute } from "../../state/route";
+import { countOf } from "../../text/format";
+import { MESSAGE_COLUMNS, MessageContent, MessageFacts } from "./message";
+
+const { sequence, id, time, body } = MESSAGE_COLUMNS;
+const EVENT_COLUMNS: Column<Message>[] = [
+  sequence,
+  time,
+  { title: "Partition key", cell: ({ partitionKey }) => partitionKey },
+  body,
+];
+const QUEUE_COLUMNS: Column<Message>[] = [
+  sequence,
+  id,
+  time,
+  {
+    title: "State",
+    cell: ({ state }) => <Badge tone={state === "active" ? undefined : "accent"}>{state}</Badge>,
+  },
+  { title: "Deliveries", look: "number", cell: ({ deliveryCount }) => deliveryCount },
+  body,
+];
+
+function Position({ partitions }: { partitions: number }) {
+  const { partition = "0", from } = useRoute().parameters;
+  return (
+    <Form class="row" onSubmit={(values) => go(addressWith({ from: values.from }))}>
+      {partitions > 0 && (
+        <select
+          aria-label="Partition"
+          value={partition}
+          onChange={(event) =>
+            go(addressWith({ partition: event.currentTarget.value, from: undefined }))
+          }
+        >
+          {Array.from({ length: partitions }, (_, number) => (
+            <option key={number} value={number}>
+              Partition {number}
+            </option>
+          ))}
+        </select>
+      )}
+      <input
+        key={from}
+        name="from"
+        type="number"
+        min={0}
+        aria-label="From sequence number"
+        placeholder="From sequence"
+        defaultValue={from}
+      />
+      <Button icon="refresh" isIconOnly onClick={refresh}>
+        Refresh
+      </Button>
+    </Form>
+  );
+}
+
+export function Peek({ entity }: { entity: Entity }) {
+  const { partition = "0", from, message: opened } = useRoute().parameters;
+  const isHub = entity.kind === "hub";
+  const [title, noun] = isHub ? ["Events", "event"] : ["Messages", "message"];
+  const load = useLoad(
+    peek,
+    { ...nameOf(entity), partition: isHub ? partition : undefined, from },
+    { keepsPrevious: true },
+  );
+  const message = load.data?.rows.find(({ sequenceNumber }) => sequenceNumber === opened);
+  return (
+    <Card title={title} tools={<Position partitions={isHub ? entity.partitions : 0} />}>
+      <Loaded load={load}>
+        {({ rows }) =>
+          rows.length > 0 ? (
+            <Table
+              label={title}
+              columns={isHub ? EVENT_COLUMNS : QUEUE_COLUMNS}
+              rows={rows}
+              keyOf={({ sequenceNumber }) => sequenceNumber}
+              addressOf={({ sequenceNumber }) => addressWith({ message: sequenceNumber })}
+            />
+          ) : (
+            <Empty icon="messaging" title={`No ${noun}s${from ? " from here on" : ""}`} />
+          )
+        }
+      </Loaded>
+      <Pager next={load.data?.next}>
+        {load.data && `${countOf(load.data.rows.length, noun)}. Looking takes no locks.`}
+      </Pager>
+      {message && (
+        <Dialog
+          look="drawer"
+          title={`${isHub ? "Event" : "Message"} ${message.sequenceNumber}`}
+          onClose={() => go(addressWith({ message: undefined }))}
+        >
+          <div class="body">
+            <MessageFacts message={message} />
+            <MessageContent message={message} />
+          </div>
+        </Dialog>
+      )}
+    </Card>
+  );
+}

@@ -1,0 +1,115 @@
+// JSON as text. Users' JSON never goes through JSON.parse and back, which would round big numbers,
+// turn 1.0 into 1 and reorder members.
+import { format, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+
+/** A value, and the text that it was written with. */
+export class Json {
+  readonly #source: string;
+  readonly #node: Node;
+
+  private constructor(source: string, node: Node) {
+    this.#source = source;
+    this.#node = node;
+  }
+
+  /** Throws an error that says where the text goes wrong. */
+  static parse(text: string): Json {
+    const errors: ParseError[] = [];
+    const root = parseTree(text, errors, { disallowComments: true });
+    const [first] = errors;
+    if (first) {
+      const lines = text.slice(0, first.offset).split("\n");
+      const place = `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
+      const cause = printParseErrorCode(first.error).replace(/\B[A-Z]/g, " $&");
+      throw new Error(`This is not JSON: ${cause.toLowerCase()} at ${place}.`);
+    }
+    return new Json(text, root as Node);
+  }
+
+  get text(): string {
+    return this.#source.slice(this.#node.offset, this.#node.offset + this.#node.length);
+  }
+
+  get type(): Node["type"] {
+    return this.#node.type;
+  }
+
+  /** A string's content, or any other value's text. */
+  get plain(): string {
+    return this.type === "string" ? (this.#node.value as string) : this.text;
+  }
+
+  get elements(): Json[] {
+    const children = this.type === "array" ? this.#node.children : undefined;
+    return children?.map((child) => new Json(this.#source, child)) ?? [];
+  }
+
+  get members(): Map<string, Json> {
+    const properties = this.type === "object" ? this.#node.children : undefined;
+    return new Map(
+      properties?.map(({ children }) => {
+        const [name, value] = children as [Node, Node];
+        return [name.value as string, new Json(this.#source, value)];
+      }),
+    );
+  }
+
+  get(name: string): Json | undefined {
+    return this.members.get(name);
+  }
+}
+
+export function parseObject(text: string, what: string): Json {
+  const value = Json.parse(text);
+  if (value.type !== "object") {
+    throw new Error(`${what} must be a JSON object.`);
+  }
+  return value;
+}
+
+/** Why the text is not JSON, if it is not. */
+export function jsonProblem(text: string): string | undefined {
+  try {
+    Json.parse(text);
+    return undefined;
+  } catch (error) {
+    return (error as Error).message;
+  }
+}
+
+/** Changes nothing but white space. */
+export function indent(text: string): string {
+  const pieces: string[] = [];
+  let position = 0;
+  for (const edit of format(text, undefined, { insertSpaces: true, tabSize: 2, eol: "\n" })) {
+    pieces.push(text.slice(position, edit.offset), edit.content);
+    position = edit.offset + edit.length;
+  }
+  return pieces.join("") + text.slice(position);
+}
+
+/** An object, from names and the JSON text of their values. Undefined ones are left out. */
+export function objectText(members: Iterable<readonly [string, string | undefined]>): string {
+  const written = [...members].flatMap(([name, text]) =>
+    text === undefined ? [] : `${JSON.stringify(name)}:${text}`,
+  );
+  return `{${written.join(",")}}`;
+}
+
+/** The members whose text differs, with null for those that are gone. Undefined if none does. */
+export function changesBetween(before: Json, after: Json): string | undefined {
+  const old = before.members;
+  const current = after.members;
+  const changes = [...new Set([...old.keys(), ...current.keys()])]
+    .filter((name) => old.get(name)?.text !== current.get(name)?.text)
+    .map((name) => [name, current.get(name)?.text ?? "null"] as const);
+  return changes.length > 0 ? objectText(changes) : undefined;
+}
+
+/** For a header, which may hold only ASCII. */
+export function escapeBeyondAscii(text: string): string {
+  return text.replace(
+    /[^ -~]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
