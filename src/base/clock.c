@@ -1,7 +1,8 @@
 #include "base/clock.h"
 
-#include <limits.h>
-#include <poll.h>
+#include "base/locale.h"
+
+#include <errno.h>
 #include <time.h>
 
 /* The program never calls setlocale, so day and month names are English. */
@@ -40,7 +41,9 @@ uint64_t clock_steady_ms(void)
 
 void clock_sleep_ms(uint64_t ms)
 {
-    poll(NULL, 0, (int)min_u64(ms, INT_MAX));
+    struct timespec left = {(time_t)(ms / SECOND_MS), (long)(ms % SECOND_MS * MILLISECOND_NS)};
+    while (nanosleep(&left, &left) != 0 && errno == EINTR) {
+    }
 }
 
 static struct tm calendar_of(uint64_t wall_ms)
@@ -55,7 +58,9 @@ void clock_write_http_date(struct buffer *out, uint64_t wall_ms)
 {
     struct tm calendar = calendar_of(wall_ms);
     char *text = buffer_reserve(out, DATE_TEXT_SIZE);
+    locale_t previous = locale_use_plain();
     out->len += strftime(text, DATE_TEXT_SIZE, HTTP_DATE_FORMAT, &calendar);
+    uselocale(previous);
 }
 
 bool clock_parse_http_date(struct slice text, uint64_t *wall_ms)
@@ -71,7 +76,9 @@ bool clock_parse_http_date(struct slice text, uint64_t *wall_ms)
         memcpy(last_text, text.ptr, text.len);
         last_text[text.len] = '\0';
         struct tm calendar = {0};
+        locale_t previous = locale_use_plain();
         const char *end = strptime(last_text, HTTP_DATE_FORMAT, &calendar);
+        uselocale(previous);
         last_seconds = end == last_text + text.len ? timegm(&calendar) : -1;
     }
     *wall_ms = (uint64_t)last_seconds * SECOND_MS;

@@ -97,7 +97,8 @@ bool slice_has_any(struct slice s, const char *set)
 bool slice_is_alphanumeric_or(struct slice s, const char *extra)
 {
     for (size_t i = 0; i < s.len; i++) {
-        if (!isalnum((unsigned char)s.ptr[i]) && !in_set(s.ptr[i], extra)) {
+        unsigned char byte = (unsigned char)s.ptr[i];
+        if (!(isascii(byte) && isalnum(byte)) && !in_set(s.ptr[i], extra)) {
             return false;
         }
     }

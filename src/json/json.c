@@ -1,5 +1,7 @@
 #include "json/json.h"
 
+#include "base/locale.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -170,6 +172,7 @@ static void write_computed_number(struct buffer *out, double number)
         return;
     }
     char text[sizeof "-1.2345678901234567e-308"];
+    locale_t previous = locale_use_plain();
     /* %g drops trailing zeros, so only a subnormal can do with a lower precision than DBL_DIG. */
     for (int digits = isnormal(number) ? DBL_DIG : 1; digits <= DBL_DECIMAL_DIG; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, number);
@@ -177,6 +180,7 @@ static void write_computed_number(struct buffer *out, double number)
             break;
         }
     }
+    uselocale(previous);
     buffer_text(out, text);
 }
 

@@ -1,5 +1,6 @@
 #include "puppet.h"
 
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,6 +51,7 @@ static void obey(const char *line)
 
 int main(void)
 {
+    setlocale(LC_ALL, "");
     char *line = NULL;
     for (size_t size = 0; getline(&line, &size, stdin) > 0;) {
         obey(line);

@@ -225,7 +225,7 @@ enum hf_code sender_send_encoded(struct hf_sender *sender, uint32_t format, stru
     struct sending sending = {sender, format, encoded};
     struct backoff backoff = backoff_start(sender->destinations[0].space->transport.patience_ms);
     do {
-        for (size_t i = 0; i < sender->count; i++) {
+        for (size_t i = 0; i < MAX_DESTINATIONS; i++) {
             sending.legs[i] = (struct leg){&sender->destinations[i]};
         }
         try_legs(&sending, true);

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { it } from "node:test";
 import { itemsIn, plainItems } from "../support/commands.js";
 import { cosmosClient, createContainer } from "../support/cosmos.js";
 import { uniqueName } from "../support/names.js";
 import { openOutbox } from "../support/outbox.js";
+import { output, temporaryDirectory } from "../support/process.js";
 import { item } from "../support/regions.js";
 import { describeWithServer } from "../support/server.js";
 import { Puppet } from "./puppet.js";
@@ -186,6 +188,15 @@ function defineTests(server) {
     const { ours } = await open(t, {}, { endpoint, key: `${COSMOS_KEY}\r\n`, caFile });
     const big = item("a", { text: "x".repeat(1 << 20) });
     assert.deepEqual(plain(await ours.run("create", { item: big })), big);
+  });
+
+  it("writes dates and numbers the same in a program that speaks another language", async (t) => {
+    const env = { LOCPATH: temporaryDirectory(), LC_ALL: "fr_FR" };
+    await output("localedef", ["-i", "fr_FR", "-f", "ISO-8859-1", join(env.LOCPATH, "fr_FR")]);
+    assert.equal(await output("locale", ["decimal_point"], { env }), ",\n");
+    const ours = await new Puppet(t, env).container(server, await createContainer(server));
+    await ours.run("create", { item: { id: "a", pk: 1.5 } });
+    assert.equal((await ours.read("a", 1.5)).pk, 1.5);
   });
 
   it("waits out throttling", async (t) => {

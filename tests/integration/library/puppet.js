@@ -105,12 +105,17 @@ class Namespace {
 }
 
 export class Puppet {
-  #child = new Child(join(dirname(BINARY), "tests/library/puppet"), [], { listens: true });
-  #lines = createInterface(this.#child.process.stdout)[Symbol.asyncIterator]();
+  #child;
+  #lines;
   #closings = [];
 
   /** When test `t` ends, it closes all that it has opened, and must then end cleanly. */
-  constructor(t) {
+  constructor(t, env) {
+    this.#child = new Child(join(dirname(BINARY), "tests/library/puppet"), [], {
+      listens: true,
+      env,
+    });
+    this.#lines = createInterface(this.#child.process.stdout)[Symbol.asyncIterator]();
     t.after(async () => {
       for (const closing of this.#closings) {
         await closing();

@@ -8,8 +8,8 @@ import { LOOPBACK } from "./ports.js";
 export const HANG_UP = Symbol("hang up");
 
 /**
- * Every container exists on it. `answer` gets each other call as {headers, json} and its index, and gives
- * {status, headers, json}, HANG_UP, or undefined to stay silent.
+ * Every container exists on it. `answer` gets each other call as {headers, json} and its index, and
+ * gives {status, headers, json}, HANG_UP, or undefined to stay silent.
  * Resolves to {env, requests}: what points a command at it, and those calls so far.
  */
 export async function startScriptedServer(t, answer) {
