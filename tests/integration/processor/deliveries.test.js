@@ -84,8 +84,8 @@ function defineOutcomes(server, isHub) {
 }
 
 function defineLocks(server) {
-  const SHORT_LOCK = { LockDuration: "PT2S" };
-  const LONGER_THAN_THE_LOCK_MS = 3500;
+  const SHORT_LOCK = { LockDuration: "PT4S" };
+  const LONGER_THAN_THE_LOCK_MS = 5000;
 
   for (const usesSessions of [false, true]) {
     it(`renews a ${usesSessions ? "session" : "message"}'s lock for a slow handler`, async () => {

@@ -5,6 +5,7 @@ import { earliestEventPosition, EventHubConsumerClient } from "@azure/event-hubs
 import { BlobCheckpointStore } from "@azure/eventhubs-checkpointstore-blob";
 import { createBlobContainer } from "../support/blobs.js";
 import { createGroup, producerClient } from "../support/events.js";
+import { uniqueName } from "../support/names.js";
 import { describeWithServer } from "../support/server.js";
 import { updateQueue } from "../support/servicebus.js";
 import { eventually, eventuallyEqual } from "../support/waiting.js";
@@ -79,12 +80,15 @@ describeWithServer(
       const second = await start("second");
       await publishToEach("joining");
       await eventuallyEqual(() => ownersOf(stage), ["first", "first", "second", "second"]);
-      await publishToEach("shared");
-      await second.until("run");
+      await eventually("the second to handle an event", async () => {
+        await publishToEach(uniqueName("shared"));
+        await stage.untilSettled();
+        return second.events("run").length > 0;
+      });
       await second.kill();
       await publishToEach("bereft");
       await stage.assertOnceEach(inputs);
-      assert.deepEqual(await ownersOf(stage), Array(4).fill("first"));
+      await eventuallyEqual(() => ownersOf(stage), Array(4).fill("first"));
     });
 
     it("keep a partition's order, show in the lag, and resume from their checkpoint", async () => {

@@ -49,6 +49,7 @@ function defineEffects(server, hasRelay) {
 
   it("finds a copy's work that was committed after this one began", async () => {
     const stage = await open();
+    await stage.container.items.create({ id: "tally", pk: "p", inputs: [] });
     const worker = await stage.start();
     // The two stand for a handler that numbers its new item by what it reads.
     const invoice = (id, ...first) => ({
