@@ -12,7 +12,8 @@ import { append, begin, create, HOLD, patch, send, WORK_ID, write } from "./step
 const CONCURRENTLY = { concurrency: 6 };
 
 function defineLedgers(server) {
-  const LONG_AGO = { op: "set", path: "/$inbox/times/0", value: 1 };
+  const HOUR_SECONDS = 3600;
+  const AGE_FIRST_MARKER = { op: "incr", path: "/$inbox/times/0", value: -2 * HOUR_SECONDS };
   const tallyOf = (stage) => stage.container.item("tally", "p");
 
   // Its target is made only afterwards, so the input is settled and its message is left unsent.
@@ -30,7 +31,7 @@ function defineLedgers(server) {
   for (const enablesRelay of [false, true]) {
     it(`sweeps up unsent messages${enablesRelay ? ", with the relay on" : ""}`, async () => {
       const stage = await leaveUnsent();
-      await tallyOf(stage).patch([LONG_AGO]);
+      await tallyOf(stage).patch([AGE_FIRST_MARKER]);
       if (enablesRelay) {
         await setRelay(server, stage.container, stage.target);
       }
@@ -64,10 +65,10 @@ function defineLedgers(server) {
 
   it("forgets a message after marker_seconds, and keeps no records", async () => {
     const stage = await Stage.open(server);
-    await stage.start({ threads: 1 });
+    await stage.start({ threads: 1, markerSeconds: HOUR_SECONDS });
     await stage.send([stage.tally("old"), stage.tally("recent")]);
     await stage.untilSettled();
-    await tallyOf(stage).patch([LONG_AGO]);
+    await tallyOf(stage).patch([AGE_FIRST_MARKER]);
     await stage.send(stage.tally("new"));
     await stage.untilSettled();
     const { $inbox, $outbox } = (await tallyOf(stage).read()).resource;
