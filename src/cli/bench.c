@@ -25,14 +25,14 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void print_workloads(void)
+static struct command_action action_at(size_t index)
 {
-    puts(
-        "\nWorkloads (default: all). They make their own databases and entities, and delete them:");
-    for (const struct workload *workload = workloads; workload->name; workload++) {
-        printf("  %-10s%s\n", workload->name, workload->summary);
-    }
+    return (struct command_action){workloads[index].name, "", workloads[index].summary};
 }
+
+static const char NOTES[] =
+    "Each action is a workload, and without one all are run. They make their own databases\n"
+    "and entities, and delete them.";
 
 static enum rc read_settings(const struct arguments *arguments, struct bench_settings *out,
                              struct err *err)
@@ -144,7 +144,7 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     TRY(read_settings(arguments, &settings, err));
     for (size_t i = 0; i < arguments->operand_count; i++) {
         if (!find_workload(arguments->operands[i])) {
-            return err_set(err, RC_INVALID, "there is no workload '%s'; see holdfast bench --help",
+            return err_set(err, RC_USAGE, "there is no workload '%s'; see holdfast bench --help",
                            arguments->operands[i]);
         }
     }
@@ -167,6 +167,7 @@ const struct command bench_command = {
     .operands = "[workload...]",
     .summary = "Put load on a running server, and print its rate and latency.",
     .options = options,
-    .print_more_help = print_workloads,
+    .action_at = action_at,
+    .notes = NOTES,
     .run = run,
 };

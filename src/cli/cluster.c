@@ -8,12 +8,9 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void print_more_help(void)
-{
-    puts("\nA node gets a new number each time that it joins. A shard's term rises each time that "
-         "it\n"
-         "is given to a node.");
-}
+static const char NOTES[] =
+    "A node gets a new number each time that it joins. A shard's term rises each time that it\n"
+    "is given to a node.";
 
 static enum rc run(const struct arguments *arguments, struct err *err)
 {
@@ -24,6 +21,6 @@ const struct command cluster_command = {
     .name = "cluster",
     .summary = "List the shards of a cluster, and the node that has each.",
     .options = options,
-    .print_more_help = print_more_help,
+    .notes = NOTES,
     .run = run,
 };

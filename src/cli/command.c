@@ -19,7 +19,7 @@ static enum rc take_option(struct arguments *out, size_t index, struct err *err)
         return err_unsupported(err, "more than one --%s", option->name);
     }
     if (option->value_name && *optarg == '\0') {
-        return err_set(err, RC_INVALID, "--%s needs a value", option->name);
+        return err_set(err, RC_USAGE, "--%s needs a value", option->name);
     }
     if (given->count == MAX_REPEATS) {
         return err_unsupported(err, "more than %d of --%s", MAX_REPEATS, option->name);
@@ -44,10 +44,9 @@ enum rc arguments_parse(const struct command *command, int argc, char **argv, st
         if (code == 'h') {
             out->wants_help = true;
         } else if (code == ':') {
-            return err_set(err, RC_INVALID, "%.*s needs a value", SLICE_ARG(given));
+            return err_set(err, RC_USAGE, "%.*s needs a value", SLICE_ARG(given));
         } else if (code < FIRST_OPTION_CODE) {
-            return err_set(err, RC_INVALID, "%s has no option %.*s", command->name,
-                           SLICE_ARG(given));
+            return err_set(err, RC_USAGE, "%s has no option %.*s", command->name, SLICE_ARG(given));
         } else {
             TRY(take_option(out, (size_t)(code - FIRST_OPTION_CODE), err));
         }
@@ -55,12 +54,12 @@ enum rc arguments_parse(const struct command *command, int argc, char **argv, st
     out->operands = argv + optind;
     out->operand_count = (size_t)(argc - optind);
     if (out->operand_count > 0 && !command->operands) {
-        return err_set(err, RC_INVALID, "%s takes options only, and got '%s'", command->name,
+        return err_set(err, RC_USAGE, "%s takes options only, and got '%s'", command->name,
                        out->operands[0]);
     }
     bool too_many = command->max_operands > 0 && out->operand_count > command->max_operands;
     if (!out->wants_help && (too_many || out->operand_count < command->min_operands)) {
-        return err_set(err, RC_INVALID, "usage: holdfast %s [options] %s", command->name,
+        return err_set(err, RC_USAGE, "usage: holdfast %s [options] %s", command->name,
                        command->operands);
     }
     return RC_OK;
@@ -95,16 +94,42 @@ enum rc argument_number(const struct arguments *arguments, const char *name,
     bool valid = slice_to_u64(digits, &magnitude) && magnitude <= INT64_MAX;
     *out = valid ? sign * (int64_t)magnitude : 0;
     if (!valid || *out < limits.min || *out > limits.max) {
-        return err_set(err, RC_INVALID, "--%s must be a whole number from %" PRId64 " to %" PRId64,
+        return err_set(err, RC_USAGE, "--%s must be a whole number from %" PRId64 " to %" PRId64,
                        name, limits.min, limits.max);
     }
     return RC_OK;
 }
 
+struct command_action command_action_at(const struct command *command, size_t index)
+{
+    return command->action_at ? command->action_at(index) : (struct command_action){0};
+}
+
+enum rc command_find_action(const struct arguments *arguments, size_t *index, struct err *err)
+{
+    const struct command *command = arguments->command;
+    const char *name = arguments->operands[command->action_operand];
+    for (*index = 0; command_action_at(command, *index).name; ++*index) {
+        if (strcmp(command_action_at(command, *index).name, name) == 0) {
+            return RC_OK;
+        }
+    }
+    return command_refuse_action(command, name, err);
+}
+
+/* The help goes on the next line if its column has been passed. */
+static void print_beside(int used_width, const char *help)
+{
+    if (used_width >= HELP_COLUMN) {
+        putchar('\n');
+        used_width = 0;
+    }
+    printf("%*s%s\n", HELP_COLUMN - used_width, "", help);
+}
+
 void command_print_action(const char *name, const char *operands, const char *help)
 {
-    int width = printf("  %s %s", name, operands);
-    printf("%*s%s\n", HELP_COLUMN - width, "", help);
+    print_beside(printf("  %s %s", name, operands), help);
 }
 
 void command_print_help(const struct command *command)
@@ -115,8 +140,16 @@ void command_print_help(const struct command *command)
         if (option->help) {
             int width =
                 printf("  --%s %s", option->name, option->value_name ? option->value_name : "");
-            printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+            print_beside(width, option->help);
         }
+    }
+    struct command_action action;
+    for (size_t i = 0; (action = command_action_at(command, i)).name; i++) {
+        fputs(i == 0 ? "\nActions:\n" : "", stdout);
+        command_print_action(action.name, action.operands, action.help);
+    }
+    if (command->notes) {
+        printf("\n%s\n", command->notes);
     }
     if (command->print_more_help) {
         command->print_more_help();

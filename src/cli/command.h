@@ -1,4 +1,4 @@
-/* command.h: commands as data, from which both parsing and --help are made. */
+/* command.h: commands as data, from which parsing, --help, the manual and completion are made. */
 #pragma once
 
 #include "base/arena.h"
@@ -12,7 +12,7 @@ enum {
 
 struct command_option {
     const char *name;
-    const char *value_name; /* NULL for a flag. */
+    const char *value_name; /* NULL for a flag. Shells complete a FILE and a DIR. */
     const char *help;       /* NULL for an option that is refused as not supported. */
     bool repeats;
 };
@@ -30,6 +30,24 @@ struct arguments {
     bool wants_help;
 };
 
+/* A word that chooses what a command does. */
+struct command_action {
+    const char *name;
+    const char *operands; /* Empty if it has none. */
+    const char *help;
+};
+
+/* Defines `action_at`, for a command, from a table whose rows have those three members. */
+#define DEFINE_ACTION_AT(table)                                                      \
+    static struct command_action action_at(size_t index)                             \
+    {                                                                                \
+        if (index >= COUNT_OF(table)) {                                              \
+            return (struct command_action){0};                                       \
+        }                                                                            \
+        return (struct command_action){(table)[index].name, (table)[index].operands, \
+                                       (table)[index].help};                         \
+    }
+
 struct command {
     const char *name;
     const char *operands; /* For the usage line; NULL if it takes none. */
@@ -39,6 +57,11 @@ struct command {
     const struct command_option *options; /* Ends with a zeroed entry. */
     void (*print_more_help)(void);        /* May be NULL. */
     enum rc (*run)(const struct arguments *arguments, struct err *err);
+
+    /* The rest may be left out. */
+    struct command_action (*action_at)(size_t index); /* Zeroed after the last. */
+    size_t action_operand;                            /* Which operand names the action. */
+    const char *notes; /* Paragraphs. A line that begins with a space is shown as it is. */
 };
 
 extern const struct command serve_command;
@@ -78,11 +101,17 @@ struct number_limits {
 enum rc argument_number(const struct arguments *arguments, const char *name,
                         struct number_limits limits, int64_t *out, struct err *err);
 
+/* The index of the action that the arguments name. They must have that operand. */
+enum rc command_find_action(const struct arguments *arguments, size_t *index, struct err *err);
+
+/* Zeroed after the last. */
+struct command_action command_action_at(const struct command *command, size_t index);
+
 /* The failure for an action that the command does not have. */
 static inline enum rc command_refuse_action(const struct command *command, const char *action,
                                             struct err *err)
 {
-    return err_set(err, RC_INVALID, "there is no action '%s'; see holdfast %s --help", action,
+    return err_set(err, RC_USAGE, "there is no action '%s'; see holdfast %s --help", action,
                    command->name);
 }
 

@@ -18,23 +18,20 @@ enum {
 
 static const struct action {
     const char *name;
+    const char *operands;
     const char *outcome;
     const char *help;
 } actions[] = {
-    {"restore", "restored", "write the losing version again, over the item as it now is"},
-    {"dismiss", "dismissed", "forget the losing version"},
+    {"restore", "CONFLICT", "restored",
+     "write the losing version again, over the item as it now is"},
+    {"dismiss", "CONFLICT", "dismissed", "forget the losing version"},
 };
 
-static void print_more_help(void)
-{
-    puts("\nActions:");
-    for (size_t i = 0; i < COUNT_OF(actions); i++) {
-        command_print_action(actions[i].name, "CONFLICT", actions[i].help);
-    }
-    puts("\nWithout an action it lists them. `cause` is what the version lost to: a concurrent "
-         "write or\n"
-         "delete, or another item's unique key. `region` is where it was written.");
-}
+DEFINE_ACTION_AT(actions)
+
+static const char NOTES[] =
+    "Without an action it lists them. `cause` is what the version lost to: a concurrent write\n"
+    "or delete, or another item's unique key. `region` is where it was written.";
 
 static enum rc settle(struct remote *remote, struct container_call call, const char *outcome,
                       bool as_json, struct err *err)
@@ -56,17 +53,12 @@ static enum rc find_action(const struct arguments *arguments, const struct actio
     if (arguments->operand_count <= ACTION_OPERAND) {
         return RC_OK;
     }
-    const char *name = arguments->operands[ACTION_OPERAND];
-    for (size_t i = 0; i < COUNT_OF(actions); i++) {
-        if (strcmp(actions[i].name, name) == 0) {
-            *out = &actions[i];
-        }
-    }
-    if (!*out) {
-        return command_refuse_action(arguments->command, name, err);
-    }
+    size_t index = 0;
+    TRY(command_find_action(arguments, &index, err));
+    *out = &actions[index];
     if (arguments->operand_count != OPERANDS_OF_ACTION || argument(arguments, "item")) {
-        return err_set(err, RC_INVALID, "usage: holdfast conflicts DB/CONTAINER %s CONFLICT", name);
+        return err_set(err, RC_USAGE, "usage: holdfast conflicts DB/CONTAINER %s CONFLICT",
+                       (*out)->name);
     }
     return RC_OK;
 }
@@ -100,6 +92,8 @@ const struct command conflicts_command = {
     .max_operands = OPERANDS_OF_ACTION,
     .summary = "List the writes that lost to another region's, or restore or dismiss one.",
     .options = options,
-    .print_more_help = print_more_help,
+    .action_at = action_at,
+    .action_operand = ACTION_OPERAND,
+    .notes = NOTES,
     .run = run,
 };

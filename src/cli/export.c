@@ -20,12 +20,10 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void print_more_help(void)
-{
-    puts("\nWithout FILE, or with -, the items go to standard output and the summary to standard\n"
-         "error. FILE appears only once it is whole. An export is not a snapshot: it may or may\n"
-         "not include writes made while it runs.");
-}
+static const char NOTES[] =
+    "Without FILE, or with -, the items go to standard output and the summary to standard\n"
+    "error. FILE appears only once it is whole. An export is not a snapshot: it may or may\n"
+    "not include writes made while it runs.";
 
 static enum rc choose_format(const char *format, const char *path, bool *as_lines, struct err *err)
 {
@@ -36,7 +34,7 @@ static enum rc choose_format(const char *format, const char *path, bool *as_line
     }
     *as_lines = strcmp(format, "lines") == 0;
     if (!*as_lines && strcmp(format, "array") != 0) {
-        return err_set(err, RC_INVALID, "--format must be array or lines");
+        return err_set(err, RC_USAGE, "--format must be array or lines");
     }
     return RC_OK;
 }
@@ -118,6 +116,6 @@ const struct command export_command = {
     .max_operands = 2,
     .summary = "Write a container's items as a JSON array or as JSON Lines.",
     .options = options,
-    .print_more_help = print_more_help,
+    .notes = NOTES,
     .run = run,
 };

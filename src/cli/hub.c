@@ -112,7 +112,7 @@ static enum rc check_new_groups(const struct arguments *arguments, struct err *e
         TRY(entity_name_check(ENTITY_CONSUMER_GROUP, name, err));
         for (size_t earlier = 0; earlier < i; earlier++) {
             if (slice_is_nocase(name, groups->values[earlier])) {
-                return err_set(err, RC_INVALID, "--group %s is given twice", name.ptr);
+                return err_set(err, RC_USAGE, "--group %s is given twice", name.ptr);
             }
         }
     }
@@ -209,13 +209,7 @@ static const struct action {
     {"remove-group", "HUB G", 2, TAKES_YES, remove_group, "remove one with its dead letters"},
 };
 
-static void print_more_help(void)
-{
-    puts("\nActions:");
-    for (size_t i = 0; i < COUNT_OF(actions); i++) {
-        command_print_action(actions[i].name, actions[i].operands, actions[i].help);
-    }
-}
+DEFINE_ACTION_AT(actions)
 
 static bool takes_option(const struct action *action, const char *option)
 {
@@ -232,28 +226,15 @@ static enum rc check_usage(const struct action *action, const struct arguments *
                            struct err *err)
 {
     if (arguments->operand_count != 1 + action->operand_count) {
-        return err_set(err, RC_INVALID, "usage: holdfast hub %s [options] %s", action->name,
+        return err_set(err, RC_USAGE, "usage: holdfast hub %s [options] %s", action->name,
                        action->operands);
     }
     for (const struct command_option *option = options; option->name; option++) {
         if (argument(arguments, option->name) && !takes_option(action, option->name)) {
-            return err_set(err, RC_INVALID, "hub %s has no option --%s", action->name,
-                           option->name);
+            return err_set(err, RC_USAGE, "hub %s has no option --%s", action->name, option->name);
         }
     }
     return RC_OK;
-}
-
-static enum rc find_action(const struct arguments *arguments, const struct action **out,
-                           struct err *err)
-{
-    for (size_t i = 0; i < COUNT_OF(actions); i++) {
-        if (strcmp(actions[i].name, arguments->operands[0]) == 0) {
-            *out = &actions[i];
-            return check_usage(*out, arguments, err);
-        }
-    }
-    return command_refuse_action(arguments->command, arguments->operands[0], err);
 }
 
 /* They become parts of paths, where a slash would lead to something else. */
@@ -275,8 +256,10 @@ static enum rc run(const struct arguments *arguments, struct err *err)
 {
     struct remote remote;
     struct work work = {.arguments = arguments, .arena = &remote.arena, .err = err};
-    const struct action *action = NULL;
-    TRY(find_action(arguments, &action, err));
+    size_t index = 0;
+    TRY(command_find_action(arguments, &index, err));
+    const struct action *action = &actions[index];
+    TRY(check_usage(action, arguments, err));
     TRY(read_names(&work));
     enum rc rc = remote_find(arguments, &remote, err);
     if (rc == RC_OK) {
@@ -296,6 +279,6 @@ const struct command hub_command = {
     .min_operands = 1,
     .summary = "Create, list, change and delete event hubs and their consumer groups.",
     .options = options,
-    .print_more_help = print_more_help,
+    .action_at = action_at,
     .run = run,
 };

@@ -99,7 +99,7 @@ enum rc hub_settings_write(const struct arguments *arguments, const struct xml_e
     struct buffer xml = {0};
     enum rc rc = write_options(&xml, arguments, arena, err);
     if (rc == RC_OK && current && xml.len == 0) {
-        rc = err_set(err, RC_INVALID, "give a setting to change; see holdfast hub --help");
+        rc = err_set(err, RC_USAGE, "give a setting to change; see holdfast hub --help");
     }
     for (size_t i = 0; i < COUNT_OF(sent_back); i++) {
         const struct xml_element *element = xml_child(current, sent_back[i]);

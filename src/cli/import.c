@@ -29,13 +29,10 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void print_more_help(void)
-{
-    puts("\nFILE holds a JSON array or JSON Lines, in UTF-8; - is standard input. Each record "
-         "replaces\n"
-         "any item with the same id and partition key. A record that cannot be stored is named by\n"
-         "its line, the others are stored, and the exit status is 1.");
-}
+static const char NOTES[] =
+    "FILE holds a JSON array or JSON Lines, in UTF-8; - is standard input. Each record\n"
+    "replaces any item with the same id and partition key. A record that cannot be stored is\n"
+    "named by its line, the others are stored, and the exit status is 1.";
 
 static void report_failure(void *context, uint64_t line, const struct err *cause)
 {
@@ -179,6 +176,6 @@ const struct command import_command = {
     .max_operands = 2,
     .summary = "Upsert the records of a JSON array or a JSON Lines file into a container.",
     .options = options,
-    .print_more_help = print_more_help,
+    .notes = NOTES,
     .run = run,
 };

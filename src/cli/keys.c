@@ -10,11 +10,15 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void print_more_help(void)
-{
-    puts("\nNAME is primary, secondary, primary-readonly or secondary-readonly. The old key stops\n"
-         "working at once, so move its clients to the other key first.");
-}
+static const struct command_action actions[] = {
+    {"rotate", "NAME", "replace that key with a new one"},
+};
+
+DEFINE_ACTION_AT(actions)
+
+static const char NOTES[] =
+    "NAME is primary, secondary, primary-readonly or secondary-readonly. The old key stops\n"
+    "working at once, so move its clients to the other key first.";
 
 static void print_keys(const struct json *keys, bool as_json)
 {
@@ -37,7 +41,7 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     bool rotates = arguments->operand_count > 0;
     if (rotates &&
         (arguments->operand_count != 2 || strcmp(arguments->operands[0], "rotate") != 0)) {
-        return err_set(err, RC_INVALID, "expected `holdfast keys` or `holdfast keys rotate NAME`");
+        return err_set(err, RC_USAGE, "expected `holdfast keys` or `holdfast keys rotate NAME`");
     }
     struct remote remote;
     struct json keys;
@@ -61,6 +65,7 @@ const struct command keys_command = {
     .max_operands = 2,
     .summary = "List the document database's account keys, or replace one.",
     .options = options,
-    .print_more_help = print_more_help,
+    .action_at = action_at,
+    .notes = NOTES,
     .run = run,
 };

@@ -10,13 +10,10 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void print_more_help(void)
-{
-    puts(
-        "\n`events` counts the retained events after the group's checkpoint, and `seconds` is the\n"
-        "age of the oldest of them. Checkpoints and owners are those that consumers keep in this\n"
-        "server's Blob storage. Without a checkpoint, every retained event counts.");
-}
+static const char NOTES[] =
+    "`events` counts the retained events after the group's checkpoint, and `seconds` is the\n"
+    "age of the oldest of them. Checkpoints and owners are those that consumers keep in this\n"
+    "server's Blob storage. Without a checkpoint, every retained event counts.";
 
 static enum rc run(const struct arguments *arguments, struct err *err)
 {
@@ -44,6 +41,6 @@ const struct command lag_command = {
     .max_operands = 1,
     .summary = "Show how far each consumer group is behind, by partition.",
     .options = options,
-    .print_more_help = print_more_help,
+    .notes = NOTES,
     .run = run,
 };

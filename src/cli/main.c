@@ -1,12 +1,8 @@
-/* main.c: finds the command and runs it. Exits with 0, with 1 if it failed, or with 2 if it was not
- * understood. */
+/* main.c: finds the command and runs it. */
 #include "cli/command.h"
+#include "cli/exit_status.h"
 
 #include <stdio.h>
-
-enum {
-    EXIT_USAGE = 2
-};
 
 static const struct command *const commands[] = {
     &serve_command,  &env_command,    &status_command,  &region_command, &conflicts_command,
@@ -24,6 +20,10 @@ static void print_overview(FILE *stream)
           stream);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         fprintf(stream, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
+    }
+    fputs("\nExit status:\n", stream);
+    for (enum exit_status status = 0; status < STATUS_COUNT; status++) {
+        fprintf(stream, "  %u  %s\n", status, exit_status_meaning(status));
     }
     fputs("\nEach command has --help. `holdfast --version` prints the version.\n", stream);
 }
@@ -44,17 +44,17 @@ static enum rc find_command(const char *name, const struct command **out, struct
     return err_set(err, RC_INVALID, "there is no command '%s'; see holdfast --help", name);
 }
 
-static int fail(const struct err *err, int status)
+static int fail(const struct err *err, enum exit_status status)
 {
     fprintf(stderr, "holdfast: %s\n", err->text);
-    return status;
+    return (int)status;
 }
 
 int main(int argc, char **argv)
 {
     if (argc < 2) {
         print_overview(stderr);
-        return EXIT_USAGE;
+        return STATUS_USAGE;
     }
     const struct command *command = NULL;
     struct arguments arguments;
@@ -65,15 +65,15 @@ int main(int argc, char **argv)
         puts("holdfast " HOLDFAST_VERSION);
     } else if (find_command(argv[1], &command, &err) != RC_OK ||
                arguments_parse(command, argc - 1, argv + 1, &arguments, &err) != RC_OK) {
-        return fail(&err, EXIT_USAGE);
+        return fail(&err, STATUS_USAGE);
     } else if (arguments.wants_help) {
         command_print_help(command);
     } else if (command->run(&arguments, &err) != RC_OK) {
-        return fail(&err, EXIT_FAILURE);
+        return fail(&err, exit_status_of(err.code));
     }
     if (fflush(stdout) != 0 || ferror(stdout)) {
         err_system(&err, "write the output");
-        return fail(&err, EXIT_FAILURE);
+        return fail(&err, exit_status_of(err.code));
     }
-    return EXIT_SUCCESS;
+    return STATUS_DONE;
 }

@@ -8,13 +8,11 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void print_more_help(void)
-{
-    puts("\nSince the server started, `delays` counts the times that throttling held back\n"
-         "credit or messages, and `refusals` the sends that it refused. `hubDelays` and\n"
-         "`hubRefusals` count the same for hubs, whose `throughputUnits` include any that\n"
-         "auto-inflate has added. Without units there is no throttling.");
-}
+static const char NOTES[] =
+    "Since the server started, `delays` counts the times that throttling held back credit or\n"
+    "messages, and `refusals` the sends that it refused. `hubDelays` and `hubRefusals` count\n"
+    "the same for hubs, whose `throughputUnits` include any that auto-inflate has added.\n"
+    "Without units there is no throttling.";
 
 static enum rc run(const struct arguments *arguments, struct err *err)
 {
@@ -25,6 +23,6 @@ const struct command namespaces_command = {
     .name = "namespaces",
     .summary = "List the namespaces, and how often each was throttled.",
     .options = options,
-    .print_more_help = print_more_help,
+    .notes = NOTES,
     .run = run,
 };

@@ -156,13 +156,7 @@ static const struct action {
     {"discard", "RECORD", "give a parked record up", discard, true},
 };
 
-static void print_more_help(void)
-{
-    puts("\nActions:");
-    for (size_t i = 0; i < COUNT_OF(actions); i++) {
-        command_print_action(actions[i].name, actions[i].operands, actions[i].help);
-    }
-}
+DEFINE_ACTION_AT(actions)
 
 static enum rc check_usage(const struct arguments *arguments, const struct action *action,
                            struct err *err)
@@ -170,16 +164,16 @@ static enum rc check_usage(const struct arguments *arguments, const struct actio
     bool enables = strcmp(action->name, "enable") == 0;
     if (enables != (argument(arguments, "to") != NULL) ||
         (!enables && argument(arguments, "namespace"))) {
-        return err_set(err, RC_INVALID,
+        return err_set(err, RC_USAGE,
                        "enable needs --to, and no other action takes that or --namespace");
     }
     if (argument(arguments, "yes") && action->run != discard) {
-        return err_set(err, RC_INVALID, "only discard takes --yes; no other action asks");
+        return err_set(err, RC_USAGE, "only discard takes --yes; no other action asks");
     }
     size_t choices = (arguments->operand_count > RECORD_OPERAND ? 1U : 0U) +
                      (argument(arguments, "all") ? 1U : 0U);
     if (choices != (action->takes_record ? 1 : 0)) {
-        return err_set(err, RC_INVALID, "usage: holdfast outbox %s DB/CONTAINER%s", action->name,
+        return err_set(err, RC_USAGE, "usage: holdfast outbox %s DB/CONTAINER%s", action->name,
                        action->takes_record ? " RECORD, or --all" : "");
     }
     return RC_OK;
@@ -187,14 +181,9 @@ static enum rc check_usage(const struct arguments *arguments, const struct actio
 
 static enum rc run(const struct arguments *arguments, struct err *err)
 {
-    const char *name = arguments->operands[ACTION_OPERAND];
-    const struct action *action = actions;
-    while (action < actions + COUNT_OF(actions) && strcmp(action->name, name) != 0) {
-        action++;
-    }
-    if (action == actions + COUNT_OF(actions)) {
-        return command_refuse_action(arguments->command, name, err);
-    }
+    size_t index = 0;
+    TRY(command_find_action(arguments, &index, err));
+    const struct action *action = &actions[index];
     TRY(check_usage(arguments, action, err));
     struct order order = {arguments, .call.resource = "outbox",
                           .as_json = argument(arguments, "json") != NULL};
@@ -215,6 +204,6 @@ const struct command outbox_command = {
     .max_operands = MAX_OPERANDS,
     .summary = "Relay the messages that are written with a container's items.",
     .options = options,
-    .print_more_help = print_more_help,
+    .action_at = action_at,
     .run = run,
 };

@@ -16,14 +16,12 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void print_more_help(void)
-{
-    puts("\nThe table leaves out the system properties of whole items, and cuts long values on a\n"
-         "terminal. --json gives everything.\n\n"
-         "Example:\n"
-         "  holdfast query shop/items 'SELECT * FROM c WHERE c.price < @max AND c.tag = @tag' \\\n"
-         "      @max=20 '@tag=\"new\"'");
-}
+static const char NOTES[] =
+    "The table leaves out the system properties of whole items, and cuts long values on a\n"
+    "terminal. --json gives everything.\n\n"
+    "Example:\n"
+    "  holdfast query shop/items 'SELECT * FROM c WHERE c.price < @max AND c.tag = @tag' \\\n"
+    "      @max=20 '@tag=\"new\"'";
 
 static enum rc read_parameter(const char *operand, struct arena *arena, struct hf_pair *out,
                               struct err *err)
@@ -31,12 +29,12 @@ static enum rc read_parameter(const char *operand, struct arena *arena, struct h
     struct slice text = slice_from(operand);
     struct slice name = slice_cut(&text, '=');
     if (!slice_starts_with(name, SLICE("@")) || text.len == 0) {
-        return err_set(err, RC_INVALID,
+        return err_set(err, RC_USAGE,
                        "'%s' is not a parameter such as @max=20; is the query in quotes?", operand);
     }
     struct json value;
     if (json_parse(text, arena, &value, err) != RC_OK) {
-        return err_set(err, RC_INVALID,
+        return err_set(err, RC_USAGE,
                        "the value of %.*s is not JSON; a string is written as '%.*s=\"text\"'",
                        SLICE_ARG(name), SLICE_ARG(name));
     }
@@ -105,6 +103,6 @@ const struct command query_command = {
     .min_operands = FIRST_PARAMETER_OPERAND,
     .summary = "Run a Cosmos DB query, and print its rows.",
     .options = options,
-    .print_more_help = print_more_help,
+    .notes = NOTES,
     .run = run,
 };

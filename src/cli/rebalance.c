@@ -9,11 +9,9 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void print_more_help(void)
-{
-    puts("\nEach store ends up with as many shards for items as any other, give or take one, and\n"
-         "the same for events and for namespaces. It counts shards, not bytes or load.");
-}
+static const char NOTES[] =
+    "Each store ends up with as many shards for items as any other, give or take one, and the\n"
+    "same for events and for namespaces. It counts shards, not bytes or load.";
 
 static enum rc run(const struct arguments *arguments, struct err *err)
 {
@@ -25,6 +23,6 @@ const struct command rebalance_command = {
     .name = "rebalance",
     .summary = "Spread the shards evenly over the stores, while they serve.",
     .options = options,
-    .print_more_help = print_more_help,
+    .notes = NOTES,
     .run = run,
 };

@@ -90,7 +90,7 @@ static enum rc remove_region(const struct arguments *arguments, struct remote *r
 
 static const struct action {
     const char *name;
-    const char *operand; /* Empty if it has none. */
+    const char *operands; /* Empty if it has none. */
     enum rc (*run)(const struct arguments *arguments, struct remote *remote, struct err *err);
     const char *help;
     unsigned needs;
@@ -108,42 +108,39 @@ static const struct action {
     {"heal", "R", call_and_report, "end all its drills"},
 };
 
-static void print_more_help(void)
-{
-    puts("\nActions:");
-    for (size_t i = 0; i < COUNT_OF(actions); i++) {
-        command_print_action(actions[i].name, actions[i].operand, actions[i].help);
-    }
-    puts("\nAny region can be asked about any other. Drills last over a restart, and holdfast "
-         "status\n"
-         "shows them. An invitation holds the secret that gives access to all documents.");
-}
+DEFINE_ACTION_AT(actions)
+
+static const char NOTES[] =
+    "Any region can be asked about any other. Drills last over a restart, and holdfast status\n"
+    "shows them. An invitation holds the secret that gives access to all documents.";
 
 static enum rc check_usage(const struct action *action, const struct arguments *arguments,
                            struct err *err)
 {
     bool names_region = arguments->operand_count > 1;
-    if (names_region != (*action->operand != '\0')) {
-        return err_set(err, RC_INVALID, "usage: holdfast region %s [options] %s", action->name,
-                       action->operand);
+    if (names_region != (*action->operands != '\0')) {
+        return err_set(err, RC_USAGE, "usage: holdfast region %s [options] %s", action->name,
+                       action->operands);
     }
     for (size_t i = 0; i < COUNT_OF(restricted_options); i++) {
         const char *option = restricted_options[i].name;
         unsigned group = restricted_options[i].group;
         bool is_given = argument(arguments, option) != NULL;
         if (is_given && !(group & (action->needs | action->may_take))) {
-            return err_set(err, RC_INVALID, "region %s has no option --%s", action->name, option);
+            return err_set(err, RC_USAGE, "region %s has no option --%s", action->name, option);
         }
         if (!is_given && (group & action->needs)) {
-            return err_set(err, RC_INVALID, "region %s needs --%s", action->name, option);
+            return err_set(err, RC_USAGE, "region %s needs --%s", action->name, option);
         }
     }
     return RC_OK;
 }
 
-static enum rc run_action(const struct action *action, const struct arguments *arguments,
-                          struct err *err)
+static enum rc run(const struct arguments *arguments, struct err *err)
 {
+    size_t index = 0;
+    TRY(command_find_action(arguments, &index, err));
+    const struct action *action = &actions[index];
     TRY(check_usage(action, arguments, err));
     struct remote remote;
     enum rc rc = remote_find(arguments, &remote, err);
@@ -154,16 +151,6 @@ static enum rc run_action(const struct action *action, const struct arguments *a
     return rc;
 }
 
-static enum rc run(const struct arguments *arguments, struct err *err)
-{
-    for (size_t i = 0; i < COUNT_OF(actions); i++) {
-        if (strcmp(actions[i].name, arguments->operands[0]) == 0) {
-            return run_action(&actions[i], arguments, err);
-        }
-    }
-    return command_refuse_action(arguments->command, arguments->operands[0], err);
-}
-
 const struct command region_command = {
     .name = "region",
     .operands = "ACTION [R]",
@@ -171,6 +158,7 @@ const struct command region_command = {
     .max_operands = 2,
     .summary = "Invite and remove regions, and put them through drills.",
     .options = options,
-    .print_more_help = print_more_help,
+    .action_at = action_at,
+    .notes = NOTES,
     .run = run,
 };

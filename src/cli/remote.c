@@ -18,7 +18,7 @@ enum rc remote_find(const struct arguments *arguments, struct remote *out, struc
         out->authority_file = arena_copy(&out->arena, slice_from(path)).ptr;
         free(path);
     } else if (url.len == 0 || key.len == 0) {
-        return err_set(err, RC_INVALID, "give --data DIR, or set HOLDFAST_URL and HOLDFAST_KEY");
+        return err_set(err, RC_USAGE, "give --data DIR, or set HOLDFAST_URL and HOLDFAST_KEY");
     }
     out->operations.key = key;
     TRY(endpoint_parse(url, out->authority_file, &out->operations.endpoint, err));
@@ -49,7 +49,7 @@ enum rc remote_split_container(const char *operand, struct slice *database, stru
     *container = slice_from(operand);
     *database = slice_cut(container, '/');
     if (database->len == 0 || container->len == 0 || slice_has_any(*container, "/")) {
-        return err_set(err, RC_INVALID, "'%s' is not of the form DB/CONTAINER", operand);
+        return err_set(err, RC_USAGE, "'%s' is not of the form DB/CONTAINER", operand);
     }
     return RC_OK;
 }

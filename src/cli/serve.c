@@ -45,7 +45,7 @@ static enum rc read_cluster_options(const struct arguments *arguments, struct se
     static const char *const names[] = {"gateway", "node-address", "shards"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (out->store_count == 0 && argument(arguments, names[i])) {
-            return err_set(err, RC_INVALID, "--%s is for a cluster, and needs --store", names[i]);
+            return err_set(err, RC_USAGE, "--%s is for a cluster, and needs --store", names[i]);
         }
     }
     int64_t spread = 0;
@@ -55,7 +55,7 @@ static enum rc read_cluster_options(const struct arguments *arguments, struct se
     out->node_address = argument(arguments, "node-address");
     struct slice address = slice_from(out->node_address);
     if (address.ptr && (address.len == 0 || !slice_is_alphanumeric_or(address, ".-_:"))) {
-        return err_set(err, RC_INVALID, "--node-address must be a host name or an IP address");
+        return err_set(err, RC_USAGE, "--node-address must be a host name or an IP address");
     }
     return RC_OK;
 }
@@ -87,16 +87,16 @@ static enum rc read_options(const struct arguments *arguments, struct server_opt
         .allow_plain = argument(arguments, "allow-plain") != NULL,
     };
     if (!out->data_directory && !out->emulator) {
-        return err_set(err, RC_INVALID, "give --data DIR, or --emulator for a throw-away server");
+        return err_set(err, RC_USAGE, "give --data DIR, or --emulator for a throw-away server");
     }
     if (out->hostname && !slice_is_alphanumeric_or(slice_from(out->hostname), ".-_:")) {
-        return err_set(err, RC_INVALID, "--hostname must be a host name or an IP address");
+        return err_set(err, RC_USAGE, "--hostname must be a host name or an IP address");
     }
     for (size_t i = 0; i < stores->count; i++) {
         struct slice url = slice_from(stores->values[i]);
         if (!slice_strip_prefix(&url, "postgresql://") &&
             !slice_strip_prefix(&url, "postgres://")) {
-            return err_set(err, RC_INVALID, "--store must be a URL that starts with postgresql://");
+            return err_set(err, RC_USAGE, "--store must be a URL that starts with postgresql://");
         }
     }
     return read_cluster_options(arguments, out, err);

@@ -22,8 +22,8 @@ static enum rc check_address(const char *option, struct slice address, struct er
     buffer_free(&again);
     free(url);
     return is_valid ? RC_OK
-                    : err_set(err, RC_INVALID, "--%s takes HOST:PORT, and '%.*s' is not that",
-                              option, SLICE_ARG(address));
+                    : err_set(err, RC_USAGE, "--%s takes HOST:PORT, and '%.*s' is not that", option,
+                              SLICE_ARG(address));
 }
 
 static enum rc read_addresses(const struct arguments *arguments, const char *option,
@@ -32,8 +32,7 @@ static enum rc read_addresses(const struct arguments *arguments, const char *opt
     *out = argument(arguments, option);
     struct slice rest = slice_from(*out);
     if (rest.len >= REGION_ADDRESSES_SIZE) {
-        return err_set(err, RC_INVALID, "--%s may have %d bytes", option,
-                       REGION_ADDRESSES_SIZE - 1);
+        return err_set(err, RC_USAGE, "--%s may have %d bytes", option, REGION_ADDRESSES_SIZE - 1);
     }
     for (bool has_more = *out != NULL; has_more;) {
         has_more = slice_has_any(rest, ",");
@@ -53,8 +52,7 @@ static enum rc read_secret(const struct arguments *arguments, struct arena *aren
     *out = arena_copy(arena, slice_trim(text, " \t\r\n"));
     buffer_free(&file);
     if (rc == RC_OK && !slice_is_alphanumeric_or(*out, "")) {
-        return err_set(err, RC_INVALID,
-                       "%s must hold the secret alone, as plain letters and digits",
+        return err_set(err, RC_USAGE, "%s must hold the secret alone, as plain letters and digits",
                        path ? path : "HOLDFAST_REGION_SECRET");
     }
     return rc;
@@ -65,11 +63,11 @@ static enum rc add_name(struct stamps *stamps, struct slice name, struct err *er
     TRY(region_name_check(name, err));
     for (size_t i = 0; i < stamps->count; i++) {
         if (slice_is_nocase(name, stamps->all[i].name)) {
-            return err_set(err, RC_INVALID, "--regions names '%s' twice", stamps->all[i].name);
+            return err_set(err, RC_USAGE, "--regions names '%s' twice", stamps->all[i].name);
         }
     }
     if (stamps->count == MAX_REGIONS) {
-        return err_set(err, RC_INVALID, "an account may have %d regions", MAX_REGIONS);
+        return err_set(err, RC_USAGE, "an account may have %d regions", MAX_REGIONS);
     }
     stamps->all[stamps->count++].name = arena_copy(&stamps->arena, name).ptr;
     return RC_OK;
@@ -81,7 +79,7 @@ static enum rc read_names(const struct arguments *arguments, struct stamps *stam
     static const char *const excluded[] = {"store", "region", "join", "region-address"};
     for (size_t i = 0; i < COUNT_OF(excluded); i++) {
         if (argument(arguments, excluded[i])) {
-            return err_set(err, RC_INVALID, "--regions cannot go with --%s", excluded[i]);
+            return err_set(err, RC_USAGE, "--regions cannot go with --%s", excluded[i]);
         }
     }
     struct slice rest = slice_from(argument(arguments, "regions"));
@@ -91,7 +89,7 @@ static enum rc read_names(const struct arguments *arguments, struct stamps *stam
     }
     if (PORT_BLOBS + options->port_offset + (int)(stamps->count - 1) * PORTS_PER_REGION >
         UINT16_MAX) {
-        return err_set(err, RC_INVALID, "--port-offset leaves no room for so many regions");
+        return err_set(err, RC_USAGE, "--port-offset leaves no room for so many regions");
     }
     return RC_OK;
 }
@@ -106,14 +104,14 @@ enum rc stamps_read_options(const struct arguments *arguments, struct stamps *st
     TRY(read_addresses(arguments, "region-address", &options->region_addresses, err));
     TRY(read_addresses(arguments, "join", &options->join_address, err));
     if (!options->join_address && argument(arguments, "secret-file")) {
-        return err_set(err, RC_INVALID, "--secret-file goes with --join");
+        return err_set(err, RC_USAGE, "--secret-file goes with --join");
     }
     if (argument(arguments, "regions")) {
         return read_names(arguments, stamps, options, err);
     }
     stamps->count = 1;
     if (options->join_address && !options->region_name) {
-        return err_set(err, RC_INVALID, "--join needs a name for this region: give --region");
+        return err_set(err, RC_USAGE, "--join needs a name for this region: give --region");
     }
     return options->join_address
                ? read_secret(arguments, &stamps->arena, &options->join_secret, err)

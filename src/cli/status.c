@@ -10,12 +10,10 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void print_more_help(void)
-{
-    puts("\nRegions are in their order of priority. `lag` is how far a region is behind the one\n"
-         "that it has heard from least recently. The hub makes the changes to databases and\n"
-         "containers, and `here` marks the region that was asked.");
-}
+static const char NOTES[] =
+    "Regions are in their order of priority. `lag` is how far a region is behind the one that\n"
+    "it has heard from least recently. The hub makes the changes to databases and containers,\n"
+    "and `here` marks the region that was asked.";
 
 static enum rc run(const struct arguments *arguments, struct err *err)
 {
@@ -37,6 +35,6 @@ const struct command status_command = {
     .name = "status",
     .summary = "Show the account's regions, with the lag and the drills of each.",
     .options = options,
-    .print_more_help = print_more_help,
+    .notes = NOTES,
     .run = run,
 };

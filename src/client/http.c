@@ -104,17 +104,34 @@ static struct slice explanation(struct slice body, struct arena *arena)
     return sentence.ptr ? sentence : body;
 }
 
+static enum rc failure_of(unsigned status)
+{
+    switch (status) {
+    case HTTP_STATUS_UNAUTHORIZED:
+        return RC_UNAUTHORIZED;
+    case HTTP_STATUS_FORBIDDEN:
+        return RC_FORBIDDEN;
+    case HTTP_STATUS_NOT_FOUND:
+        return RC_NOT_FOUND;
+    case HTTP_STATUS_CONFLICT:
+        return RC_EXISTS;
+    case HTTP_STATUS_PRECONDITION_FAILED:
+        return RC_PRECONDITION;
+    default:
+        return status >= HTTP_STATUS_INTERNAL_SERVER_ERROR ? RC_UNAVAILABLE : RC_INVALID;
+    }
+}
+
 enum rc http_client_check_status(const struct http_client *client, struct err *err)
 {
     const struct http_message *response = &client->parser.message;
     if (response->status >= HTTP_STATUS_OK && response->status < HTTP_STATUS_MULTIPLE_CHOICES) {
         return RC_OK;
     }
-    bool servers_fault = response->status >= HTTP_STATUS_INTERNAL_SERVER_ERROR;
     struct arena arena = {0};
     struct slice cause = explanation(response->body, &arena);
-    err_set(err, servers_fault ? RC_UNAVAILABLE : RC_INVALID, "the server answered %u: %.*s",
-            response->status, SLICE_ARG(cause));
+    err_set(err, failure_of(response->status), "the server answered %u: %.*s", response->status,
+            SLICE_ARG(cause));
     arena_free(&arena);
     return err->code;
 }

@@ -236,7 +236,7 @@ static enum rc check_running(struct home *home, struct err *err)
     if (fd >= 0) {
         close(fd);
     }
-    return held ? RC_OK : err_set(err, RC_UNAVAILABLE, "no server is running in %s", home->path);
+    return held ? RC_OK : err_set(err, RC_UNREACHABLE, "no server is running in %s", home->path);
 }
 
 enum rc home_find_server(const char *path, struct arena *arena, struct slice *url,
@@ -246,7 +246,7 @@ enum rc home_find_server(const char *path, struct arena *arena, struct slice *ur
     struct slice engine;
     enum rc rc = check_running(&home, err);
     if (rc == RC_OK && read_file(&home, "url", url, err) != RC_OK) {
-        rc = err_set(err, RC_UNAVAILABLE, "the server in %s is not ready yet", path);
+        rc = err_set(err, RC_UNREACHABLE, "the server in %s is not ready yet", path);
     }
     if (rc == RC_OK) {
         rc = read_node_file(&home, &engine, err);
