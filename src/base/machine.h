@@ -8,3 +8,16 @@ uint64_t machine_memory(void);
 
 /* That limit alone; UINT64_MAX if there is none. Takes the directory that holds proc and sys. */
 uint64_t machine_memory_limit(const char *root);
+
+/* The cores that it may run on, or the share that a control group allows if that is less. */
+double machine_cores(void);
+
+/* That share alone; INFINITY if there is none. Takes the directory that holds proc and sys. */
+double machine_core_limit(const char *root);
+
+struct machine_usage {
+    uint64_t cpu_ns; /* Since the process started, over all its threads. */
+    uint64_t resident_bytes;
+};
+
+struct machine_usage machine_usage(void);

@@ -2,7 +2,6 @@
 #include "client/operations.h"
 
 #include "base/encoding.h"
-#include "client/http.h"
 
 struct api_call {
     const char *method;
@@ -12,16 +11,31 @@ struct api_call {
     const char *name_punctuation;
 };
 
-static enum rc ask(struct http_client *client, struct slice key, const struct api_call *call,
-                   struct err *err)
+static enum rc connect_to_server(struct http_client *client, const struct endpoint *endpoint,
+                                 struct err *err)
 {
-    if (!slice_is_alphanumeric_or(key, "+/=_")) {
+    enum rc rc = http_client_connect(client, endpoint, err);
+    return rc == RC_UNAVAILABLE ? (err->code = RC_UNREACHABLE) : rc;
+}
+
+enum rc operations_send(const struct operations_access *access,
+                        const struct operations_request *request, struct http_client *client,
+                        struct err *err)
+{
+    TRY(connect_to_server(client, &access->endpoint, err));
+    if (!slice_is_alphanumeric_or(access->key, "+/=_")) {
         return err_set(err, RC_INVALID, "the operator key is not in base64");
     }
-    char *authorization = mem_printf("Bearer %.*s", SLICE_ARG(key));
-    http_request_start(client, call->method, call->path);
+    char *authorization = mem_printf("Bearer %.*s", SLICE_ARG(access->key));
+    http_request_start(client, request->method, request->target);
     http_request_header(client, "Authorization", slice_from(authorization));
-    http_request_end(client, call->body);
+    http_request_header(client, "User-Agent", SLICE("holdfast/" HOLDFAST_VERSION));
+    for (size_t i = 0; i < request->header_count; i++) {
+        if (request->headers[i].value.ptr) {
+            http_request_header(client, request->headers[i].name, request->headers[i].value);
+        }
+    }
+    http_request_end(client, request->body);
     free(authorization);
     TRY(http_client_wait(client, err));
     return http_client_check_status(client, err);
@@ -49,10 +63,8 @@ static enum rc fetch(const struct operations_access *access, const struct api_ca
                      struct arena *arena, struct json *out, struct err *err)
 {
     struct http_client client;
-    enum rc rc = http_client_connect(&client, &access->endpoint, err);
-    if (rc == RC_OK) {
-        rc = ask(&client, access->key, call, err);
-    }
+    struct operations_request request = {call->method, call->path, call->body};
+    enum rc rc = operations_send(access, &request, &client, err);
     if (rc == RC_OK && (json_parse(client.parser.message.body, arena, out, err) != RC_OK ||
                         !is_answer_to(call, out))) {
         rc =

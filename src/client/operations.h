@@ -2,13 +2,32 @@
  */
 #pragma once
 
-#include "client/channel.h"
+#include "client/http.h"
 #include "json/json.h"
 
 struct operations_access {
     struct endpoint endpoint;
     struct slice key; /* Borrowed. */
 };
+
+struct operations_header {
+    const char *name;
+    struct slice value; /* Absent to leave it out. It must not hold line breaks. */
+};
+
+struct operations_request {
+    const char *method;
+    struct slice target; /* Percent-encoded. */
+    struct slice body;   /* Absent for none. */
+    const struct operations_header *headers;
+    size_t header_count;
+};
+
+/* Connects the client and leaves the response in it. Fails, with the server's sentence, unless that
+ * is a success. Call http_client_close whatever the result. */
+enum rc operations_send(const struct operations_access *access,
+                        const struct operations_request *request, struct http_client *client,
+                        struct err *err);
 
 /* An array in the arena. */
 enum rc operations_fetch_list(const struct operations_access *access, const char *path,

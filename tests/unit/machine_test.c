@@ -1,7 +1,9 @@
-/* Memory limits, read from a made-up /proc and /sys. */
+/* Limits on memory and cores, read from a made-up /proc and /sys. */
 #include "base/file.h"
 #include "base/machine.h"
 #include "support/check.h"
+
+#include <math.h>
 
 static int make_root(void **state)
 {
@@ -50,12 +52,28 @@ static void the_first_version_of_control_groups_counts_too(void **state)
     assert_int_equal(machine_memory_limit(root), 3000);
 }
 
+static void a_quota_of_cpu_time_is_a_share_of_cores(void **state)
+{
+    const char *root = *state;
+    put(root, "proc/self", "cgroup", "3:cpu,cpuacct:/\n0::/pod\n");
+    put(root, "sys/fs/cgroup/pod", "cpu.max", "max 100000\n");
+    put(root, "sys/fs/cgroup/cpu", "cpu.cfs_quota_us", "-1\n");
+    put(root, "sys/fs/cgroup/cpu", "cpu.cfs_period_us", "100000\n");
+    assert_true(isinf(machine_core_limit(root)));
+    put(root, "sys/fs/cgroup/pod", "cpu.max", "150000 100000\n");
+    assert_true(machine_core_limit(root) == 1.5);
+    put(root, "sys/fs/cgroup/cpu", "cpu.cfs_quota_us", "50000\n");
+    assert_true(machine_core_limit(root) == 0.5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(the_lowest_limit_around_the_process_counts, make_root,
                                         remove_root),
         cmocka_unit_test_setup_teardown(the_first_version_of_control_groups_counts_too, make_root,
+                                        remove_root),
+        cmocka_unit_test_setup_teardown(a_quota_of_cpu_time_is_a_share_of_cores, make_root,
                                         remove_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
