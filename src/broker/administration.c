@@ -12,17 +12,11 @@ enum {
     MAX_SUBSCRIPTIONS = 2000 /* Of a topic, as in Azure; and of a hub's consumer groups. */
 };
 
-static uint64_t count_waiting_in(const struct lane *lane)
-{
-    return lane->shelves[MESSAGE_READY].count + lane->shelves[MESSAGE_DEFERRED].count;
-}
-
 static void describe(const struct entity *entity, struct arena *arena,
                      struct entity_description *out)
 {
     struct entity_definition copy;
     definition_decode(arena_copy(arena, buffer_slice(&entity->definition)), &copy);
-    const struct lane *active = &entity->lanes[SUBQUEUE_ACTIVE];
     *out = (struct entity_description){
         .number = entity->number,
         .kind = entity->kind,
@@ -32,11 +26,7 @@ static void describe(const struct entity *entity, struct arena *arena,
         .updated_ms = entity->updated_ms,
         .accessed_ms = entity->accessed_ms,
         .bytes = entity->topic ? 0 : entity->bytes,
-        .counts.active = count_waiting_in(active),
-        .counts.scheduled = active->shelves[MESSAGE_SCHEDULED].count,
-        .counts.dead_letters = count_waiting_in(&entity->lanes[SUBQUEUE_DEAD_LETTERS]),
-        .counts.transfer_dead_letters =
-            count_waiting_in(&entity->lanes[SUBQUEUE_TRANSFER_DEAD_LETTERS]),
+        .counts = entity_counts(entity),
         .subscription_count = entity->subscriptions.count,
     };
     if (entity->topic) {

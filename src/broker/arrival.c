@@ -181,6 +181,8 @@ static void store_copy(const struct arrival *arrival, struct turn *turn, const s
         entry_give_reason(&entry, turn, transfer_failure_reason(RC_FORBIDDEN),
                           "The subscription requires sessions, and the message has no SessionId.");
     }
+    subscription->traffic.enqueued++;
+    subscription->traffic.dead_lettered += entry.subqueue != SUBQUEUE_ACTIVE;
     entry_insert(subscription, turn, &entry);
 }
 
@@ -221,6 +223,7 @@ void arrival_enqueue(const struct arrival *arrival, struct turn *turn, uint64_t 
 {
     struct entry entry = entry_for(arrival, turn, sequence);
     entity_access(arrival->entity, turn);
+    arrival->entity->traffic.enqueued++;
     if (arrival->entity->kind == ENTITY_TOPIC) {
         publish(arrival, turn, &entry);
         return;
@@ -255,6 +258,7 @@ void arrival_park(const struct arrival *arrival, struct turn *turn)
     struct entry entry = entry_for(arrival, turn, arrival->entity->next_sequence++);
     entry.subqueue = SUBQUEUE_DEAD_LETTERS;
     entry.body = owner_of(arrival->entity)->next_sequence++;
+    arrival->entity->traffic.dead_lettered++;
     store_alone(arrival, turn, &entry);
 }
 

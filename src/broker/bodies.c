@@ -192,7 +192,7 @@ static bool sweep_some(struct dropped_subscription *dropped, struct turn *turn)
         return false;
     }
     size_t prefix_len = part_prefix(turn->tenant, dropped->number, PART_MESSAGE).len;
-    struct key_span span = span_from(turn, buffer_slice(&dropped->swept_to), prefix_len);
+    struct key_span span = span_from(&turn->arena, buffer_slice(&dropped->swept_to), prefix_len);
     struct rows rows = rows_read(turn, span, SWEEP_ROWS, VIEW_CURRENT);
     struct entry entry;
     for (size_t i = 0; i < rows.count && entry_decode(turn, rows.items[i].value, &entry); i++) {

@@ -67,6 +67,14 @@ void carry_settings(struct courier *courier, struct entity_settings *settings)
     }
 }
 
+static void carry_counts(struct courier *courier, struct message_counts *counts)
+{
+    CARRY(courier, counts->active);
+    CARRY(courier, counts->scheduled);
+    CARRY(courier, counts->dead_letters);
+    CARRY(courier, counts->transfer_dead_letters);
+}
+
 void carry_description(struct courier *courier, struct entity_description *description)
 {
     CARRY(courier, description->number);
@@ -77,11 +85,29 @@ void carry_description(struct courier *courier, struct entity_description *descr
     CARRY(courier, description->updated_ms);
     CARRY(courier, description->accessed_ms);
     CARRY(courier, description->bytes);
-    CARRY(courier, description->counts.active);
-    CARRY(courier, description->counts.scheduled);
-    CARRY(courier, description->counts.dead_letters);
-    CARRY(courier, description->counts.transfer_dead_letters);
+    carry_counts(courier, &description->counts);
     CARRY(courier, description->subscription_count);
+}
+
+void carry_surveyed_entity(struct courier *courier, struct surveyed_entity *entity)
+{
+    carry_slice(courier, &entity->path);
+    carry_counts(courier, &entity->counts);
+    CARRY(courier, entity->number);
+    CARRY(courier, entity->kind);
+    CARRY(courier, entity->status);
+    CARRY(courier, entity->requires_session);
+    CARRY(courier, entity->forwards);
+    CARRY(courier, entity->partition_count);
+    CARRY(courier, entity->bytes);
+    CARRY(courier, entity->max_bytes);
+    CARRY(courier, entity->traffic.enqueued);
+    CARRY(courier, entity->traffic.completed);
+    CARRY(courier, entity->traffic.dead_lettered);
+    CARRY(courier, entity->traffic.last_taken_ms);
+    CARRY(courier, entity->receivers);
+    CARRY(courier, entity->locked);
+    CARRY(courier, entity->head);
 }
 
 void carry_rule(struct courier *courier, struct rule_definition *rule)

@@ -12,4 +12,5 @@ struct delivery *carry_deliveries(struct courier *courier, const struct delivery
                                   size_t *count);
 void carry_settings(struct courier *courier, struct entity_settings *settings);
 void carry_description(struct courier *courier, struct entity_description *description);
+void carry_surveyed_entity(struct courier *courier, struct surveyed_entity *entity);
 void carry_rule(struct courier *courier, struct rule_definition *rule);

@@ -100,7 +100,7 @@ static void ring_timers(struct entity *entity, struct turn *turn)
         struct slice first =
             timer_key(entity, turn, entity->timers_from_ms, entity->timers_from_sequence);
         struct rows rows =
-            rows_read(turn, span_from(turn, first, prefix_len), TIMER_ROWS, VIEW_CURRENT);
+            rows_read(turn, span_from(&turn->arena, first, prefix_len), TIMER_ROWS, VIEW_CURRENT);
         for (size_t i = 0; i < rows.count; i++) {
             struct slice key = rows.items[i].key;
             entity->timers_from_ms = binary_load(key.ptr + prefix_len, sizeof(uint64_t));

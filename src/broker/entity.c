@@ -280,6 +280,31 @@ bool entity_decode_state(struct entity *entity, struct slice record)
     return !reader.failed;
 }
 
+static uint64_t count_waiting_in(const struct lane *lane)
+{
+    return lane->shelves[MESSAGE_READY].count + lane->shelves[MESSAGE_DEFERRED].count;
+}
+
+struct message_counts entity_counts(const struct entity *entity)
+{
+    const struct lane *active = &entity->lanes[SUBQUEUE_ACTIVE];
+    return (struct message_counts){
+        .active = count_waiting_in(active),
+        .scheduled = active->shelves[MESSAGE_SCHEDULED].count,
+        .dead_letters = count_waiting_in(&entity->lanes[SUBQUEUE_DEAD_LETTERS]),
+        .transfer_dead_letters = count_waiting_in(&entity->lanes[SUBQUEUE_TRANSFER_DEAD_LETTERS]),
+    };
+}
+
+void entity_count_taking(struct entity *entity, const struct turn *turn, const struct entry *entry,
+                         bool completes)
+{
+    if (entry->subqueue == SUBQUEUE_ACTIVE) {
+        entity->traffic.last_taken_ms = turn->now_ms;
+        entity->traffic.completed += completes;
+    }
+}
+
 static enum rc check_status(const struct entity *entity, enum entity_status bar, struct err *err)
 {
     if (entity->settings.status & bar) {

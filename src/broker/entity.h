@@ -43,6 +43,12 @@ void entity_store_definition(const struct entity *entity, struct turn *turn);
 void entity_store_state(const struct entity *entity, struct turn *turn);
 bool entity_decode_state(struct entity *entity, struct slice record);
 
+struct message_counts entity_counts(const struct entity *entity);
+
+/* Notes in its traffic that a message has been handed out, or is done with. */
+void entity_count_taking(struct entity *entity, const struct turn *turn, const struct entry *entry,
+                         bool completes);
+
 enum rc entity_check_sendable(const struct entity *entity, struct err *err);
 enum rc entity_check_readable(const struct entity *entity, struct err *err);
 enum rc entity_check_room(const struct entity *owner, uint64_t bytes, struct err *err);

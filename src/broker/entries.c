@@ -7,18 +7,28 @@
 #include "message/edits.h"
 #include "message/encode.h"
 
+struct short_key shelf_key(const struct broker *broker, uint64_t entity, enum subqueue subqueue,
+                           enum message_state state, uint64_t sequence)
+{
+    struct short_key key = part_prefix(broker, entity, PART_MESSAGE);
+    key_add(&key, subqueue, 1);
+    key_add(&key, state, 1);
+    key_add(&key, sequence, sizeof sequence);
+    return key;
+}
+
 struct slice entry_key(const struct lane *lane, struct turn *turn, enum message_state state,
                        uint64_t sequence)
 {
     const struct entity *entity = lane->entity;
+    if (!lane->session) {
+        struct short_key key =
+            shelf_key(entity->broker, entity->number, lane->subqueue, state, sequence);
+        return arena_copy(&turn->arena, key_slice(&key));
+    }
     struct short_key end = {0};
     key_add(&end, state, 1);
     key_add(&end, sequence, sizeof sequence);
-    if (!lane->session) {
-        struct short_key start = part_prefix(entity->broker, entity->number, PART_MESSAGE);
-        key_add(&start, lane->subqueue, 1);
-        return named_key(turn, start, key_slice(&end));
-    }
     struct short_key start = part_prefix(entity->broker, entity->number, PART_SESSION_MESSAGE);
     key_add(&start, lane->session->id.len, sizeof(uint16_t));
     return key_join(&turn->arena, named_key(turn, start, lane->session->id), key_slice(&end));
@@ -43,7 +53,7 @@ static void entry_put(struct buffer *out, const struct entry *entry)
     put_optional(out, entry->dead_letter_source);
 }
 
-bool entry_decode(struct turn *turn, struct slice record, struct entry *out)
+bool entry_parse(struct slice record, struct entry *out)
 {
     struct reader reader = {.rest = record};
     out->sequence = take_varint(&reader);
@@ -61,11 +71,17 @@ bool entry_decode(struct turn *turn, struct slice record, struct entry *out)
     out->edits = take_sized(&reader);
     out->session = take_optional(&reader);
     out->dead_letter_source = take_optional(&reader);
-    if (reader.failed) {
+    return !reader.failed;
+}
+
+bool entry_decode(struct turn *turn, struct slice record, struct entry *out)
+{
+    bool is_sound = entry_parse(record, out);
+    if (!is_sound) {
         struct err err;
         turn_corrupt(turn, "a message", &err);
     }
-    return !reader.failed;
+    return is_sound;
 }
 
 bool entry_get(const struct lane *lane, struct turn *turn, enum message_state state,
@@ -82,8 +98,8 @@ struct rows entries_read(const struct lane *lane, struct turn *turn, enum messag
     if (first == NEVER) {
         return (struct rows){0};
     }
-    return rows_read(turn, span_from_numbered(turn, entry_key(lane, turn, state, first)), max_count,
-                     view);
+    return rows_read(turn, span_from_numbered(&turn->arena, entry_key(lane, turn, state, first)),
+                     max_count, view);
 }
 
 size_t entry_text_size(const struct entry *entry)
@@ -253,6 +269,7 @@ void entry_give_reason(struct entry *entry, struct turn *turn, const char *reaso
 void entry_dead_letter(struct entity *entity, struct turn *turn, struct entry *entry)
 {
     bool is_active = entry->subqueue == SUBQUEUE_ACTIVE;
+    entity->traffic.dead_lettered += is_active;
     entry_move(entity, turn, entry,
                is_active ? SUBQUEUE_DEAD_LETTERS : SUBQUEUE_TRANSFER_DEAD_LETTERS, MESSAGE_READY);
 }

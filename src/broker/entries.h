@@ -4,10 +4,15 @@
 
 #include "broker/records.h"
 
+/* The key of an entry in a subqueue's own lane. Any thread may call this, and entry_parse. */
+struct short_key shelf_key(const struct broker *broker, uint64_t entity, enum subqueue subqueue,
+                           enum message_state state, uint64_t sequence);
+
 struct slice entry_key(const struct lane *lane, struct turn *turn, enum message_state state,
                        uint64_t sequence);
 
-/* A damaged record fails the turn. The entry points into the record. */
+/* The entry points into the record. With the second, a damaged record fails the turn. */
+bool entry_parse(struct slice record, struct entry *out);
 bool entry_decode(struct turn *turn, struct slice record, struct entry *out);
 
 /* False if the lane has no such message. */

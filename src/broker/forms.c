@@ -2,6 +2,7 @@
 
 #include "broker/carrying.h"
 #include "broker/change.h"
+#include "broker/surveying.h"
 
 /* Changes */
 
@@ -331,6 +332,24 @@ static void carry_rules_listed(struct courier *courier, void *op)
     list->rules = carry_rules(courier, list->rules, &list->page.count);
 }
 
+/* Operators */
+
+static void carry_survey(struct courier *courier, void *op)
+{
+    CARRY(courier, ((struct survey_op *)op)->from_number);
+}
+
+static void carry_surveyed(struct courier *courier, void *op)
+{
+    struct survey_op *step = op;
+    courier_unload_into(courier, &step->arena);
+    CARRY(courier, step->next_number);
+    step->entities = carry_list(courier, step->entities, &step->count, sizeof *step->entities);
+    for (size_t i = 0; i < step->count; i++) {
+        carry_surveyed_entity(courier, &step->entities[i]);
+    }
+}
+
 DEFINE_SUBMIT(broker_send)
 DEFINE_SUBMIT(broker_park)
 DEFINE_SUBMIT(broker_cancel_scheduled)
@@ -349,6 +368,7 @@ DEFINE_SUBMIT(broker_administer)
 DEFINE_SUBMIT(broker_list)
 DEFINE_SUBMIT(broker_administer_rule)
 DEFINE_SUBMIT(broker_list_rules)
+DEFINE_SUBMIT(broker_survey_some)
 
 #define WAITS .abandon = abandon_waiting, .abandon_size = sizeof(struct stop_waiting_op)
 
@@ -382,4 +402,6 @@ const struct op_form broker_forms[BROKER_FORMS] = {
                               carry_rule_described, offsetof(struct rule_op, arena)},
     [FORM_LIST_RULES] = {sizeof(struct rule_list_op), submit_broker_list_rules, carry_rule_list,
                          carry_rules_listed, offsetof(struct rule_list_op, arena)},
+    [FORM_SURVEY] = {sizeof(struct survey_op), submit_broker_survey_some, carry_survey,
+                     carry_surveyed, offsetof(struct survey_op, arena)},
 };

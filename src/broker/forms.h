@@ -24,6 +24,7 @@ enum broker_form {
     FORM_LIST,
     FORM_ADMINISTER_RULE,
     FORM_LIST_RULES,
+    FORM_SURVEY,
     BROKER_FORMS
 };
 

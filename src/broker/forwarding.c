@@ -83,6 +83,7 @@ bool dispatch_to_target(struct lane *lane, struct turn *turn)
         struct entry entry = message_take(first, turn);
         entity_access(entity, turn);
         if (pass_on(lane, turn, &entry, &err) == RC_OK) {
+            entity_count_taking(entity, turn, &entry, true);
             entry_destroy(entity, turn, &entry);
         } else {
             keep_back(entity, turn, &entry, &err);

@@ -127,6 +127,9 @@ static void hand_over(struct entity *entity, struct turn *turn, struct deliverie
                       bool deletes)
 {
     bodies_read(owner_of(entity), turn, deliveries, VIEW_CURRENT);
+    for (size_t i = 0; i < deliveries->count; i++) {
+        entity_count_taking(entity, turn, &deliveries->items[i].entry, deletes);
+    }
     for (size_t i = 0; deletes && i < deliveries->count; i++) {
         entry_destroy(entity, turn, &deliveries->items[i].entry);
         deliveries->items[i].locked_until_ms = 0;

@@ -126,12 +126,12 @@ struct rows rows_read(struct turn *turn, struct key_span span, size_t max_count,
     return reading.rows;
 }
 
-struct key_span span_from(struct turn *turn, struct slice first, size_t prefix_len)
+struct key_span span_from(struct arena *arena, struct slice first, size_t prefix_len)
 {
-    return (struct key_span){first, key_span_of(&turn->arena, slice_head(first, prefix_len)).end};
+    return (struct key_span){first, key_span_of(arena, slice_head(first, prefix_len)).end};
 }
 
-struct key_span span_from_numbered(struct turn *turn, struct slice first)
+struct key_span span_from_numbered(struct arena *arena, struct slice first)
 {
-    return span_from(turn, first, first.len - sizeof(uint64_t));
+    return span_from(arena, first, first.len - sizeof(uint64_t));
 }

@@ -56,7 +56,7 @@ enum view {
 struct rows rows_read(struct turn *turn, struct key_span span, size_t max_count, enum view view);
 
 /* From a key on, through all that share its first `prefix_len` bytes. */
-struct key_span span_from(struct turn *turn, struct slice first, size_t prefix_len);
+struct key_span span_from(struct arena *arena, struct slice first, size_t prefix_len);
 
 /* From a key that ends in a number, through all that differ from it only in that number. */
-struct key_span span_from_numbered(struct turn *turn, struct slice first);
+struct key_span span_from_numbered(struct arena *arena, struct slice first);

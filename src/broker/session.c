@@ -113,7 +113,7 @@ struct session *session_next_free(struct entity *entity, struct turn *turn)
     while (sessions_may_be_free(entity) && chore_begin(turn)) {
         struct slice first = ticket_key(entity, turn, entity->ticket_cursor);
         struct rows rows =
-            rows_read(turn, span_from_numbered(turn, first), TICKET_ROWS, VIEW_CURRENT);
+            rows_read(turn, span_from_numbered(&turn->arena, first), TICKET_ROWS, VIEW_CURRENT);
         for (size_t i = 0; i < rows.count; i++) {
             struct session *session = session_get(entity, turn, rows.items[i].value);
             entity->ticket_cursor = key_last_number(rows.items[i].key) + 1;

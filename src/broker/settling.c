@@ -56,6 +56,7 @@ void message_settle(struct held_message *message, struct turn *turn, enum settle
     entry_edit(&entry, turn, edits);
     switch (action) {
     case SETTLE_COMPLETE:
+        entity_count_taking(lane->entity, turn, &entry, true);
         entry_destroy(lane->entity, turn, &entry);
         break;
     case SETTLE_ABANDON:

@@ -6,6 +6,7 @@
 #include "broker/access.h"
 #include "broker/administration.h"
 #include "broker/messaging.h"
+#include "broker/survey.h"
 #include "filter/rule.h"
 #include "shard/log.h"
 
@@ -118,6 +119,7 @@ struct entity {
     struct history history;
     struct lane lanes[SUBQUEUES];
 
+    struct traffic traffic;
     struct map held;
     struct map sessions;
     struct list touched_sessions;

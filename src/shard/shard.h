@@ -79,6 +79,16 @@ void shard_wait_begin(struct shard_wait *wait);
 void shard_wait_add(struct shard_wait *wait, struct shard_op *op);
 void shard_wait_end(struct shard_wait *wait);
 
+/* All three for one op, around the call that submits it. */
+#define SHARD_AWAIT(op, submission)      \
+    do {                                 \
+        struct shard_wait one_wait;      \
+        shard_wait_begin(&one_wait);     \
+        shard_wait_add(&one_wait, (op)); \
+        submission;                      \
+        shard_wait_end(&one_wait);       \
+    } while (0)
+
 /* For readers outside the turns. Any thread may call. */
 
 /* Names the present load of the tenant on this node. It is 0 where there is none: from a failed
