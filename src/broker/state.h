@@ -119,7 +119,7 @@ struct entity {
     struct history history;
     struct lane lanes[SUBQUEUES];
 
-    struct traffic traffic;
+    struct entity_traffic traffic;
     struct map held;
     struct map sessions;
     struct list touched_sessions;

@@ -5,7 +5,7 @@
 
 /* Of the active subqueue, since this node loaded the namespace: they start again from 0 after a
  * restart or a takeover. A topic's `enqueued` counts what was published to it. */
-struct traffic {
+struct entity_traffic {
     uint64_t enqueued;
     uint64_t completed; /* Also received and deleted, or forwarded. */
     uint64_t dead_lettered;
@@ -23,7 +23,7 @@ struct surveyed_entity {
     struct message_counts counts;
     uint64_t bytes; /* A topic's include its subscriptions', whose own are 0. Likewise a hub's. */
     uint64_t max_bytes;
-    struct traffic traffic;
+    struct entity_traffic traffic;
 
     /* Receivers that are waiting for a message or a session, or that hold a session. One that is
      * busy, and asks for no more, shows only in `locked`. */
