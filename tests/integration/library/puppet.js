@@ -86,9 +86,10 @@ class Namespace {
     this.space = space;
   }
 
-  /** Resolves to a function that sends its arguments at once. */
-  async sender(entity) {
-    const sender = await this.puppet.open("Sender", { space: this.space, entity });
+  /** Resolves to a function that sends its arguments at once. `second` makes it a pair. */
+  async sender(entity, { second, isPassive } = {}) {
+    const options = { space: this.space, second: second?.space, entity, isPassive };
+    const sender = await this.puppet.open("Sender", options);
     return (...messages) => this.puppet.call("send", { sender, messages });
   }
 
@@ -104,12 +105,17 @@ class Namespace {
 }
 
 export class Puppet {
-  #child = new Child(join(dirname(BINARY), "tests/library/puppet"), [], { listens: true });
-  #lines = createInterface(this.#child.process.stdout)[Symbol.asyncIterator]();
+  #child;
+  #lines;
   #closings = [];
 
   /** When test `t` ends, it closes all that it has opened, and must then end cleanly. */
-  constructor(t) {
+  constructor(t, env) {
+    this.#child = new Child(join(dirname(BINARY), "tests/library/puppet"), [], {
+      listens: true,
+      env,
+    });
+    this.#lines = createInterface(this.#child.process.stdout)[Symbol.asyncIterator]();
     t.after(async () => {
       for (const closing of this.#closings) {
         await closing();
