@@ -20,6 +20,7 @@ void arrival_read(struct arrival *out, struct entity *entity, struct slice bytes
     out->entity = entity;
     out->bytes = bytes;
     out->hops = 0;
+    out->resubmissions = 0;
     out->dead_letter_source = SLICE_NONE;
     amqp_message_split(bytes, &out->message, &checked_when_sent);
     if (entity->kind == ENTITY_TOPIC || entity->settings.requires_session ||
@@ -51,32 +52,19 @@ uint64_t arrival_due_ms(const struct arrival *arrival)
     return due.type == AMQP_TIMESTAMP && (int64_t)due.number > 0 ? due.number : 0;
 }
 
-/* The header has only 32 bits. For more, SDKs fill those and give two times in the properties. */
-static uint64_t own_time_to_live_ms(const struct amqp_message *message)
+static uint64_t time_to_live_of(const struct arrival *arrival)
 {
-    struct amqp_value header[HEADER_TTL + 1];
-    amqp_fields(&message->header, header, COUNT_OF(header));
-    uint64_t ms = amqp_number_or(&header[HEADER_TTL], 0);
-    if (ms < UINT32_MAX) {
-        return ms > 0 ? ms : NEVER;
-    }
-    struct amqp_value fields[PROPERTY_CREATION_TIME + 1];
-    amqp_fields(&message->properties, fields, COUNT_OF(fields));
-    const struct amqp_value *created = &fields[PROPERTY_CREATION_TIME];
-    const struct amqp_value *expires = &fields[PROPERTY_EXPIRY_TIME];
-    bool has_both = created->type == AMQP_TIMESTAMP && expires->type == AMQP_TIMESTAMP;
-    ms = expires->number - created->number;
-    return has_both && ms > UINT32_MAX ? ms : NEVER;
-}
-
-static uint64_t time_to_live_ms(const struct arrival *arrival)
-{
-    return min_u64(own_time_to_live_ms(&arrival->message),
+    return min_u64(azure_time_to_live_ms(&arrival->message),
                    arrival->entity->settings.time_to_live_ms);
 }
 
-static uint64_t expiry_after(const struct turn *turn, uint64_t ms)
+uint64_t expiry_in(struct entity *entity, const struct turn *turn, uint64_t time_to_live_ms,
+                   struct slice edits)
 {
+    edits_find_time_to_live(edits, &time_to_live_ms);
+    uint64_t limit_ms =
+        min_u64(entity->settings.time_to_live_ms, owner_of(entity)->settings.time_to_live_ms);
+    uint64_t ms = min_u64(time_to_live_ms, limit_ms);
     /* SDKs cannot show a later time than the end of the year 9999. */
     const uint64_t last_ms = 253402300799999;
     return ms > last_ms - turn->now_ms ? NEVER : turn->now_ms + ms;
@@ -94,6 +82,7 @@ static struct entry entry_for(const struct arrival *arrival, const struct turn *
         .body = sequence,
         .size = arrival->bytes.len,
         .hops = arrival->hops,
+        .resubmissions = arrival->resubmissions,
     };
 }
 
@@ -164,12 +153,9 @@ static void store_copy(const struct arrival *arrival, struct turn *turn, const s
                        struct entry entry, uint64_t ttl_ms)
 {
     struct entity *subscription = copy->subscription;
-    if (edits_find_time_to_live(copy->edits, &ttl_ms)) {
-        ttl_ms = min_u64(ttl_ms, arrival->entity->settings.time_to_live_ms);
-    }
     entry.sequence = subscription->next_sequence++;
     entry.edits = copy->edits;
-    entry.expires_ms = expiry_after(turn, min_u64(ttl_ms, subscription->settings.time_to_live_ms));
+    entry.expires_ms = expiry_in(subscription, turn, ttl_ms, copy->edits);
     if (subscription->settings.requires_session) {
         entry.session = session_of(arrival, copy->edits);
     }
@@ -194,7 +180,7 @@ static void publish(const struct arrival *arrival, struct turn *turn, struct ent
         .fields = arrival->fields,
         .sequence = entry->sequence,
         .enqueued_ms = entry->enqueued_ms,
-        .time_to_live_ms = time_to_live_ms(arrival),
+        .time_to_live_ms = time_to_live_of(arrival),
         .size = arrival->bytes.len,
         .arena = &scratch,
     };
@@ -228,7 +214,8 @@ void arrival_enqueue(const struct arrival *arrival, struct turn *turn, uint64_t 
         publish(arrival, turn, &entry);
         return;
     }
-    entry.expires_ms = expiry_after(turn, time_to_live_ms(arrival));
+    entry.expires_ms =
+        expiry_in(arrival->entity, turn, azure_time_to_live_ms(&arrival->message), SLICE_NONE);
     if (arrival->entity->settings.requires_session) {
         entry.session = session_of(arrival, SLICE_NONE);
     }
@@ -245,10 +232,11 @@ void arrival_schedule(const struct arrival *arrival, struct turn *turn, uint64_t
 }
 
 void arrival_keep_undelivered(const struct arrival *arrival, struct turn *turn, uint64_t sequence,
-                              const struct err *cause)
+                              uint64_t bound_for, const struct err *cause)
 {
     struct entry entry = entry_for(arrival, turn, sequence);
     entry.subqueue = SUBQUEUE_TRANSFER_DEAD_LETTERS;
+    entry.bound_for = bound_for;
     entry_give_reason(&entry, turn, transfer_failure_reason(cause->code), cause->text);
     store_alone(arrival, turn, &entry);
 }

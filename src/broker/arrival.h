@@ -11,6 +11,7 @@ struct arrival {
     struct amqp_message message;
     struct amqp_value fields[PROPERTY_FIELDS]; /* Read only where the entity has a use for them. */
     uint64_t hops;
+    uint64_t resubmissions;
     struct slice dead_letter_source;
 };
 
@@ -26,10 +27,15 @@ uint64_t arrival_due_ms(const struct arrival *arrival);
 void arrival_enqueue(const struct arrival *arrival, struct turn *turn, uint64_t sequence);
 void arrival_schedule(const struct arrival *arrival, struct turn *turn, uint64_t sequence);
 void arrival_keep_undelivered(const struct arrival *arrival, struct turn *turn, uint64_t sequence,
-                              const struct err *cause);
+                              uint64_t bound_for, const struct err *cause);
 
 /* Stores it as a consumer group's dead letter. */
 void arrival_park(const struct arrival *arrival, struct turn *turn);
+
+/* When a message that comes now expires in that queue or subscription. A rule's edits may replace
+ * the time to live that it came with. */
+uint64_t expiry_in(struct entity *entity, const struct turn *turn, uint64_t time_to_live_ms,
+                   struct slice edits);
 
 /* Azure's word for why a message could not be passed on. */
 const char *transfer_failure_reason(enum rc code);

@@ -3,6 +3,7 @@
 #include "broker/chores.h"
 #include "broker/entity.h"
 #include "broker/entries.h"
+#include "message/edits.h"
 
 enum {
     SWEEP_ROWS = 512
@@ -26,9 +27,17 @@ struct dropped_subscription {
     struct buffer swept_to;
 };
 
+struct short_key body_key_of(const struct broker *broker, uint64_t owner, uint64_t number)
+{
+    struct short_key key = key_numbered(broker->range, KEY_BODY, owner);
+    key_add(&key, number, sizeof number);
+    return key;
+}
+
 static struct slice body_key(const struct entity *owner, struct turn *turn, uint64_t number)
 {
-    return numbered_key(turn, key_numbered(owner->broker->range, KEY_BODY, owner->number), number);
+    struct short_key key = body_key_of(owner->broker, owner->number, number);
+    return arena_copy(&turn->arena, key_slice(&key));
 }
 
 static struct slice shares_key(struct turn *turn, uint64_t owner, uint64_t number)
@@ -57,6 +66,22 @@ struct slice body_read(const struct entity *owner, struct turn *turn, const stru
         turn_corrupt(turn, "a message's body", &err);
     }
     return message;
+}
+
+struct slice message_with_edits(struct turn *turn, struct slice stored, struct slice edits)
+{
+    if (edits.len == 0) {
+        return stored;
+    }
+    struct buffer bytes = {0};
+    struct amqp_message message;
+    struct err checked_when_sent;
+    amqp_message_split(stored, &message, &checked_when_sent);
+    edits_write_message(&bytes, &message, edits);
+    struct slice edited = arena_copy(&turn->arena, buffer_slice(&bytes));
+    turn->other_bytes += edited.len;
+    buffer_free(&bytes);
+    return edited;
 }
 
 void bodies_read(const struct entity *owner, struct turn *turn, struct deliveries *deliveries,

@@ -4,6 +4,9 @@
 
 #include "broker/records.h"
 
+/* Any thread may call this one. */
+struct short_key body_key_of(const struct broker *broker, uint64_t owner, uint64_t number);
+
 /* Stores it under entry->body, for that many entries. entry->shares_body says if there are several.
  */
 void body_store(struct entity *owner, struct turn *turn, const struct entry *entry,
@@ -11,6 +14,9 @@ void body_store(struct entity *owner, struct turn *turn, const struct entry *ent
 
 /* It lasts for the turn. */
 struct slice body_read(const struct entity *owner, struct turn *turn, const struct entry *entry);
+
+/* The stored message with the edits made. It lasts for the turn. */
+struct slice message_with_edits(struct turn *turn, struct slice stored, struct slice edits);
 
 /* Fills in each delivery's message. */
 void bodies_read(const struct entity *owner, struct turn *turn, struct deliveries *deliveries,

@@ -99,7 +99,12 @@ static enum rc load(struct turn *turn, struct err *err)
     broker->has_news = false;
     struct map_node *node = map_first(&broker->entities_by_number);
     for (; node; node = map_next(node)) {
-        chores_plan(CONTAINER_OF(node, struct entity, by_number), turn);
+        struct entity *entity = CONTAINER_OF(node, struct entity, by_number);
+        chores_plan(entity, turn);
+        if (entity->kind == ENTITY_CONSUMER_GROUP && entity_counts(entity).active > 0 &&
+            !turn->snapshot) {
+            atomic_store(&broker->has_returns, true);
+        }
     }
     return RC_OK;
 }

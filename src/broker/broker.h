@@ -35,6 +35,9 @@ static inline bool entity_name_suits(struct entity_name name, enum entity_kind k
 /* Such as "t/Subscriptions/s". The caller frees it. */
 char *entity_name_path(struct entity_name name);
 
+/* The reverse, for the path of a consumer group that exists. It borrows the path. */
+struct entity_name entity_name_of_group(struct slice path);
+
 /* Visits the committed access rules of the queue or topic with that name, or of all of them if the
  * name is absent, until `visit` returns false. Any thread may call; it never waits for a commit. */
 void broker_visit_access_rules(struct broker *broker, struct slice name,

@@ -42,6 +42,8 @@ static void carry_entry(struct courier *courier, struct entry *entry)
     CARRY(courier, entry->size);
     CARRY(courier, entry->shares_body);
     CARRY(courier, entry->hops);
+    CARRY(courier, entry->bound_for);
+    CARRY(courier, entry->resubmissions);
     CARRY(courier, entry->timer_ms);
 }
 

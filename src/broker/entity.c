@@ -72,6 +72,13 @@ char *entity_name_path(struct entity_name name)
                       SLICE_ARG(name.subscription));
 }
 
+struct entity_name entity_name_of_group(struct slice path)
+{
+    size_t group_at = (size_t)((const char *)memrchr(path.ptr, '/', path.len) - path.ptr) + 1;
+    struct slice hub = slice_head(path, group_at - strlen("/ConsumerGroups/"));
+    return (struct entity_name){hub, slice_after(path, group_at), true};
+}
+
 struct entity *entity_add(struct broker *broker, uint64_t number,
                           const struct entity_definition *definition)
 {
@@ -305,7 +312,7 @@ void entity_count_taking(struct entity *entity, const struct turn *turn, const s
     }
 }
 
-static enum rc check_status(const struct entity *entity, enum entity_status bar, struct err *err)
+enum rc entity_check_status(const struct entity *entity, enum entity_status bar, struct err *err)
 {
     if (entity->settings.status & bar) {
         return err_set(err, RC_DISABLED, "the %s '%s' is disabled for %s",
@@ -325,15 +332,15 @@ enum rc entity_check_sendable(const struct entity *entity, struct err *err)
         return err_set(err, RC_FORBIDDEN, "'%s' is a subscription; send to its topic",
                        entity->path);
     }
-    return check_status(entity, STATUS_SEND_DISABLED, err);
+    return entity_check_status(entity, STATUS_SEND_DISABLED, err);
 }
 
 enum rc entity_check_readable(const struct entity *entity, struct err *err)
 {
     if (entity->topic) {
-        TRY(check_status(entity->topic, STATUS_RECEIVE_DISABLED, err));
+        TRY(entity_check_status(entity->topic, STATUS_RECEIVE_DISABLED, err));
     }
-    return check_status(entity, STATUS_RECEIVE_DISABLED, err);
+    return entity_check_status(entity, STATUS_RECEIVE_DISABLED, err);
 }
 
 enum rc entity_check_room(const struct entity *owner, uint64_t bytes, struct err *err)

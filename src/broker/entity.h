@@ -49,6 +49,7 @@ struct message_counts entity_counts(const struct entity *entity);
 void entity_count_taking(struct entity *entity, const struct turn *turn, const struct entry *entry,
                          bool completes);
 
+enum rc entity_check_status(const struct entity *entity, enum entity_status bar, struct err *err);
 enum rc entity_check_sendable(const struct entity *entity, struct err *err);
 enum rc entity_check_readable(const struct entity *entity, struct err *err);
 enum rc entity_check_room(const struct entity *owner, uint64_t bytes, struct err *err);

@@ -48,6 +48,8 @@ static void entry_put(struct buffer *out, const struct entry *entry)
     put_varint(out, entry->size);
     put_varint(out, entry->shares_body);
     put_varint(out, entry->hops);
+    put_varint(out, entry->bound_for);
+    put_varint(out, entry->resubmissions);
     put_sized(out, entry->edits);
     put_optional(out, entry->session);
     put_optional(out, entry->dead_letter_source);
@@ -68,6 +70,8 @@ bool entry_parse(struct slice record, struct entry *out)
     out->size = take_varint(&reader);
     out->shares_body = take_varint(&reader) != 0;
     out->hops = take_varint(&reader);
+    out->bound_for = take_varint(&reader);
+    out->resubmissions = take_varint(&reader);
     out->edits = take_sized(&reader);
     out->session = take_optional(&reader);
     out->dead_letter_source = take_optional(&reader);

@@ -2,6 +2,7 @@
 
 #include "broker/carrying.h"
 #include "broker/change.h"
+#include "broker/mending.h"
 #include "broker/surveying.h"
 
 /* Changes */
@@ -117,6 +118,11 @@ static void carry_opened(struct courier *courier, void *op)
     CARRY(courier, open->hub.space);
     CARRY(courier, open->hub.partition_count);
     CARRY(courier, open->hub.created_ms);
+    CARRY(courier, open->extent.end);
+    CARRY(courier, open->extent.count);
+    for (enum message_state state = 0; state < MESSAGE_STATES; state++) {
+        CARRY(courier, open->extent.heads[state]);
+    }
 }
 
 static void carry_waiting(struct courier *courier, struct waiting_op *waiting)
@@ -350,6 +356,32 @@ static void carry_surveyed(struct courier *courier, void *op)
     }
 }
 
+static void carry_mend(struct courier *courier, void *op)
+{
+    struct mend_op *mend = op;
+    CARRY(courier, mend->action);
+    carry_source(courier, &mend->source);
+    carry_slice(courier, &mend->edits);
+    carry_slice(courier, &mend->replacement);
+    struct chosen_letter *letters =
+        carry_list(courier, mend->letters, &mend->count, sizeof *letters);
+    for (size_t i = 0; i < mend->count; i++) {
+        CARRY(courier, letters[i].sequence);
+        CARRY(courier, letters[i].time_to_live_ms);
+        carry_slice(courier, &letters[i].session);
+    }
+    mend->letters = letters;
+}
+
+static void carry_mended(struct courier *courier, void *op)
+{
+    struct mending_outcome *outcome = &((struct mend_op *)op)->outcome;
+    CARRY(courier, outcome->count);
+    CARRY(courier, outcome->missing);
+    CARRY(courier, outcome->refused);
+    carry_failure(courier, &outcome->first_refusal);
+}
+
 DEFINE_SUBMIT(broker_send)
 DEFINE_SUBMIT(broker_park)
 DEFINE_SUBMIT(broker_cancel_scheduled)
@@ -369,6 +401,7 @@ DEFINE_SUBMIT(broker_list)
 DEFINE_SUBMIT(broker_administer_rule)
 DEFINE_SUBMIT(broker_list_rules)
 DEFINE_SUBMIT(broker_survey_some)
+DEFINE_SUBMIT(broker_mend)
 
 #define WAITS .abandon = abandon_waiting, .abandon_size = sizeof(struct stop_waiting_op)
 
@@ -404,4 +437,5 @@ const struct op_form broker_forms[BROKER_FORMS] = {
                          carry_rules_listed, offsetof(struct rule_list_op, arena)},
     [FORM_SURVEY] = {sizeof(struct survey_op), submit_broker_survey_some, carry_survey,
                      carry_surveyed, offsetof(struct survey_op, arena)},
+    [FORM_MEND] = {sizeof(struct mend_op), submit_broker_mend, carry_mend, carry_mended},
 };

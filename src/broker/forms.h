@@ -25,6 +25,7 @@ enum broker_form {
     FORM_ADMINISTER_RULE,
     FORM_LIST_RULES,
     FORM_SURVEY,
+    FORM_MEND,
     BROKER_FORMS
 };
 

@@ -18,24 +18,14 @@ enum {
 static struct slice edited_message(struct entity *source, struct turn *turn, struct entry entry)
 {
     struct slice stored = body_read(owner_of(source), turn, &entry);
-    struct buffer bytes = {0};
     if (entry.subqueue != SUBQUEUE_ACTIVE) {
         /* It may be a dead letter for having expired, and must not vanish at the target. */
-        edits_set_time_to_live(&bytes, NEVER);
-        entry_edit(&entry, turn, buffer_slice(&bytes));
-        bytes.len = 0;
+        struct buffer edits = {0};
+        edits_set_time_to_live(&edits, NEVER);
+        entry_edit(&entry, turn, buffer_slice(&edits));
+        buffer_free(&edits);
     }
-    if (entry.edits.len == 0) {
-        return stored;
-    }
-    struct amqp_message message;
-    struct err checked_when_sent;
-    amqp_message_split(stored, &message, &checked_when_sent);
-    edits_write_message(&bytes, &message, entry.edits);
-    struct slice edited = arena_copy(&turn->arena, buffer_slice(&bytes));
-    turn->other_bytes += edited.len;
-    buffer_free(&bytes);
-    return edited;
+    return message_with_edits(turn, stored, entry.edits);
 }
 
 static enum rc pass_on(struct lane *lane, struct turn *turn, const struct entry *entry,
@@ -55,7 +45,9 @@ static enum rc pass_on(struct lane *lane, struct turn *turn, const struct entry 
     arrival.dead_letter_source = entry->subqueue == SUBQUEUE_ACTIVE
                                      ? entry->dead_letter_source
                                      : slice_from(lane->entity->path);
-    if (duplicates_check_in(&arrival, turn, target->next_sequence) == 0) {
+    arrival.resubmissions = entry->resubmissions;
+    bool is_repeat = duplicates_check_in(&arrival, turn, target->next_sequence) != 0;
+    if (!is_repeat || entry->resubmissions > 0) { /* An operator meant it to come again. */
         arrival_enqueue(&arrival, turn, target->next_sequence++);
     }
     return RC_OK;

@@ -36,6 +36,7 @@ struct entry {
     uint64_t enqueued_ms;
     uint64_t expires_ms;             /* May be NEVER. */
     uint64_t deliveries;             /* That ended without its being completed or dead-lettered. */
+    uint64_t resubmissions;          /* How often an operator has sent it back. */
     struct slice edits;              /* See message/edits.h. */
     struct slice dead_letter_source; /* Absent unless it was forwarded as a dead letter. */
 
@@ -44,8 +45,9 @@ struct entry {
     uint64_t body;
     uint64_t size;
     bool shares_body;
-    uint64_t hops;     /* How often it has been forwarded. */
-    uint64_t timer_ms; /* NEVER unless a timer is stored for it. */
+    uint64_t hops;      /* How often it has been forwarded. */
+    uint64_t bound_for; /* Of a transfer dead letter that was sent via its queue; otherwise 0. */
+    uint64_t timer_ms;  /* NEVER unless a timer is stored for it. */
 };
 
 struct delivery {
@@ -81,6 +83,14 @@ struct hub_facts {
     uint64_t created_ms;
 };
 
+/* Where a subqueue's messages are, by sequence number. */
+struct extent {
+    uint64_t
+        heads[MESSAGE_STATES]; /* None in that state is lower. NEVER if the subqueue is empty. */
+    uint64_t end;              /* The number that the entity will give out next. */
+    uint64_t count;
+};
+
 /* Finds an entity's number, and checks that it can be used in that way. */
 struct open_op {
     struct shard_op op;
@@ -91,7 +101,8 @@ struct open_op {
     uint64_t entity;
     size_t max_message_size;
     enum entity_kind kind;
-    struct hub_facts hub; /* Of a hub or a consumer group. */
+    struct hub_facts hub; /* For other kinds, only its number: that of the queue or topic. */
+    struct extent extent;
 };
 
 void broker_open_entity(struct broker *broker, struct open_op *open);

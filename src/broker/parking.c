@@ -5,29 +5,19 @@
 
 #include <inttypes.h>
 
-/* SDKs differ in whether they give a partition's id or a long number as text. */
-static bool read_whole_number(const struct amqp_value *properties, const char *name, uint64_t *out)
-{
-    struct amqp_value value = amqp_lookup(properties, name);
-    *out = value.number;
-    if (amqp_text(&value).ptr) {
-        return slice_to_u64(value.bytes, out);
-    }
-    return (value.type == AMQP_SIGNED || value.type == AMQP_UNSIGNED) && (int64_t)*out >= 0;
-}
-
 static enum rc check_origin(const struct arrival *arrival, struct err *err)
 {
     const struct amqp_value *properties = &arrival->message.application_properties;
     struct amqp_value reason = amqp_lookup(properties, DEAD_LETTER_REASON);
     uint64_t partition_count = owner_of(arrival->entity)->settings.partition_count;
     uint64_t number = 0;
-    if (!read_whole_number(properties, PARKED_PARTITION, &number) || number >= partition_count) {
+    if (!azure_read_whole_number(properties, PARKED_PARTITION, &number) ||
+        number >= partition_count) {
         return err_set(err, RC_INVALID,
                        "a parked event needs the property " PARKED_PARTITION ", from 0 to %" PRIu64,
                        partition_count - 1);
     }
-    if (!read_whole_number(properties, PARKED_SEQUENCE, &number)) {
+    if (!azure_read_whole_number(properties, PARKED_SEQUENCE, &number)) {
         return err_set(err, RC_INVALID,
                        "a parked event needs the property " PARKED_SEQUENCE ", a whole number");
     }

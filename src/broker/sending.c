@@ -131,7 +131,7 @@ static void make_send(struct change *change, struct turn *turn)
         for (size_t i = 0; i < send->count; i++) {
             struct arrival arrival;
             arrival_read(&arrival, via, send->messages[i]);
-            arrival_keep_undelivered(&arrival, turn, via->next_sequence++, &cause);
+            arrival_keep_undelivered(&arrival, turn, via->next_sequence++, send->entity, &cause);
         }
     } else if (entity_numbered(turn->tenant, send->entity, &entity, &cause) == RC_OK) {
         for (size_t i = check_in(send, turn); i < send->count; i++) {

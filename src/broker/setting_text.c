@@ -63,6 +63,11 @@ static const char *const status_names[STATUS_COUNT] = {
     [STATUS_DISABLED] = "Disabled",
 };
 
+const char *entity_status_name(enum entity_status status)
+{
+    return status_names[status];
+}
+
 const struct setting *setting_named(enum entity_kind kind, struct slice name)
 {
     for (size_t i = 0; i < COUNT_OF(all_settings); i++) {

@@ -21,3 +21,6 @@ void setting_write(struct buffer *out, const struct setting *setting,
 
 void setting_copy(const struct setting *setting, const struct entity_settings *from,
                   struct entity_settings *to);
+
+/* Such as "SendDisabled". */
+const char *entity_status_name(enum entity_status status);

@@ -10,6 +10,8 @@
 #include "filter/rule.h"
 #include "shard/log.h"
 
+#include <stdatomic.h>
+
 /* The messages of a lane that are in one state, as the store has them. */
 struct shelf {
     uint64_t count;
@@ -142,8 +144,9 @@ struct broker {
     struct range_id range;
     struct access_table access;
     struct streams *streams;
-    bool has_news;     /* This turn has changed a hub or a key. */
-    bool hubs_changed; /* Since they were published. */
+    bool has_news;           /* This turn has changed a hub or a key. */
+    bool hubs_changed;       /* Since they were published. */
+    atomic_bool has_returns; /* See mending.h. */
 
     uint64_t loaded_ms;
     uint64_t last_entity_number;

@@ -1,5 +1,7 @@
 #include "message/azure.h"
 
+#include "base/clock.h"
+
 #include "base/calendar.h"
 
 static const char *const conditions[RC_COUNT] = {
@@ -45,6 +47,34 @@ int64_t azure_ticks_of_ms(uint64_t wall_ms)
 uint64_t azure_ms_of_ticks(int64_t ticks)
 {
     return ticks > -FIRST_TICK ? (uint64_t)((ticks + FIRST_TICK) / MILLISECOND_TICKS) : 0;
+}
+
+/* The header has only 32 bits. For more, SDKs fill those and give two times in the properties. */
+uint64_t azure_time_to_live_ms(const struct amqp_message *message)
+{
+    struct amqp_value header[HEADER_TTL + 1];
+    amqp_fields(&message->header, header, COUNT_OF(header));
+    uint64_t ms = amqp_number_or(&header[HEADER_TTL], 0);
+    if (ms < UINT32_MAX) {
+        return ms > 0 ? ms : NEVER;
+    }
+    struct amqp_value fields[PROPERTY_CREATION_TIME + 1];
+    amqp_fields(&message->properties, fields, COUNT_OF(fields));
+    const struct amqp_value *created = &fields[PROPERTY_CREATION_TIME];
+    const struct amqp_value *expires = &fields[PROPERTY_EXPIRY_TIME];
+    bool has_both = created->type == AMQP_TIMESTAMP && expires->type == AMQP_TIMESTAMP;
+    ms = expires->number - created->number;
+    return has_both && ms > UINT32_MAX ? ms : NEVER;
+}
+
+bool azure_read_whole_number(const struct amqp_value *properties, const char *name, uint64_t *out)
+{
+    struct amqp_value value = amqp_lookup(properties, name);
+    *out = value.number;
+    if (amqp_text(&value).ptr) {
+        return slice_to_u64(value.bytes, out);
+    }
+    return (value.type == AMQP_SIGNED || value.type == AMQP_UNSIGNED) && (int64_t)*out >= 0;
 }
 
 struct slice azure_condition_of(enum rc code)

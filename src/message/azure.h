@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/encoding.h"
-#include "base/error.h"
+#include "message/sections.h"
 
 enum {
     MAX_ID_CHARACTERS = 128 /* Of a message id, a session id or a partition key. */
@@ -46,6 +46,12 @@ struct lock_token azure_swap_token(const char *bytes);
 /* .NET counts time in ticks from the year 1. */
 int64_t azure_ticks_of_ms(uint64_t wall_ms);
 uint64_t azure_ms_of_ticks(int64_t ticks);
+
+/* The one that its sender gave it; NEVER for none. */
+uint64_t azure_time_to_live_ms(const struct amqp_message *message);
+
+/* SDKs differ in whether they give a partition's id or a long number as text. */
+bool azure_read_whole_number(const struct amqp_value *properties, const char *name, uint64_t *out);
 
 struct slice azure_condition_of(enum rc code);
 

@@ -2,11 +2,7 @@
 
 #include "message/azure.h"
 #include "message/encode.h"
-
-#include <math.h>
-
-/* Whole numbers up to this are exact in JSON as JavaScript reads it. */
-static const double MAX_EXACT_INTEGER = 9007199254740991.0;
+#include "message/json_values.h"
 
 static void put_header(struct buffer *out, const struct message_parts *parts)
 {
@@ -77,21 +73,6 @@ void compose_message(struct buffer *out, const struct message_parts *parts)
     compose_data(out, parts->body);
 }
 
-static void put_scalar(struct buffer *out, const struct json *value)
-{
-    if (value->type == JSON_STRING) {
-        amqp_put_string(out, value->text);
-    } else if (value->type == JSON_BOOLEAN) {
-        amqp_put_boolean(out, value->boolean);
-    } else if (value->type != JSON_NUMBER) {
-        amqp_put_null(out);
-    } else if (fabs(value->number) <= MAX_EXACT_INTEGER && value->number == floor(value->number)) {
-        amqp_put_long(out, (int64_t)value->number);
-    } else {
-        amqp_put_double(out, value->number);
-    }
-}
-
 /* The body is its JSON text, as the JavaScript SDKs send one. */
 void compose_outbox_record(struct buffer *out, const struct json *record)
 {
@@ -99,7 +80,11 @@ void compose_outbox_record(struct buffer *out, const struct json *record)
     const struct json *properties = json_get(record, SLICE("properties"));
     for (uint32_t i = 0; properties->type == JSON_OBJECT && i < properties->count; i++) {
         amqp_put_string(&encoded, properties->members[i].name);
-        put_scalar(&encoded, &properties->members[i].value);
+        struct json value = properties->members[i].value;
+        if (value.type == JSON_NUMBER) {
+            value.text = SLICE_NONE; /* In an item, a number is a double. */
+        }
+        amqp_put_json(&encoded, &value);
     }
     size_t properties_size = encoded.len;
     json_write(&encoded, json_get(record, SLICE("body")));

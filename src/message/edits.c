@@ -118,6 +118,19 @@ bool edits_find_field(struct slice edits, unsigned field, struct amqp_value *val
     return found;
 }
 
+bool edits_find_property(struct slice edits, const char *name, struct amqp_value *value)
+{
+    bool found = false;
+    struct reader reader = {.rest = edits};
+    for (struct edit edit; reader.rest.len > 0 && take_edit(&reader, &edit);) {
+        if (edit.key.type != AMQP_UNSIGNED && slice_is(edit.key.bytes, name)) {
+            *value = edit.value;
+            found = true;
+        }
+    }
+    return found;
+}
+
 bool edits_find_time_to_live(struct slice edits, uint64_t *ms)
 {
     struct amqp_value value;

@@ -16,6 +16,8 @@ void edits_merge(struct buffer *out, struct slice earlier, struct slice later);
 
 /* Each is true if the edits set it, and otherwise leaves the result as it is. */
 bool edits_find_field(struct slice edits, unsigned field, struct amqp_value *value);
+bool edits_find_property(struct slice edits, const char *name,
+                         struct amqp_value *value); /* Null if they remove it. */
 bool edits_find_time_to_live(struct slice edits, uint64_t *ms);
 
 /* Appends the properties and the application properties of the message, as edited. */

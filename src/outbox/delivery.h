@@ -1,4 +1,4 @@
-/* delivery.h: hands a run of records to their entity. Private to this folder. It blocks. */
+/* delivery.h: hands a run of records to their entity. It blocks. */
 #pragma once
 
 #include "broker/messaging.h"
@@ -25,8 +25,8 @@ struct parcel {
 enum rc parcel_make(const struct outbox_record *record, uint64_t number, struct arena *arena,
                     struct parcel *out, struct err *err);
 
-/* They are from one origin of one source, in order. After a failure, any of them may have arrived;
- * but none has if it is one of those that will not pass. */
+/* They are from one origin of one source, in order; the source 0 keeps no receipts. After a
+ * failure, any of them may have arrived; but none has if it is one of those that will not pass. */
 enum rc destination_deliver(const struct destination *destination, uint64_t source, uint32_t origin,
                             const struct parcel *parcels, size_t count, struct err *err);
 

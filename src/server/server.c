@@ -226,6 +226,7 @@ static enum rc start(struct server *server, struct err *err)
                       pool_executor(server->region.host.searchers),
                       slice_from(server->endpoints.blob_account), server->keys.blobs);
     server->operators = pool_new("operator", OPERATOR_THREADS);
+    returns_watch_start(&server->returns, server->operators, &server->region.namespaces);
     struct access access = {keys[KEY_OPERATOR], server->endpoints.host};
     operations_service_init(&server->operations, access, server_operations_backend(server));
     /* The ports are bound, so a command that comes this instant only waits. */

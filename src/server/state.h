@@ -3,6 +3,7 @@
 
 #include "blob/service.h"
 #include "cosmos/service.h"
+#include "letters/returns.h"
 #include "net/network.h"
 #include "operations/service.h"
 #include "outbox/relay.h"
@@ -39,6 +40,7 @@ struct server {
     struct blob_service blobs;
     struct operations_service operations;
     struct pool *operators; /* Their own threads, as they wait for the region's. */
+    struct returns_watch returns;
     struct port ports[PORT_COUNT];
     struct network *network;
 

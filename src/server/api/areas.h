@@ -12,10 +12,13 @@ typedef enum rc api_area(struct server *server, struct api_request request, stru
 api_area answer_cluster;
 api_area answer_conflicts;
 api_area answer_documents;
+api_area answer_dead_letters;
+api_area answer_entities;
 api_area answer_environment;
 api_area answer_invitation;
 api_area answer_keys;
 api_area answer_lag;
+api_area answer_messages;
 api_area answer_namespaces;
 api_area answer_outbox;
 api_area answer_placement;
