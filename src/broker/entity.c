@@ -72,6 +72,13 @@ char *entity_name_path(struct entity_name name)
                       SLICE_ARG(name.subscription));
 }
 
+struct entity_name entity_name_of_group(struct slice path)
+{
+    size_t group_at = (size_t)((const char *)memrchr(path.ptr, '/', path.len) - path.ptr) + 1;
+    struct slice hub = slice_head(path, group_at - strlen("/ConsumerGroups/"));
+    return (struct entity_name){hub, slice_after(path, group_at), true};
+}
+
 struct entity *entity_add(struct broker *broker, uint64_t number,
                           const struct entity_definition *definition)
 {
@@ -280,7 +287,32 @@ bool entity_decode_state(struct entity *entity, struct slice record)
     return !reader.failed;
 }
 
-static enum rc check_status(const struct entity *entity, enum entity_status bar, struct err *err)
+static uint64_t count_waiting_in(const struct lane *lane)
+{
+    return lane->shelves[MESSAGE_READY].count + lane->shelves[MESSAGE_DEFERRED].count;
+}
+
+struct message_counts entity_counts(const struct entity *entity)
+{
+    const struct lane *active = &entity->lanes[SUBQUEUE_ACTIVE];
+    return (struct message_counts){
+        .active = count_waiting_in(active),
+        .scheduled = active->shelves[MESSAGE_SCHEDULED].count,
+        .dead_letters = count_waiting_in(&entity->lanes[SUBQUEUE_DEAD_LETTERS]),
+        .transfer_dead_letters = count_waiting_in(&entity->lanes[SUBQUEUE_TRANSFER_DEAD_LETTERS]),
+    };
+}
+
+void entity_count_taking(struct entity *entity, const struct turn *turn, const struct entry *entry,
+                         bool completes)
+{
+    if (entry->subqueue == SUBQUEUE_ACTIVE) {
+        entity->traffic.last_taken_ms = turn->now_ms;
+        entity->traffic.completed += completes;
+    }
+}
+
+enum rc entity_check_status(const struct entity *entity, enum entity_status bar, struct err *err)
 {
     if (entity->settings.status & bar) {
         return err_set(err, RC_DISABLED, "the %s '%s' is disabled for %s",
@@ -300,15 +332,15 @@ enum rc entity_check_sendable(const struct entity *entity, struct err *err)
         return err_set(err, RC_FORBIDDEN, "'%s' is a subscription; send to its topic",
                        entity->path);
     }
-    return check_status(entity, STATUS_SEND_DISABLED, err);
+    return entity_check_status(entity, STATUS_SEND_DISABLED, err);
 }
 
 enum rc entity_check_readable(const struct entity *entity, struct err *err)
 {
     if (entity->topic) {
-        TRY(check_status(entity->topic, STATUS_RECEIVE_DISABLED, err));
+        TRY(entity_check_status(entity->topic, STATUS_RECEIVE_DISABLED, err));
     }
-    return check_status(entity, STATUS_RECEIVE_DISABLED, err);
+    return entity_check_status(entity, STATUS_RECEIVE_DISABLED, err);
 }
 
 enum rc entity_check_room(const struct entity *owner, uint64_t bytes, struct err *err)
