@@ -10,6 +10,7 @@ const LAYERS_LOWEST_FIRST = [
   ["http", "documents", "streams"],
   ["broker", "replication"],
   ["checkpoints", "outbox"],
+  ["monitor"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
   ["trunk", "library"],
   ["cluster", "regions"],
@@ -28,6 +29,7 @@ const DOMAIN = [
   "broker",
   "checkpoints",
   "outbox",
+  "monitor",
   "settings",
 ];
 const TRANSPORT = ["net", "http", "amqp"];

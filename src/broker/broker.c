@@ -6,6 +6,7 @@
 #include "broker/forms.h"
 #include "broker/hubs.h"
 #include "broker/lane.h"
+#include "broker/probe.h"
 #include "broker/rules.h"
 #include "broker/session.h"
 
@@ -95,8 +96,10 @@ static enum rc load(struct turn *turn, struct err *err)
         return turn_corrupt(turn, "a namespace", err);
     }
     TRY(log_load(&broker->log, turn, broker->range, LOG_RETENTION, err));
+    probe_queue_add(broker);
     TRY(load_records(turn, err));
     broker->has_news = false;
+    chores_plan(broker->probe_queue, turn);
     struct map_node *node = map_first(&broker->entities_by_number);
     for (; node; node = map_next(node)) {
         chores_plan(CONTAINER_OF(node, struct entity, by_number), turn);
@@ -164,6 +167,9 @@ static void unload(struct turn *turn)
     struct broker *broker = turn->tenant;
     for (struct map_node *node; (node = map_first(&broker->entities_by_number));) {
         entity_remove(CONTAINER_OF(node, struct entity, by_number), turn, &turn->failure);
+    }
+    if (broker->probe_queue) {
+        entity_remove(broker->probe_queue, turn, &turn->failure);
     }
     bodies_unload(broker);
     heap_free(&broker->lock_expiries);

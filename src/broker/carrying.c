@@ -107,6 +107,8 @@ void carry_surveyed_entity(struct courier *courier, struct surveyed_entity *enti
     CARRY(courier, entity->traffic.last_taken_ms);
     CARRY(courier, entity->receivers);
     CARRY(courier, entity->locked);
+    CARRY(courier, entity->held_sessions);
+    CARRY(courier, entity->deferred);
     CARRY(courier, entity->head);
 }
 

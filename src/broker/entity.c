@@ -88,8 +88,12 @@ struct entity *entity_add(struct broker *broker, uint64_t number,
     }
     entity->path = entity_name_path(name);
     buffer_lowercase(&entity->folded_path, slice_from(entity->path));
-    map_add(&broker->entities_by_path, &entity->by_path, buffer_slice(&entity->folded_path));
-    map_add(&broker->entities_by_number, &entity->by_number, KEY_OF(entity->number));
+    if (number == PROBE_QUEUE) {
+        broker->probe_queue = entity;
+    } else {
+        map_add(&broker->entities_by_path, &entity->by_path, buffer_slice(&entity->folded_path));
+        map_add(&broker->entities_by_number, &entity->by_number, KEY_OF(entity->number));
+    }
     entity_redefine(entity, definition);
 
     entity->accessed_ms = definition->created_ms;
@@ -126,8 +130,12 @@ void entity_remove(struct entity *entity, struct turn *turn, const struct err *c
     }
     note_change(entity);
     heap_remove(&broker->wakes, &entity->wake);
-    map_remove(&broker->entities_by_path, &entity->by_path);
-    map_remove(&broker->entities_by_number, &entity->by_number);
+    if (entity->number == PROBE_QUEUE) {
+        broker->probe_queue = NULL;
+    } else {
+        map_remove(&broker->entities_by_path, &entity->by_path);
+        map_remove(&broker->entities_by_number, &entity->by_number);
+    }
     buffer_free(&entity->definition);
     buffer_free(&entity->folded_path);
     free(entity->path);
@@ -213,6 +221,10 @@ enum rc entity_find(const struct broker *broker, struct entity_name name, struct
 enum rc entity_numbered(const struct broker *broker, uint64_t number, struct entity **out,
                         struct err *err)
 {
+    if (number == PROBE_QUEUE) {
+        *out = broker->probe_queue;
+        return RC_OK;
+    }
     struct map_node *node = map_find(&broker->entities_by_number, KEY_OF(number));
     if (!node) {
         return err_set(err, RC_NOT_FOUND, "the entity has been deleted");

@@ -82,6 +82,7 @@ enum rc namespace_directory_open(struct namespace_directory *directory,
     *directory =
         (struct namespace_directory){.host = *host, .next_shard = SHARD_FIRST_FOR_NAMESPACES};
     directory->host.router = NULL;
+    directory->host.census = NULL; /* Only a node that is starting may write to it. */
     TRY(shard_open(&directory->host, DIRECTORY_RANGE.shard, &without_hooks, directory,
                    &directory->shard, err));
     return call(directory, load, err);

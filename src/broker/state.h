@@ -136,6 +136,9 @@ struct entity {
     struct list_node touched_node;
 };
 
+/* No other entity's number will ever be as high. */
+static const uint64_t PROBE_QUEUE = INT64_MAX;
+
 struct broker {
     const struct shard_host *host;
     struct shard *shard;
@@ -150,6 +153,7 @@ struct broker {
     struct log log;
     struct map entities_by_path;
     struct map entities_by_number;
+    struct entity *probe_queue; /* It is in neither map. */
     struct list dropped_subscriptions;
 
     struct map sessions_by_lock;

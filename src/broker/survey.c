@@ -27,6 +27,8 @@ static struct surveyed_entity look_at(struct entity *entity, struct arena *arena
         .traffic = entity->traffic,
         .receivers = active->waiting.count + map_count(&entity->sessions),
         .locked = active->held.count - active->available.count,
+        .held_sessions = map_count(&entity->sessions),
+        .deferred = active->shelves[MESSAGE_DEFERRED].count,
         .head = active->shelves[MESSAGE_READY].head,
     };
 }

@@ -29,6 +29,8 @@ struct surveyed_entity {
      * busy, and asks for no more, shows only in `locked`. */
     uint64_t receivers;
     uint64_t locked; /* Messages, outside sessions. */
+    uint64_t held_sessions;
+    uint64_t deferred; /* Among the active. */
 
     /* When its first message that is neither deferred nor scheduled came; 0 if there is none. */
     uint64_t oldest_ms;

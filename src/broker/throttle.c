@@ -78,6 +78,7 @@ uint64_t throttle_delay_ms(struct throttle *throttle, enum direction direction, 
         return 0;
     }
     atomic_fetch_add(&throttle->delays, 1);
+    atomic_store(&throttle->last_hindered_ms, now_ms);
     return ahead_ms - BURST_MS;
 }
 
@@ -86,6 +87,7 @@ enum rc throttle_admit(struct throttle *throttle, struct traffic traffic, uint64
 {
     if (ms_ahead(throttle, DIRECTION_IN, now_ms) > REFUSAL_MS) {
         atomic_fetch_add(&throttle->refusals, 1);
+        atomic_store(&throttle->last_hindered_ms, now_ms);
         return err_set(err, RC_UNAVAILABLE,
                        "the namespace is throttled: senders have gone beyond its %" PRIu64
                        " %s units. Wait a few seconds and try again",

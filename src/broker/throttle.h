@@ -28,6 +28,7 @@ struct throttle {
 
     _Atomic uint64_t delays;   /* How often credit or messages were held back. */
     _Atomic uint64_t refusals; /* How many sends were refused. */
+    _Atomic uint64_t last_hindered_ms; /* In either way; 0 if never. */
 };
 
 struct traffic {

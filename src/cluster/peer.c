@@ -30,7 +30,7 @@ bool peer_send(struct peer *peer, struct flight *flight, uint64_t term)
         put_varint(courier.out, flight->name);
         put_varint(courier.out, route->number);
         put_varint(courier.out, term);
-        put_varint(courier.out, (uint64_t)(op->form - shard_tenant_type(route->shard)->forms));
+        put_varint(courier.out, shard_form_number(route->shard, op->form));
         op->form->carry_request(&courier, op);
         trunk_end_frame(&peer->trunk);
     }

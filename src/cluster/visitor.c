@@ -145,16 +145,16 @@ static enum rc take_op(struct visitor *visitor, struct reader frame, struct err 
     uint64_t name = take_varint(&frame);
     struct route *route = route_find(visitor->cluster, take_varint(&frame));
     uint64_t term = take_varint(&frame);
-    const struct tenant_type *type = route ? shard_tenant_type(route->shard) : NULL;
-    size_t form = take_below(&frame, type ? type->form_count : 0);
-    if (!type || frame.failed || term == 0 || map_find(&visitor->parcels, KEY_OF(name))) {
+    uint64_t form_number = take_varint(&frame);
+    const struct op_form *form = route ? shard_form_numbered(route->shard, form_number) : NULL;
+    if (!form || frame.failed || term == 0 || map_find(&visitor->parcels, KEY_OF(name))) {
         return err_set(err, RC_INVALID, "an op is malformed");
     }
-    struct parcel *parcel = new_parcel(visitor, route, type->forms[form].size, term);
+    struct parcel *parcel = new_parcel(visitor, route, form->size, term);
     struct shard_op *op = op_in(parcel);
     struct unpacking unpacking = {
         {.in = frame, .tenant = shard_tenant(route->shard), .find = find_named}, parcel};
-    parcel->form = &type->forms[form];
+    parcel->form = form;
     parcel->name = name;
     courier_unload_into(&unpacking.courier, &parcel->arena);
     parcel->form->carry_request(&unpacking.courier, op);
@@ -163,7 +163,7 @@ static enum rc take_op(struct visitor *visitor, struct reader frame, struct err 
         err_set(&op->err, RC_UNAVAILABLE, "an op from another node is malformed");
     }
     if (op->err.code == RC_OK) {
-        parcel->form->submit(unpacking.courier.tenant, op);
+        shard_submit_carried(route->shard, form, op);
     } else {
         on_done(op);
     }

@@ -118,8 +118,35 @@ enum rc call_header_key(struct call *call, struct given_key *out)
     return call_parse_key(call, call_header(call, "x-ms-documentdb-partitionkey"), out, &call->err);
 }
 
+static enum failure_cause cause_of(unsigned status)
+{
+    if (status == HTTP_STATUS_TOO_MANY_REQUESTS) {
+        return FAILURE_THROTTLED;
+    }
+    return status >= HTTP_STATUS_INTERNAL_SERVER_ERROR ? FAILURE_SERVER : FAILURE_CLIENT;
+}
+
+static void meter(const struct call *call, unsigned status)
+{
+    struct meters *meters = call->service->meters;
+    histogram_add_since(&meters->latencies[call->operation], call->started_ns);
+    if (status >= HTTP_STATUS_BAD_REQUEST) {
+        meters->failures[call->operation][cause_of(status)]++;
+    }
+    if (call->operation == METERED_OTHER || !call_container(call)) {
+        return;
+    }
+    struct container_usage *usage = &call_container(call)->ranges->usage;
+    atomic_fetch_add_explicit(&usage->charge, call->charge, memory_order_relaxed);
+    if (status == HTTP_STATUS_TOO_MANY_REQUESTS) {
+        usage->throttled++;
+        usage->last_throttled_ms = clock_steady_ms();
+    }
+}
+
 void call_reply_status(struct call *call, unsigned status)
 {
+    meter(call, status);
     if (call->payer) {
         budget_charge(&call->payer->budget, call->payer->throughput, call->charge,
                       clock_steady_ms());

@@ -40,6 +40,8 @@ struct call {
     struct resource *named[RESOURCE_KINDS];
     struct resource *target; /* The last of them; NULL for the account. */
 
+    uint64_t started_ns;
+    enum metered_operation operation;
     uint64_t charge;
     struct resource *payer; /* One of `named`, if its throughput covers this request. */
 

@@ -230,6 +230,14 @@ static enum rc serve_metered(struct call *call)
     return call_suffer_drill(call, await_items);
 }
 
+static enum metered_operation operation_of(enum verb verb, call_step handle)
+{
+    if (verb >= VERB_CREATE) {
+        return METERED_WRITE;
+    }
+    return handle == item_serve ? METERED_READ : METERED_QUERY;
+}
+
 static enum rc dispatch(struct call *call)
 {
     TRY(address_parse(call->exchange->request->path, &call->exchange->arena, &call->address,
@@ -251,6 +259,7 @@ static enum rc dispatch(struct call *call)
     }
     call->handle = route.handle;
     if (route.metered) {
+        call->operation = operation_of(call->verb, route.handle);
         TRY(call_choose_consistency(call));
         return call_await_container(call, serve_metered);
     }
@@ -270,6 +279,8 @@ static struct call *begin_call(struct http_exchange *exchange, const struct cosm
     struct call *call = ARENA_NEW(&exchange->arena, struct call);
     call->exchange = exchange;
     call->service = service;
+    call->started_ns = clock_steady_ns();
+    call->operation = METERED_OTHER;
     return call;
 }
 
@@ -303,13 +314,14 @@ static void refuse(struct http_exchange *exchange, unsigned status, const struct
 }
 
 void cosmos_service_init(struct cosmos_service *service, struct documents *documents,
-                         struct keyring *keys)
+                         struct keyring *keys, struct meters *meters)
 {
     *service = (struct cosmos_service){
         .http = {.max_body_size = MAX_REQUEST_SIZE, .handle = handle, .refuse = refuse},
         .trusting = {.handle = handle_for_operator},
         .documents = documents,
         .keys = keys,
+        .meters = meters,
         .pauses = pool_new("pauses", 1),
     };
 }

@@ -5,6 +5,7 @@
 #include "cosmos/keyring.h"
 #include "documents/account.h"
 #include "http/server.h"
+#include "monitor/meters.h"
 
 struct cosmos_service {
     struct http_service http;
@@ -13,6 +14,7 @@ struct cosmos_service {
     struct http_service trusting;
     struct documents *documents;
     struct keyring *keys;
+    struct meters *meters;
     struct pool *pauses;     /* Its one thread only wakes requests that wait. */
     atomic_bool is_stopping; /* Set it to release the requests that a drill holds back. */
     struct slice
@@ -21,7 +23,7 @@ struct cosmos_service {
 
 /* Borrows all that it is given. */
 void cosmos_service_init(struct cosmos_service *service, struct documents *documents,
-                         struct keyring *keys);
+                         struct keyring *keys, struct meters *meters);
 
 /* Call once no request is left. Accepts a zeroed one. */
 void cosmos_service_destroy(struct cosmos_service *service);

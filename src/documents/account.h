@@ -11,6 +11,10 @@ struct region_view documents_view(const struct documents *documents);
 uint64_t documents_account_id(const struct documents *documents);
 void documents_topology(struct documents *documents, struct topology *out);
 struct drill documents_drill(struct documents *documents);
+bool documents_is_draining(struct documents *documents);
+
+/* The same view, but with no peers for a range that does not replicate. */
+struct region_view range_view(const struct range *range);
 
 /* Fails if clients should go to another region. It does not block. */
 enum rc documents_check_serving(const struct documents *documents, struct err *err);
@@ -36,6 +40,7 @@ enum rc documents_join(struct documents *documents, const struct topology *topol
                        uint32_t member, struct err *err);
 
 enum rc documents_set_drill(struct documents *documents, struct drill drill, struct err *err);
+enum rc documents_set_draining(struct documents *documents, bool is_draining, struct err *err);
 
 /* Appends the vector of the catalog's changes that this region holds. */
 void documents_put_catalog_vector(struct documents *documents, struct buffer *out);

@@ -1,6 +1,7 @@
 #include "base/machine.h"
 #include "documents/cache.h"
 #include "documents/catalog/catalog.h"
+#include "documents/probe.h"
 #include "documents/writer.h"
 
 enum {
@@ -17,6 +18,7 @@ static enum rc open_shards(struct documents *documents, struct err *err)
         TRY(shard_open(documents->host, SHARD_FIRST_FOR_ITEMS + i, &range_shard_tenant, home,
                        &home->shard, err));
     }
+    documents->probe = probe_container_new(documents);
     return shard_open(documents->host, SHARD_CATALOG, &catalog_tenant, documents,
                       &documents->catalog_shard, err);
 }
@@ -49,6 +51,7 @@ void documents_close(struct documents *documents)
         shard_close(documents->item_shards[i].shard);
         range_shard_forget_all(&documents->item_shards[i]);
     }
+    resource_release(documents->probe);
     mirrors_destroy(&documents->mirrors);
     directory_clear(&documents->published.directory);
     buffer_free(&documents->published.held);

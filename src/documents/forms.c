@@ -93,6 +93,10 @@ static enum rc find_container(struct documents *documents, uint32_t number, uint
                               const struct resource **out, struct err *err)
 {
     TRY(documents_check_catalog(documents, err));
+    if (number == PROBE_CONTAINER) {
+        *out = resource_share(documents->probe);
+        return RC_OK;
+    }
     if (atomic_load(&documents->published.position) < position) {
         return err_set(err, RC_UNAVAILABLE, "the range's node has yet to hear of its container");
     }

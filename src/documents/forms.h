@@ -26,9 +26,10 @@ extern const struct op_form range_forms[RANGE_FORMS];
 extern const struct op_form catalog_forms[CATALOG_FORMS];
 
 enum account_action {
-    ACCOUNT_MERGE_TOPOLOGY, /* The argument of these three is a topology. */
+    ACCOUNT_MERGE_TOPOLOGY, /* The argument of these four is a topology. */
     ACCOUNT_JOIN,
     ACCOUNT_SET_DRILL,
+    ACCOUNT_SET_DRAINING,
     ACCOUNT_MERGE_CATALOG,
     ACCOUNT_SURVEY,
 };

@@ -144,10 +144,19 @@ struct range {
     struct range_state state;
 };
 
+/* What this node has counted of a container. Any thread may add to it. */
+struct container_usage {
+    _Atomic uint64_t charge;
+    _Atomic uint64_t throttled;
+    _Atomic uint64_t last_throttled_ms; /* Steady time; 0 if it never was. */
+    _Atomic uint64_t conflicts;
+};
+
 /* A container's ranges, in key order. It outlives changes to the container's settings. */
 struct range_set {
     atomic_size_t references;
     atomic_bool dropped;
+    struct container_usage usage;
 
     pthread_mutex_t mutex; /* Guards these two, and each range's `index`. */
     int32_t default_ttl;   /* As last committed; unset while a change to it is in doubt. */
@@ -161,6 +170,16 @@ struct range_set {
 static inline uint32_t range_number(uint32_t container, uint32_t ordinal)
 {
     return container << ORDINAL_BITS | ordinal;
+}
+
+/* The catalog gives no container this number. See probe.h. */
+enum {
+    PROBE_CONTAINER = 0
+};
+
+static inline bool range_is_for_probes(const struct range *range)
+{
+    return range->id.range == range_number(PROBE_CONTAINER, 0);
 }
 
 /* Ranges that know only their set, number and ordinal; and one reference. */

@@ -53,6 +53,7 @@ struct documents {
 
     struct item_cache *cache;
     struct range_shard item_shards[MAX_SPREAD];
+    struct resource *probe;
     struct mirrors mirrors;
     struct shard *catalog_shard;
     struct catalog catalog;

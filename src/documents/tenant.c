@@ -5,6 +5,7 @@
 #include "documents/writer.h"
 
 static const struct log_retention LOG_RETENTION = {.max_age_ms = DAY_MS, .max_bytes = 1024 * MIB};
+static const struct log_retention PROBE_RETENTION = {.max_age_ms = MINUTE_MS, .max_bytes = MIB};
 
 /* Over this, the longest tails are stored early. */
 static const size_t MAX_TAIL_BYTES_PER_SHARD = 48 * MIB;
@@ -48,7 +49,8 @@ static enum rc load_if_stale(struct range *range, struct turn *turn, struct err 
     }
     log_free(&state->log);
     indexing_abandon_build(range);
-    TRY(log_load(&state->log, turn, range->id, LOG_RETENTION, err));
+    struct log_retention retention = range_is_for_probes(range) ? PROBE_RETENTION : LOG_RETENTION;
+    TRY(log_load(&state->log, turn, range->id, retention, err));
     TRY(replica_load(range, turn, err));
     TRY(backlog_load(range, turn, err));
     replica_publish(range);

@@ -216,6 +216,11 @@ static void shut_loop(struct task *task)
     free(shutting);
 }
 
+size_t network_connection_count(struct network *network)
+{
+    return atomic_load(&network->shared.connection_count);
+}
+
 void network_set_shut(struct network *network, bool is_shut)
 {
     bool was_shut = atomic_exchange(&network->shared.is_shut, is_shut);

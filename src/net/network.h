@@ -40,6 +40,9 @@ enum rc network_start(struct network *network, struct err *err);
  * may call, until network_stop. */
 void network_set_shut(struct network *network, bool is_shut);
 
+/* Any thread may call. */
+size_t network_connection_count(struct network *network);
+
 /* Stops accepting, lets sessions finish what they have begun, and waits until they are gone. */
 void network_stop(struct network *network);
 

@@ -22,6 +22,7 @@ enum rc region_open(struct region *region, struct store *store, struct region_co
         .host.wall_ms = config.wall_ms,
         .host.spread = config.spread,
         .host.router = config.router,
+        .host.census = &region->census,
     };
     TRY(documents_open(&region->host, config.documents, &region->documents, err));
     TRY(streams_open(&region->host, &region->streams, err));
@@ -44,5 +45,6 @@ void region_close(struct region *region)
     checkpoints_close(region->checkpoints);
     documents_close(region->documents);
     store_close(region->host.store);
+    buffer_free(&region->census.shards);
     *region = (struct region){0};
 }

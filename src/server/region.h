@@ -8,6 +8,7 @@
 
 struct region {
     struct shard_host host;
+    struct shard_census census;
     struct documents *documents;
     struct streams *streams;
     struct checkpoints *checkpoints;

@@ -189,6 +189,7 @@ static void *open_peer(struct connection *connection, void *service)
     uint64_t now_ms = connection_now_ms(connection);
     peer->connection = connection;
     peer->claims.namespaces = ((const struct servicebus_service *)service)->namespaces;
+    peer->meters = ((const struct servicebus_service *)service)->meters;
     peer->token_due_ms = now_ms + FIRST_TOKEN_TIMEOUT_MS;
     struct amqp_config config = {
         .is_server = true,

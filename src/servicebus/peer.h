@@ -13,6 +13,7 @@ struct peer {
     struct connection *connection;
     struct amqp_connection *amqp; /* NULL once the socket has closed. */
 
+    struct meters *meters;
     struct claims claims;
     uint64_t token_due_ms; /* Steady time. NEVER while it has a claim. */
 

@@ -88,8 +88,22 @@ static enum rc send_messages(struct call *call, const struct amqp_incoming *inco
     return RC_OK;
 }
 
+/* The one way for a send to be unavailable before it reaches a shard is a throttle. */
+static enum failure_cause cause_of(const struct call *call)
+{
+    if (call->op.err.code == RC_UNAVAILABLE) {
+        return call->op.done ? FAILURE_SERVER : FAILURE_THROTTLED;
+    }
+    return call->op.err.code == RC_CORRUPT ? FAILURE_SERVER : FAILURE_CLIENT;
+}
+
 static void answer_send(struct call *call)
 {
+    struct meters *meters = call->link->peer->meters;
+    histogram_add_since(&meters->latencies[METERED_SEND], call->started_ns);
+    if (call->op.err.code != RC_OK) {
+        meters->failures[METERED_SEND][cause_of(call)]++;
+    }
     producer_of(call->link)->in_flight--;
     link_answer(call->link, &call->receipt, &call->op.err);
     link_follow_entity(call->link, &call->op.err);
@@ -100,6 +114,7 @@ static void on_message(struct link *link, const struct amqp_incoming *incoming)
 {
     struct producer *producer = producer_of(link);
     struct call *call = call_new(link, answer_send);
+    call->started_ns = clock_steady_ns();
     call->receipt = receipt_for(incoming);
     producer->in_flight++;
     producer->last_transfer = (struct traffic){incoming->size, 1};

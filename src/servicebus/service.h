@@ -4,15 +4,17 @@
 
 #include "broker/namespace.h"
 #include "http/server.h"
+#include "monitor/meters.h"
 
 struct servicebus_service {
     struct http_service http; /* The context for http_protocol. */
     const struct namespaces *namespaces;
+    struct meters *meters;
 };
 
 /* Its context is the servicebus_service. */
 extern const struct protocol servicebus_amqp_protocol;
 
-/* Borrows the namespaces. */
+/* Borrows all that it is given. */
 void servicebus_service_init(struct servicebus_service *service,
-                             const struct namespaces *namespaces);
+                             const struct namespaces *namespaces, struct meters *meters);

@@ -49,6 +49,9 @@ enum key_kind {
     KEY_LOG_SEGMENT = 's', /* log: + last position */
     KEY_LOG_MARK = 'k',    /* log: + position */
 
+    /* In range 0 of any shard. */
+    KEY_PROBE = 'Z', /* data: when a health check last committed */
+
     /* In the catalog. */
     KEY_ACCOUNT = 'A',       /* data */
     KEY_RESOURCE = 'R',      /* data: + number; a database, container, user or permission */

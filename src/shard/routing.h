@@ -48,5 +48,12 @@ enum rc shard_check_lease(struct shard *shard, struct err *err);
 enum rc shard_check_last_turn(struct shard *shard, struct err *err);
 
 uint32_t shard_number(const struct shard *shard);
-const struct tenant_type *shard_tenant_type(const struct shard *shard);
+
+/* The forms that it takes are its tenant's, and then the probe's. NULL for any other number. */
+const struct op_form *shard_form_numbered(const struct shard *shard, uint64_t number);
+uint64_t shard_form_number(const struct shard *shard, const struct op_form *form);
+
+/* Submits an op that has come from another node in that form. */
+void shard_submit_carried(struct shard *shard, const struct op_form *form, struct shard_op *op);
+
 void *shard_tenant(const struct shard *shard);

@@ -76,6 +76,17 @@ static void apply_ops(struct turn *turn, struct list *ops)
     }
 }
 
+static enum rc store_batch(struct shard *shard, struct err *err)
+{
+    struct turn *turn = &shard->turn;
+    uint64_t started_ns = clock_steady_ns();
+    enum rc rc = store_commit(turn->store, &turn->lease, &turn->batch, err);
+    if (shard->host->census) {
+        histogram_add_since(&shard->host->census->commits, started_ns);
+    }
+    return rc;
+}
+
 static void commit(struct shard *shard)
 {
     struct turn *turn = &shard->turn;
@@ -85,8 +96,7 @@ static void commit(struct shard *shard)
     }
     /* The store fences a commit. A turn that only read has nothing but the clock to go by. */
     if (shard_check_lease(shard, &err) != RC_OK ||
-        (turn->batch.bytes > 0 &&
-         store_commit(turn->store, &turn->lease, &turn->batch, &err) != RC_OK)) {
+        (turn->batch.bytes > 0 && store_batch(shard, &err) != RC_OK)) {
         turn_fail(turn, &err);
     }
 }
@@ -405,6 +415,9 @@ enum rc shard_open(const struct shard_host *host, uint32_t number, const struct 
     shard->turn.tenant = tenant;
     pthread_mutex_init(&shard->mutex, NULL);
     *out = shard; /* The tenant's hooks may want it. */
+    if (host->census) {
+        buffer_append(&host->census->shards, slice_of(&shard, sizeof(void *)));
+    }
     if (host->router) {
         shard->route = host->router->adopt(host->router, shard);
         return RC_OK;

@@ -4,6 +4,7 @@
  * memory and loads it again from the store. */
 #pragma once
 
+#include "base/histogram.h"
 #include "base/inbox.h"
 #include "base/pool.h"
 #include "shard/turn.h"
@@ -11,6 +12,12 @@
 enum {
     DEFAULT_SPREAD = 4,
     MAX_SPREAD = 64
+};
+
+/* Filled as shards are opened, and read only after the last has been. */
+struct shard_census {
+    struct buffer shards; /* Of pointers. */
+    struct histogram commits;
 };
 
 /* What all shards of a region share. It outlives them. */
@@ -23,6 +30,7 @@ struct shard_host {
     uint64_t (*wall_ms)(void);
     uint32_t spread;             /* How many shards there are for items, and as many for events. */
     struct shard_router *router; /* NULL outside a cluster. */
+    struct shard_census *census; /* May be NULL. */
 };
 
 /* The domain state that lives on a shard. Hooks run in a turn, find their state in turn->tenant,

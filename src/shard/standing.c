@@ -1,4 +1,5 @@
 /* standing.c: how far a node may rely on what it holds of a shard. */
+#include "shard/probe.h"
 #include "shard/state.h"
 
 #include <inttypes.h>
@@ -116,9 +117,23 @@ uint32_t shard_number(const struct shard *shard)
     return shard->number;
 }
 
-const struct tenant_type *shard_tenant_type(const struct shard *shard)
+const struct op_form *shard_form_numbered(const struct shard *shard, uint64_t number)
 {
-    return shard->type;
+    if (number < shard->type->form_count) {
+        return &shard->type->forms[number];
+    }
+    return number == shard->type->form_count ? &shard_probe_form : NULL;
+}
+
+uint64_t shard_form_number(const struct shard *shard, const struct op_form *form)
+{
+    const struct tenant_type *type = shard->type;
+    return form == &shard_probe_form ? type->form_count : (uint64_t)(form - type->forms);
+}
+
+void shard_submit_carried(struct shard *shard, const struct op_form *form, struct shard_op *op)
+{
+    form->submit(form == &shard_probe_form ? shard : shard_tenant(shard), op);
 }
 
 void *shard_tenant(const struct shard *shard)

@@ -50,6 +50,21 @@ struct drill documents_drill(struct documents *documents)
     return drill;
 }
 
+bool documents_is_draining(struct documents *documents)
+{
+    pthread_rwlock_rdlock(&documents->published.lock);
+    bool is_draining = documents->published.topology.is_draining;
+    pthread_rwlock_unlock(&documents->published.lock);
+    return is_draining;
+}
+
+struct region_view range_view(const struct range *range)
+{
+    struct region_view view = documents_view(range->home->documents);
+    view.peers = range_is_for_probes(range) ? 0 : view.peers;
+    return view;
+}
+
 uint64_t documents_first_number_of(struct documents *documents, uint32_t member)
 {
     pthread_rwlock_rdlock(&documents->published.lock);
@@ -151,6 +166,8 @@ static enum rc change_topology(struct account_op *request, struct turn *turn)
     }
     if (request->action == ACCOUNT_JOIN) {
         TRY(join(turn, given, err));
+    } else if (request->action == ACCOUNT_SET_DRAINING) {
+        catalog->topology.is_draining = given->is_draining;
     } else {
         catalog->topology.drill = given->drill;
     }
@@ -217,6 +234,7 @@ enum rc documents_join(struct documents *documents, const struct topology *topol
     own.own = member;
     own.own_joined_ms = topology->members[member].joined_ms;
     own.drill = (struct drill){0};
+    own.is_draining = false;
     return call_with_topology(documents, ACCOUNT_JOIN, &own, err);
 }
 
@@ -224,6 +242,12 @@ enum rc documents_set_drill(struct documents *documents, struct drill drill, str
 {
     return call_with_topology(documents, ACCOUNT_SET_DRILL, &(struct topology){.drill = drill},
                               err);
+}
+
+enum rc documents_set_draining(struct documents *documents, bool is_draining, struct err *err)
+{
+    return call_with_topology(documents, ACCOUNT_SET_DRAINING,
+                              &(struct topology){.is_draining = is_draining}, err);
 }
 
 enum rc documents_merge_catalog(struct documents *documents, struct slice catalog, struct err *err)

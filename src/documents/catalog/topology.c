@@ -249,6 +249,7 @@ void topology_put(struct buffer *out, const struct topology *topology)
     put_varint(out, topology->own);
     put_varint(out, topology->own_joined_ms);
     put_drill(out, &topology->drill);
+    put_varint(out, topology->is_draining);
 }
 
 void topology_take(struct reader *reader, struct topology *out)
@@ -265,4 +266,5 @@ void topology_take(struct reader *reader, struct topology *out)
     out->own = (uint32_t)take_below(reader, MAX_REGIONS);
     out->own_joined_ms = take_varint(reader);
     take_drill(reader, &out->drill);
+    out->is_draining = take_varint(reader) != 0;
 }

@@ -80,6 +80,7 @@ struct topology {
     uint32_t own;
     uint64_t own_joined_ms; /* Tells it from a later member with the same number. */
     struct drill drill;
+    bool is_draining; /* Load balancers are to send nobody here. It serves whoever comes. */
 };
 
 /* What every request needs to know of the topology, small enough to be read in one step. */

@@ -122,7 +122,7 @@ void holding_merge(struct workspace *space, struct holding *held, const struct v
 static struct slice vector_of_seen(struct range *range, const struct version *next,
                                    const struct version *seen, size_t count, struct arena *arena)
 {
-    struct region_view view = documents_view(range->home->documents);
+    struct region_view view = range_view(range);
     const struct replica *replica = &range->state.replica;
     struct buffer vector = {0};
     for (size_t i = 0; i < count; i++) {

@@ -74,7 +74,7 @@ static void begin_entry(struct range *range, struct turn *turn)
     replica->note.writer = origin;
     bool is_due = turn->now_ms - replica->marked_ms >= MARK_INTERVAL_MS ||
                   log->written_bytes - replica->marked_bytes >= MARK_INTERVAL_BYTES;
-    if (is_due && documents_view(range->home->documents).peers != 0) {
+    if (is_due && range_view(range).peers != 0) {
         log_mark(log, turn);
         replica->marked_ms = turn->now_ms;
         replica->marked_bytes = log->written_bytes;
@@ -132,11 +132,14 @@ void replica_seal(struct range *range)
         return;
     }
     if (replica->ceiling.len == 0) { /* A fold might cover orphans, and so hide them. */
-        progress_fold(&replica->progress, documents_view(home->documents));
+        progress_fold(&replica->progress, range_view(range));
     }
     struct range_note note = note_of(replica);
     log->note.len = 0;
     range_note_put(&log->note, &note);
+    if (range_is_for_probes(range)) {
+        return; /* So no feeder hears of it. */
+    }
 
     if (replica->last_change > 0) {
         list_remove(&home->by_last_change, &replica->change_node);

@@ -131,6 +131,7 @@ static void keep_losers(struct workspace *space, struct holding *held, struct ve
         add_errand(space, conflict_address(range, loser->name, arena))->conflict =
             arena_copy(arena, buffer_slice(body));
         loser->is_kept = true;
+        range->set->usage.conflicts++;
     }
 }
 

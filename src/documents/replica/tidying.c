@@ -200,7 +200,7 @@ static bool may_have_lost_writes(const struct range *range)
 {
     const struct replica *replica = &range->state.replica;
     struct documents *documents = range->home->documents;
-    struct region_view view = documents_view(documents);
+    struct region_view view = range_view(range);
     if (replica->has_passed_lost_writes || view.peers == 0 || view.state != MEMBER_ACTIVE) {
         return false;
     }

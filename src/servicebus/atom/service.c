@@ -120,10 +120,11 @@ static void handle(struct http_exchange *exchange)
 }
 
 void servicebus_service_init(struct servicebus_service *service,
-                             const struct namespaces *namespaces)
+                             const struct namespaces *namespaces, struct meters *meters)
 {
     *service = (struct servicebus_service){
         .http = {.max_body_size = MAX_REQUEST_SIZE, .handle = handle, .refuse = atom_refuse},
         .namespaces = namespaces,
+        .meters = meters,
     };
 }
