@@ -10,6 +10,7 @@ const LAYERS_LOWEST_FIRST = [
   ["http", "documents", "streams"],
   ["broker", "replication"],
   ["checkpoints", "outbox"],
+  ["letters"],
   ["monitor"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
   ["trunk", "library"],
@@ -29,6 +30,7 @@ const DOMAIN = [
   "broker",
   "checkpoints",
   "outbox",
+  "letters",
   "monitor",
   "settings",
 ];

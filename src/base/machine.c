@@ -1,5 +1,6 @@
 #include "base/machine.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #include <math.h>
@@ -7,7 +8,28 @@
 #include <time.h>
 #include <unistd.h>
 
-static const double SECOND_NS = 1e9;
+/* Where one version of Linux's control groups keeps a group's limit. */
+struct hierarchy {
+    const char *controller; /* Empty in version 2. */
+    const char *directory;
+    const char *file;
+    /* For CPU time, which is so much in each period. The period is the last word of this file. */
+    const char *period_file;
+};
+
+enum {
+    CONTROL_GROUP_VERSIONS = 2
+};
+
+static const struct hierarchy MEMORY_HIERARCHIES[CONTROL_GROUP_VERSIONS] = {
+    {"", "sys/fs/cgroup", "memory.max"},
+    {"memory", "sys/fs/cgroup/memory", "memory.limit_in_bytes"},
+};
+
+static const struct hierarchy CPU_HIERARCHIES[CONTROL_GROUP_VERSIONS] = {
+    {"", "sys/fs/cgroup", "cpu.max", "cpu.max"},
+    {"cpu", "sys/fs/cgroup/cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"},
+};
 
 /* Takes ownership of the path. A file that cannot be read counts as empty. */
 static struct buffer contents_of(char *path)
@@ -21,54 +43,32 @@ static struct buffer contents_of(char *path)
     return contents;
 }
 
-/* Takes ownership of the path. Infinite unless that word of the file is a number. */
-static double number_in(char *path, size_t word)
+/* Takes ownership of the path. Reads that word, counted from 0, or the last if there are fewer. */
+static bool read_number(char *path, size_t word_index, uint64_t *out)
 {
     struct buffer text = contents_of(path);
-    struct slice rest = slice_trim(buffer_slice(&text), "\n");
-    for (size_t i = 0; i < word; i++) {
-        slice_cut(&rest, ' ');
+    struct slice words = slice_trim(buffer_slice(&text), "\n");
+    struct slice word = slice_cut(&words, ' ');
+    for (size_t i = 0; i < word_index && words.len > 0; i++) {
+        word = slice_cut(&words, ' ');
     }
-    uint64_t number = 0;
-    bool is_set = slice_to_u64(slice_cut(&rest, ' '), &number);
+    bool is_number = slice_to_u64(word, out);
     buffer_free(&text);
-    return is_set ? (double)number : INFINITY;
+    return is_number;
 }
-
-/* Where one version of Linux's control groups keeps a group's limit. */
-struct hierarchy {
-    const char *controller;
-    const char *directory;
-    const char *file;
-    /* For a limit that is so much in each period. */
-    const char *period_file;
-    size_t period_word;
-};
-
-enum {
-    CGROUP_VERSIONS = 2
-};
-
-static const struct hierarchy MEMORY_LIMITS[CGROUP_VERSIONS] = {
-    {"", "sys/fs/cgroup", "memory.max"},
-    {"memory", "sys/fs/cgroup/memory", "memory.limit_in_bytes"},
-};
-
-static const struct hierarchy CORE_LIMITS[CGROUP_VERSIONS] = {
-    {"", "sys/fs/cgroup", "cpu.max", "cpu.max", 1},
-    {"cpu", "sys/fs/cgroup/cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us", 0},
-};
 
 static double own_limit(const char *root, const struct hierarchy *hierarchy, struct slice group)
 {
     char *directory = mem_printf("%s/%s%.*s", root, hierarchy->directory, SLICE_ARG(group));
-    double limit = number_in(mem_printf("%s/%s", directory, hierarchy->file), 0);
-    if (hierarchy->period_file && isfinite(limit)) {
-        limit /= number_in(mem_printf("%s/%s", directory, hierarchy->period_file),
-                           hierarchy->period_word);
+    uint64_t limit = 0;
+    uint64_t period = 1;
+    bool is_set = read_number(mem_printf("%s/%s", directory, hierarchy->file), 0, &limit);
+    if (is_set && hierarchy->period_file) {
+        char *path = mem_printf("%s/%s", directory, hierarchy->period_file);
+        is_set = read_number(path, SIZE_MAX, &period) && period > 0;
     }
     free(directory);
-    return limit > 0 ? limit : INFINITY;
+    return is_set ? (double)limit / (double)period : INFINITY;
 }
 
 /* A group is also bound by those above it, whose paths start its own. */
@@ -83,16 +83,17 @@ static double lowest_limit(const char *root, const struct hierarchy *hierarchy, 
     return limit;
 }
 
-static bool names_controller(struct slice controllers, const char *wanted)
+static bool lists(struct slice controllers, const char *controller)
 {
-    bool is_named = false;
     do {
-        is_named = slice_is(slice_cut(&controllers, ','), wanted);
-    } while (!is_named && controllers.len > 0);
-    return is_named;
+        if (slice_is(slice_cut(&controllers, ','), controller)) {
+            return true;
+        }
+    } while (controllers.len > 0);
+    return false;
 }
 
-static double find_limit(const char *root, const struct hierarchy hierarchies[CGROUP_VERSIONS])
+static double limit_of(const char *root, const struct hierarchy *hierarchies)
 {
     double limit = INFINITY;
     struct buffer groups = contents_of(mem_printf("%s/proc/self/cgroup", root));
@@ -100,8 +101,8 @@ static double find_limit(const char *root, const struct hierarchy hierarchies[CG
         struct slice line = slice_cut(&lines, '\n'); /* number:controllers:group */
         slice_cut(&line, ':');
         struct slice controllers = slice_cut(&line, ':');
-        for (size_t i = 0; i < CGROUP_VERSIONS; i++) {
-            if (names_controller(controllers, hierarchies[i].controller)) {
+        for (size_t i = 0; i < CONTROL_GROUP_VERSIONS; i++) {
+            if (lists(controllers, hierarchies[i].controller)) {
                 limit = fmin(limit, lowest_limit(root, &hierarchies[i], line));
             }
         }
@@ -112,7 +113,7 @@ static double find_limit(const char *root, const struct hierarchy hierarchies[CG
 
 uint64_t machine_memory_limit(const char *root)
 {
-    double limit = find_limit(root, MEMORY_LIMITS);
+    double limit = limit_of(root, MEMORY_HIERARCHIES);
     return limit < (double)UINT64_MAX ? (uint64_t)limit : UINT64_MAX;
 }
 
@@ -124,26 +125,25 @@ uint64_t machine_memory(void)
 
 double machine_core_limit(const char *root)
 {
-    return find_limit(root, CORE_LIMITS);
+    return limit_of(root, CPU_HIERARCHIES);
 }
 
 double machine_cores(void)
 {
     cpu_set_t allowed;
-    bool is_known = sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0;
+    bool is_known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
     long cores = is_known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
     return fmin((double)cores, machine_core_limit(""));
 }
 
-double process_cpu_seconds(void)
+struct machine_usage machine_usage(void)
 {
-    struct timespec used = {0};
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec / SECOND_NS;
-}
-
-uint64_t process_resident_bytes(void)
-{
-    double pages = number_in(mem_string(SLICE("/proc/self/statm")), 1);
-    return isfinite(pages) ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+    struct timespec cpu;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+    uint64_t resident_pages = 0;
+    read_number(mem_string(SLICE("/proc/self/statm")), 1, &resident_pages);
+    return (struct machine_usage){
+        .cpu_ns = (uint64_t)cpu.tv_sec * SECOND_MS * MILLISECOND_NS + (uint64_t)cpu.tv_nsec,
+        .resident_bytes = resident_pages * (uint64_t)sysconf(_SC_PAGESIZE),
+    };
 }
