@@ -109,7 +109,8 @@ static void find(const struct judge *judge, enum health_check check, enum health
         return;
     }
     assessment->level = level > assessment->level ? level : assessment->level;
-    assessment->levels[check] = level > assessment->levels[check] ? level : assessment->levels[check];
+    assessment->levels[check] =
+        level > assessment->levels[check] ? level : assessment->levels[check];
     if (assessment->counts[level][check]++ >= MAX_ALIKE) {
         return;
     }

@@ -43,7 +43,7 @@ struct observation {
     size_t connections;
     uint64_t recent_server_failures;
     bool is_draining;
-    bool is_stale; /* A newer sample is overdue. */
+    bool is_stale;          /* A newer sample is overdue. */
     struct verdict verdict; /* Only from monitor_examine. */
 };
 

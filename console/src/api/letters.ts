@@ -9,8 +9,11 @@ const EXPORT_PAGE_SIZE = 1000;
 
 export type Filter = { reason?: string; search?: string };
 
-/** Those with these sequence numbers, or all that the filter lets through. */
-export type Selection = { sequences: string[] } | Filter;
+/**
+ * Those with these sequence numbers, or all that the filter lets through. `before` is from a list,
+ * and spares the letters that have come since.
+ */
+export type Selection = { sequences: string[] } | { filter: Filter; before?: string };
 
 export interface Correction {
   body?: Body;
@@ -19,39 +22,45 @@ export interface Correction {
 }
 
 export interface ReasonCount {
-  /** Empty for those that were given none. */
-  reason: string;
+  /** Empty for those that were given none. Null for the rest, when there are very many reasons. */
+  reason: string | null;
   count: number;
 }
 
-export const fetchReasons = reader<ReasonCount[], EntityName>("dead-letters/reasons");
+export interface Outcome {
+  count: number;
+  skipped: number;
+  firstSkipped?: string;
+}
 
-async function list(parameters: Parameters, signal: AbortSignal): Promise<Page<Json>> {
+export const fetchReasons = reader<ReasonCount[], EntityName & { search?: string }>(
+  "dead-letters/reasons",
+);
+
+async function list(parameters: Parameters, signal: AbortSignal) {
   const page = Json.parse(await (await read("dead-letters", parameters, signal)).text());
-  const next = page.get("next");
+  const position = (name: string) =>
+    page.get(name)?.type === "number" ? page.get(name)?.text : undefined;
   return {
     rows: page.get("letters")?.elements ?? [],
-    next: next?.type === "number" ? next.text : undefined,
+    next: position("next"),
+    before: position("before"),
   };
 }
 
 export async function fetchLetters(
   question: EntityName & Filter & { from?: string },
   signal: AbortSignal,
-): Promise<Page<Message>> {
-  const { rows, next } = await list({ ...question, limit: PAGE_SIZE }, signal);
-  return { rows: rows.map(messageIn), next };
-}
-
-async function fetchWhole(question: EntityName & { sequence: string }, signal: AbortSignal) {
-  return (await read("dead-letters/letter", question, signal)).text();
+): Promise<Page<Message> & { before?: string }> {
+  const page = await list({ ...question, limit: PAGE_SIZE }, signal);
+  return { ...page, rows: page.rows.map(messageIn) };
 }
 
 export async function fetchLetter(
   question: EntityName & { sequence: string },
   signal: AbortSignal,
 ): Promise<Message> {
-  return messageIn(Json.parse(await fetchWhole(question, signal)));
+  return messageIn(Json.parse(await (await read("dead-letters/letter", question, signal)).text()));
 }
 
 /** Gives the selection's letters whole, as the server wrote them, some at a time. */
@@ -59,35 +68,43 @@ export async function* wholeLetters(
   entity: EntityName,
   selection: Selection,
   signal: AbortSignal,
-): AsyncGenerator<string[]> {
+): AsyncGenerator<Json[]> {
+  const whole = { ...entity, whole: "amqp" };
   if ("sequences" in selection) {
-    for (const sequence of selection.sequences) {
-      yield [await fetchWhole({ ...entity, sequence }, signal)];
+    for (const from of selection.sequences) {
+      const { rows } = await list({ ...whole, from, limit: 1 }, signal);
+      yield rows.filter((letter) => letter.get("sequenceNumber")?.text === from);
     }
     return;
   }
   let from: string | undefined;
   do {
     const page = await list(
-      { ...entity, ...selection, from, limit: EXPORT_PAGE_SIZE, whole: true },
+      { ...whole, ...selection.filter, from, limit: EXPORT_PAGE_SIZE },
       signal,
     );
-    yield page.rows.map((letter) => letter.text);
+    yield page.rows;
     from = page.next;
   } while (from !== undefined);
 }
 
-/** Resolves to how many it did that to. */
-export async function settle(
+export function settle(
   action: "resubmit" | "purge",
   entity: EntityName,
   selection: Selection,
   { body = {}, properties }: Correction = {},
-): Promise<number> {
+): Promise<Outcome> {
   const chosen =
     "sequences" in selection
       ? [["sequences", `[${selection.sequences.join()}]`] as const]
-      : [["all", "true"] as const, ...quoted(selection)];
-  const order = objectText([...chosen, ...quoted(body), ["properties", properties]]);
-  return (await post<{ count: number }>(`dead-letters/${action}`, entity, order)).count;
+      : [
+          ["all", "true"] as const,
+          ["before", selection.before] as const,
+          ...quoted(selection.filter),
+        ];
+  return post(
+    `dead-letters/${action}`,
+    entity,
+    objectText([...chosen, ...quoted(body), ["properties", properties]]),
+  );
 }

@@ -1,6 +1,7 @@
 // Queues, topics and hubs, and their messages.
 import type { Body } from "../text/body";
 import { Json, objectText } from "../text/json";
+import type { Parameters } from "../text/query";
 import { type Page, PAGE_SIZE, post, read, reader } from "./client";
 
 export type Kind = "queue" | "topic" | "subscription" | "hub" | "consumerGroup";
@@ -13,6 +14,7 @@ export interface Entity {
   active: number;
   scheduled: number;
   deadLetters: number;
+  transferDeadLetters: number;
   sizeBytes: number;
   oldestSeconds: number | null;
   requiresSession: boolean;
@@ -25,7 +27,12 @@ export interface Message extends Body {
   sequenceNumber: string;
   messageId?: string;
   enqueuedTime: string;
+  scheduledTime?: string;
   state?: string;
+  resubmitCount?: number;
+  to?: string;
+  replyTo?: string;
+  bodyType?: string;
   deliveryCount?: number;
   contentType?: string;
   subject?: string;
@@ -34,7 +41,7 @@ export interface Message extends Body {
   partitionKey?: string;
   properties: Json;
   bodySize: number;
-  bodyTruncated?: boolean;
+
   reason?: string;
   description?: string;
 }
@@ -50,7 +57,14 @@ export interface Lag {
   warning?: string;
 }
 
+export interface Workers {
+  workers: number;
+  arrivalsPerSecond: number;
+  completionsPerSecond: number;
+}
+
 export const fetchEntities = reader<Entity[], { namespace?: string }>("entities");
+export const fetchWorkers = reader<Workers, EntityName>("workers");
 export const fetchLag = reader<Lag[], { namespace?: string; hub: string; group?: string }>("lag");
 
 export function nameOf({ namespace, path }: Entity): EntityName {
@@ -67,23 +81,39 @@ export function splitPath({ kind, path }: Entity): { parent?: string; name: stri
 }
 
 export function messageIn(value: Json): Message {
-  const fields = Object.entries(JSON.parse(value.text) as object).filter(
-    ([, each]) => each !== null,
-  );
   return {
-    ...(Object.fromEntries(fields) as unknown as Message),
+    ...(JSON.parse(value.text) as Message),
     sequenceNumber: value.get("sequenceNumber")?.text ?? "",
     properties: value.get("properties") ?? Json.parse("{}"),
   };
 }
 
+export type Place = EntityName & { partition?: string };
+
+async function list(parameters: Parameters, signal: AbortSignal): Promise<Message[]> {
+  return Json.parse(await (await read("messages", parameters, signal)).text()).elements.map(
+    messageIn,
+  );
+}
+
+/** Their bodies are cut short. */
 export async function peek(
-  question: EntityName & { partition?: string; from?: string },
+  question: Place & { from?: string },
   signal: AbortSignal,
 ): Promise<Page<Message>> {
-  const response = await read("messages", { ...question, limit: PAGE_SIZE + 1 }, signal);
-  const messages = Json.parse(await response.text()).elements.map(messageIn);
+  const messages = await list({ ...question, limit: PAGE_SIZE + 1 }, signal);
   return { rows: messages.slice(0, PAGE_SIZE), next: messages[PAGE_SIZE]?.sequenceNumber };
+}
+
+export async function fetchMessage(
+  { sequence, ...place }: Place & { sequence: string },
+  signal: AbortSignal,
+): Promise<Message> {
+  const [message] = await list({ ...place, from: sequence, limit: 1, whole: true }, signal);
+  if (message?.sequenceNumber !== sequence) {
+    throw new Error("It is no longer there. It may have been received, or have expired.");
+  }
+  return message;
 }
 
 /** Each text as a JSON string, for `objectText`. */

@@ -4,8 +4,8 @@ import { get, type Page, PAGE_SIZE, post, reader } from "./client";
 export interface Reason {
   level: "yellow" | "red";
   check: string;
-  subject?: string | null;
-  namespace?: string | null;
+  subject: string;
+  namespace?: string;
   text: string;
 }
 

@@ -9,7 +9,7 @@ import { Badge, type Tone } from "../parts/layout";
 import { Loaded } from "../parts/states";
 import type { Load } from "../state/load";
 import { addressOf } from "../state/route";
-import { count, sentence } from "../text/format";
+import { count, inWords, sentence } from "../text/format";
 
 const REASONS_AT_FIRST = 4;
 
@@ -32,14 +32,18 @@ export function summaryOf({ data, error }: Load<Health>): { word: string; tone?:
   return data ? SUMMARIES[data.status] : { word: "Checking" };
 }
 
-/** The page on which to look into it. */
+/** The page on which to look into its subject. */
 function addressFor({ check, subject, namespace }: Reason): string | undefined {
-  const entity = { namespace: namespace ?? undefined, entity: subject ?? undefined };
+  const entity = { namespace, entity: subject };
+  const [database, container] = subject.split("/");
   const addresses: Partial<Record<string, string>> = {
     deadLetters: addressOf("dead-letters", entity),
     consumers: addressOf("messaging", entity),
     backlog: addressOf("messaging", entity),
+    size: addressOf("messaging", entity),
     replication: addressOf("regions"),
+    outbox: addressOf("data", { database, container }),
+    throttling: namespace ? addressOf("messaging") : addressOf("data", { database, container }),
   };
   return addresses[check];
 }
@@ -53,9 +57,10 @@ function Reasons({ reasons }: { reasons: Reason[] }) {
         const address = addressFor(reason);
         return (
           <li key={place}>
-            <Badge tone={SUMMARIES[reason.level].tone}>{reason.check}</Badge>
-            <span>{sentence(reason.text)}</span>
-            {address && <a href={address}>Inspect</a>}
+            <Badge tone={SUMMARIES[reason.level].tone}>{inWords(reason.check)}</Badge>
+            <p>
+              {reason.subject && <a href={address}>{reason.subject}</a>} {sentence(reason.text)}
+            </p>
           </li>
         );
       })}
@@ -74,7 +79,7 @@ function askToDrain(drains: boolean) {
   confirm({
     title: drains ? "Drain this stamp?" : "Put this stamp back in rotation?",
     text: drains
-      ? "Its health check will answer 503, so load balancers send clients elsewhere. It goes on serving those that still come."
+      ? "Load balancers will be told to send clients elsewhere. Those that still come are served."
       : "Its health check will pass again, and load balancers will send it clients.",
     verb: drains ? "Drain" : "End the drain",
     isDestructive: drains,

@@ -8,6 +8,7 @@ type Language = "json" | "sql";
 const MAX_COLOURED_LENGTH = 30_000;
 
 const STRING = String.raw`"(?:[^"\\\n]|\\.)*"`;
+const SQL_STRING = String.raw`'(?:[^'\\\n]|\\.)*'`;
 const NUMBER = String.raw`(?<number>-?\b\d[\d.]*(?:e[+-]?\d+)?)`;
 const SQL_WORDS =
   "select|from|where|and|or|not|in|between|like|order|group|by|asc|desc|top|distinct|value|as|" +
@@ -20,7 +21,7 @@ const TOKENS: Record<Language, RegExp> = {
     "gi",
   ),
   sql: new RegExp(
-    String.raw`(?<string>${STRING}|'(?:[^'\\\n]|\\.)*')|${NUMBER}|(?<word>(?<!\.)\b(?:${SQL_WORDS})\b)`,
+    String.raw`(?<string>${STRING}|${SQL_STRING})|${NUMBER}|(?<word>(?<!\.)\b(?:${SQL_WORDS})\b)`,
     "gi",
   ),
 };

@@ -86,3 +86,8 @@ export function requestUnits(charge: number): string {
 export function preview(text: string): string {
   return text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH)}…` : text;
 }
+
+/** "dead letters" for "deadLetters" */
+export function inWords(name: string): string {
+  return name.replace(/\B[A-Z]/g, " $&").toLowerCase();
+}

@@ -1,6 +1,7 @@
 // JSON as text. Users' JSON never goes through JSON.parse and back, which would round big numbers,
 // turn 1.0 into 1 and reorder members.
 import { format, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+import { inWords } from "./format";
 
 /** A value, and the text that it was written with. */
 export class Json {
@@ -20,8 +21,8 @@ export class Json {
     if (first) {
       const lines = text.slice(0, first.offset).split("\n");
       const place = `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
-      const cause = printParseErrorCode(first.error).replace(/\B[A-Z]/g, " $&");
-      throw new Error(`This is not JSON: ${cause.toLowerCase()} at ${place}.`);
+      const cause = inWords(printParseErrorCode(first.error));
+      throw new Error(`This is not JSON: ${cause} at ${place}.`);
     }
     return new Json(text, root as Node);
   }

@@ -125,7 +125,7 @@ function ItemForm({ address, item, edit, onEdit, onClose }: ItemFormProps) {
   function askToDelete() {
     confirm({
       title: "Delete this item?",
-      text: `The item “${item.get("id")?.plain}” is deleted in every region. This cannot be undone.`,
+      text: `The item “${item.get("id")?.plain}” is deleted for good, in every region.`,
       verb: "Delete",
       isDestructive: true,
       change: async () =>

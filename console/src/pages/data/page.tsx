@@ -7,6 +7,7 @@ import { Empty, Loaded } from "../../parts/states";
 import { useLoad } from "../../state/load";
 import { addressOf, addressWith, go, useRoute } from "../../state/route";
 import { ItemDrawer, NewItemDrawer } from "./item";
+import { Outbox } from "./outbox";
 import { Query } from "./query";
 
 /** With fewer containers than this there is no box to filter them. */
@@ -54,6 +55,7 @@ function Explorer({ container }: { container: Container }) {
   const close = () => go(addressWith({ item: undefined, key: undefined }));
   return (
     <div class="stack">
+      <Outbox {...container} />
       <Query container={container} />
       {item === "new" && <NewItemDrawer container={container} onClose={close} />}
       {item && item !== "new" && (

@@ -25,7 +25,15 @@ interface Progress {
   error?: Error;
 }
 
-export function ExportButton({ name, selection }: { name: EntityName; selection: Selection }) {
+export function ExportButton({
+  name,
+  selection,
+  disabled,
+}: {
+  name: EntityName;
+  selection: Selection;
+  disabled: boolean;
+}) {
   const [progress, setProgress] = useState<Progress>();
   const running = useRef<AbortController | undefined>(undefined);
   useEffect(() => () => running.current?.abort(), []);
@@ -37,7 +45,7 @@ export function ExportButton({ name, selection }: { name: EntityName; selection:
     setProgress({ count });
     try {
       for await (const letters of wholeLetters(name, selection, signal)) {
-        parts.push(new Blob(letters.map((letter) => `${letter}\n`)));
+        parts.push(new Blob(letters.map((letter) => `${letter.text}\n`)));
         count += letters.length;
         setProgress({ count });
       }
@@ -54,7 +62,7 @@ export function ExportButton({ name, selection }: { name: EntityName; selection:
   }
   return (
     <>
-      <Button icon="download" onClick={() => void start()}>
+      <Button icon="download" disabled={disabled} onClick={() => void start()}>
         Export
       </Button>
       {progress && (

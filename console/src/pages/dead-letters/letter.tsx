@@ -12,7 +12,7 @@ import { bodyOf, draftOf } from "../../text/body";
 import { changesBetween, indent, parseObject } from "../../text/json";
 import { type Content, ContentEditor } from "../messaging/content-editor";
 import { MessageContent, MessageFacts } from "../messaging/message";
-import { askToSettle } from "./settle";
+import { askToSettle, cautionFor } from "./settle";
 
 function contentOf(letter: Message): Content {
   return { body: draftOf(letter), properties: indent(letter.properties.text) };
@@ -44,15 +44,7 @@ function LetterForm({ name, letter, content, onChange, onClose }: LetterFormProp
   const action = useAction();
   const selection = { sequences: [letter.sequenceNumber] };
   async function resubmit() {
-    const count = await settle(
-      "resubmit",
-      name,
-      selection,
-      content && correctionOf(letter, content),
-    );
-    if (count === 0) {
-      throw new Error("It is no longer a dead letter, or a receiver has locked it.");
-    }
+    await settle("resubmit", name, selection, content && correctionOf(letter, content));
     return `Resubmitted to ${name.entity}.`;
   }
   return (
@@ -71,6 +63,7 @@ function LetterForm({ name, letter, content, onChange, onClose }: LetterFormProp
         ) : (
           <MessageContent message={letter} />
         )}
+        {cautionFor(name) && <p class="hint">{cautionFor(name)}</p>}
       </div>
       <Problem error={action.error} />
       <footer class="bar">

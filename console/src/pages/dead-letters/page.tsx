@@ -1,5 +1,5 @@
 // The entities that have dead letters, or the workbench of the one that the address names.
-import { fetchEntities, nameOf } from "../../api/messaging";
+import { type Entity, fetchEntities, nameOf } from "../../api/messaging";
 import { SearchBox } from "../../parts/controls";
 import { Heading } from "../../parts/layout";
 import { Empty, Loaded } from "../../parts/states";
@@ -7,6 +7,12 @@ import { LIVE, useLoad } from "../../state/load";
 import { addressOf, useRoute } from "../../state/route";
 import { EntityList } from "../messaging/entity-list";
 import { Workbench } from "./workbench";
+
+/** What an entity could not forward is in a dead-letter queue of its own. */
+function withTransferQueue(entity: Entity): Entity[] {
+  const path = `${entity.path}/$Transfer/$DeadLetterQueue`;
+  return [entity, { ...entity, path, deadLetters: entity.transferDeadLetters }];
+}
 
 function Holders() {
   const load = useLoad(fetchEntities, {}, LIVE);
@@ -19,7 +25,9 @@ function Holders() {
       <div class="card">
         <Loaded load={load}>
           {(entities) => {
-            const holders = entities.filter(({ deadLetters }) => deadLetters > 0);
+            const holders = entities
+              .flatMap(withTransferQueue)
+              .filter(({ deadLetters }) => deadLetters > 0);
             return holders.length > 0 ? (
               <>
                 <div class="bar">

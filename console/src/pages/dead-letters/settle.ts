@@ -1,23 +1,34 @@
 // Resubmitting and purging, each after asking.
-import { type Selection, settle } from "../../api/letters";
+import { type Outcome, type Selection, settle } from "../../api/letters";
 import type { EntityName } from "../../api/messaging";
 import { confirm } from "../../parts/dialog";
-import { count, countOf } from "../../text/format";
+import { count, countOf, sentence } from "../../text/format";
+
+/** A hub has no way to give an event to one consumer group alone. */
+export function cautionFor({ entity }: EntityName): string | undefined {
+  return /\/ConsumerGroups\/[^/]+$/i.test(entity)
+    ? "A resubmitted event goes to its partition again, where every consumer group reads it."
+    : undefined;
+}
 
 /** `total` is how many a filter lets through, if that is known. */
 function describe(selection: Selection, total?: number): string {
   if ("sequences" in selection) {
     return countOf(selection.sequences.length, "dead letter");
   }
-  const { reason, search } = selection;
+  const { reason, search } = selection.filter;
   return [
-    "every dead letter",
-    reason !== undefined && `with the reason “${reason}”`,
-    search !== undefined && `that matches “${search}”`,
-    total !== undefined && `(${count(total)} at present)`,
+    total === undefined ? "every dead letter" : countOf(total, "dead letter"),
+    reason !== undefined && (reason ? `with the reason “${reason}”` : "without a reason"),
+    search !== undefined && `matching “${search}”`,
   ]
     .filter(Boolean)
     .join(" ");
+}
+
+function tell(deed: string, { count: settled, skipped, firstSkipped = "" }: Outcome): string {
+  const done = `${deed} ${countOf(settled, "dead letter")}.`;
+  return skipped > 0 ? `${done} Skipped ${count(skipped)}. ${sentence(firstSkipped)}` : done;
 }
 
 export function askToSettle(
@@ -32,13 +43,11 @@ export function askToSettle(
     title: purges ? `Purge from ${name.entity}?` : `Resubmit to ${name.entity}?`,
     text: purges
       ? `This deletes ${what}. It cannot be undone.`
-      : `This sends ${what} back to be processed again.`,
+      : `This sends ${what} back to be processed again. ${cautionFor(name) ?? ""}`,
     verb: purges ? "Purge" : "Resubmit",
     isDestructive: purges,
-    async change() {
-      const settled = await settle(action, name, selection);
-      return `${purges ? "Purged" : "Resubmitted"} ${countOf(settled, "dead letter")}.`;
-    },
+    change: async () =>
+      tell(purges ? "Purged" : "Resubmitted", await settle(action, name, selection)),
     onDone,
   });
 }

@@ -38,55 +38,58 @@ function sumOf(reasons: ReasonCount[]): number {
 
 function Reasons({ reasons, current }: { reasons: ReasonCount[]; current?: string }) {
   const total = sumOf(reasons);
+  const filteringBy = (reason?: string) => addressWith({ reason, from: undefined });
   return (
-    <nav class="card side" aria-label="Reasons">
-      <a
-        href={addressWith({ reason: undefined, from: undefined })}
-        aria-current={current === undefined}
-      >
+    <>
+      <a href={filteringBy(undefined)} aria-current={current === undefined}>
         <span>All reasons</span>
         <span class="number">{count(total)}</span>
       </a>
       {reasons.map(({ reason, count: share }) => (
         <a
           key={reason}
-          href={addressWith({ reason, from: undefined })}
+          href={reason === null ? undefined : filteringBy(reason)}
           aria-current={reason === current}
-          title={reason}
+          title={reason ?? undefined}
         >
-          <span>{reason || NO_REASON}</span>
+          <span>{reason === null ? "Other reasons" : reason || NO_REASON}</span>
           <span class="number">{count(share)}</span>
           <Meter share={share / total} />
         </a>
       ))}
-    </nav>
+    </>
   );
 }
 
-function Letters({ name, reasons }: { name: EntityName; reasons: ReasonCount[] }) {
+/** `total` is how many the filter lets through, once that is known. */
+function Letters({ name, total }: { name: EntityName; total?: number }) {
   const { reason, search, from } = useRoute().parameters;
   const load = useLoad(fetchLetters, { ...name, reason, search, from }, { keepsPrevious: true });
   const [ticked, setTicked] = useState(NONE);
   useEffect(() => setTicked(NONE), [reason, search, from]);
 
-  const rows = load.data?.rows ?? [];
+  const { rows = [], next, before } = load.data ?? {};
   const sequences = rows
     .map(({ sequenceNumber }) => sequenceNumber)
     .filter((each) => ticked.has(each));
-  const selection: Selection = sequences.length > 0 ? { sequences } : { reason, search };
+  const selection: Selection =
+    sequences.length > 0 ? { sequences } : { filter: { reason, search }, before };
   const which = sequences.length > 0 ? count(sequences.length) : "all";
-  const total = search
-    ? undefined
-    : sumOf(reasons.filter((each) => reason === undefined || each.reason === reason));
   const isIdle = load.isLoading || rows.length === 0;
+  const isFiltered = [reason, search, from].some((each) => each !== undefined);
   const ask = (action: "resubmit" | "purge") =>
     askToSettle(action, name, selection, { total, onDone: () => setTicked(NONE) });
+  const nothing = isFiltered ? (
+    <Empty icon="search" title={next || from ? "Nothing on this page" : "Nothing matches"} />
+  ) : (
+    <Empty icon="check" title="No dead letters" />
+  );
   return (
     <div class="card">
       <div class="bar">
         <SearchBox label="Search dead letters" />
         <div class="row">
-          <ExportButton name={name} selection={selection} />
+          <ExportButton name={name} selection={selection} disabled={isIdle} />
           <Button
             icon="trash"
             disabled={isIdle}
@@ -101,7 +104,7 @@ function Letters({ name, reasons }: { name: EntityName; reasons: ReasonCount[] }
         </div>
       </div>
       <Loaded load={load}>
-        {({ next }) =>
+        {() =>
           rows.length > 0 ? (
             <Table
               label="Dead letters"
@@ -112,47 +115,42 @@ function Letters({ name, reasons }: { name: EntityName; reasons: ReasonCount[] }
               ticks={{ keys: ticked, set: setTicked }}
             />
           ) : (
-            <Empty icon="search" title={next ? "Nothing on this page" : "Nothing matches"} />
+            nothing
           )
         }
       </Loaded>
-      <Pager next={load.data?.next}>
-        {total === undefined
-          ? `${count(rows.length)} on this page`
-          : `${count(rows.length)} of ${countOf(total, "dead letter")}`}
+      <Pager next={next}>
+        {total ? `${count(rows.length)} of ${countOf(total, "dead letter")}` : undefined}
       </Pager>
     </div>
   );
 }
 
 export function Workbench({ name }: { name: EntityName }) {
-  const { reason, letter } = useRoute().parameters;
-  const load = useLoad(fetchReasons, name);
+  const { reason, search, letter } = useRoute().parameters;
+  const load = useLoad(fetchReasons, { ...name, search }, { keepsPrevious: true });
+  const chosen = load.data?.filter((each) => reason === undefined || each.reason === reason);
+  const owner = addressOf("messaging", {
+    ...name,
+    entity: name.entity.replace(/\/\$Transfer\/.*/i, ""),
+  });
   return (
     <>
       <Heading
         title={name.entity}
         parent={{ title: "Dead letters", address: addressOf("dead-letters") }}
-        about={<a href={addressOf("messaging", name)}>See its counts and consumers</a>}
+        about={<a href={owner}>See what is waiting there</a>}
       >
         <Button icon="refresh" onClick={refresh}>
           Refresh
         </Button>
       </Heading>
-      <Loaded load={load}>
-        {(reasons) =>
-          reasons.length > 0 ? (
-            <div class="split">
-              <Reasons reasons={reasons} current={reason} />
-              <Letters name={name} reasons={reasons} />
-            </div>
-          ) : (
-            <div class="card">
-              <Empty icon="check" title="No dead letters" />
-            </div>
-          )
-        }
-      </Loaded>
+      <div class="split">
+        <nav class="card side" aria-label="Reasons">
+          <Loaded load={load}>{(reasons) => <Reasons reasons={reasons} current={reason} />}</Loaded>
+        </nav>
+        <Letters name={name} total={chosen && !load.isLoading ? sumOf(chosen) : undefined} />
+      </div>
       {letter && (
         <LetterDrawer
           key={letter}

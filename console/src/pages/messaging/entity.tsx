@@ -1,10 +1,18 @@
 // One entity: its figures, and whichever of messages, children and lag its kind has.
-import { type Entity, type EntityName, fetchFamily, nameOf, splitPath } from "../../api/messaging";
+import {
+  type Entity,
+  type EntityName,
+  fetchFamily,
+  fetchWorkers,
+  nameOf,
+  splitPath,
+} from "../../api/messaging";
 import { Button } from "../../parts/controls";
 import { Card, Facts, Heading } from "../../parts/layout";
 import { Empty, Loaded } from "../../parts/states";
 import { LIVE, useLoad } from "../../state/load";
 import { addressOf, addressWith, go, useRoute } from "../../state/route";
+import { compact, count, NOTHING } from "../../text/format";
 import { EntityList, figuresOf, KIND_NAMES, Traits } from "./entity-list";
 import { ConsumerLag } from "./lag";
 import { Peek } from "./peek";
@@ -24,12 +32,29 @@ function Subscriptions({ all }: { all: Entity[] }) {
   );
 }
 
+/** Its rates are blank while the monitor has none, as of an entity that is new. */
+function Consumed({ entity }: { entity: Entity }) {
+  const { data: flow } = useLoad(fetchWorkers, nameOf(entity), LIVE);
+  const rates = {
+    "In a second": flow ? compact(flow.arrivalsPerSecond) : NOTHING,
+    "Out a second": flow ? compact(flow.completionsPerSecond) : NOTHING,
+    "Workers needed": flow ? count(flow.workers) : NOTHING,
+  };
+  return <Facts class="figures" of={{ ...figuresOf(entity), ...rates }} />;
+}
+
 function Details({ entity, children }: { entity: Entity; children: Entity[] }) {
   const { kind, partitions } = entity;
-  const ofHub = kind === "hub" && { Partitions: partitions, "Consumer groups": children.length };
   return (
     <div class="stack">
-      <Facts class="figures" of={{ ...figuresOf(entity), ...ofHub }} />
+      {kind === "topic" && <Facts class="figures" of={figuresOf(entity)} />}
+      {kind === "hub" && (
+        <Facts
+          class="figures"
+          of={{ Partitions: partitions, "Consumer groups": children.length }}
+        />
+      )}
+      {kind !== "topic" && kind !== "hub" && <Consumed entity={entity} />}
       {kind === "topic" && <Subscriptions all={children} />}
       {(kind === "hub" || kind === "consumerGroup") && <ConsumerLag entity={entity} />}
       {kind !== "topic" && kind !== "consumerGroup" && <Peek entity={entity} />}

@@ -26,20 +26,25 @@ export function MessageFacts({ message }: { message: Message }) {
       of={{
         "Message id": message.messageId && <code>{message.messageId}</code>,
         Enqueued: <Time iso={message.enqueuedTime} />,
+        "Scheduled for": message.scheduledTime && <Time iso={message.scheduledTime} />,
         Deliveries: message.deliveryCount,
+        Resubmissions: message.resubmitCount || undefined,
         Subject: message.subject,
         "Content type": message.contentType,
         "Correlation id": message.correlationId,
         Session: message.sessionId,
         "Partition key": message.partitionKey,
+        To: message.to,
+        "Reply to": message.replyTo,
         Size: bytes(message.bodySize),
+        "AMQP body": message.bodyType === "data" ? undefined : message.bodyType,
       }}
     />
   );
 }
 
 export function MessageContent({ message }: { message: Message }) {
-  const { body, bodyBase64, bodyTruncated, properties } = message;
+  const { body, bodyBase64, properties } = message;
   const text = body ?? bodyBase64 ?? "";
   const isJson = looksLikeJson(text) && !jsonProblem(text);
   return (
@@ -47,7 +52,7 @@ export function MessageContent({ message }: { message: Message }) {
       <div class="row">
         <h3>Body</h3>
         {body === undefined && <Badge>base64</Badge>}
-        {bodyTruncated && <Badge tone="warning">only its start</Badge>}
+
         <span class="gap" />
         <CopyButton text={text} />
       </div>

@@ -1,5 +1,12 @@
 // The messages that wait in an entity, or the events in a partition. Looking takes no locks.
-import { type Entity, type Message, nameOf, peek } from "../../api/messaging";
+import {
+  type Entity,
+  fetchMessage,
+  type Message,
+  nameOf,
+  peek,
+  type Place,
+} from "../../api/messaging";
 import { Button, Form } from "../../parts/controls";
 import { Dialog } from "../../parts/dialog";
 import { Badge, Card } from "../../parts/layout";
@@ -64,16 +71,34 @@ function Position({ partitions }: { partitions: number }) {
   );
 }
 
+function MessageDrawer({
+  title,
+  question,
+}: {
+  title: string;
+  question: Place & { sequence: string };
+}) {
+  const load = useLoad(fetchMessage, question);
+  return (
+    <Dialog look="drawer" title={title} onClose={() => go(addressWith({ message: undefined }))}>
+      <Loaded load={load}>
+        {(message) => (
+          <div class="body">
+            <MessageFacts message={message} />
+            <MessageContent message={message} />
+          </div>
+        )}
+      </Loaded>
+    </Dialog>
+  );
+}
+
 export function Peek({ entity }: { entity: Entity }) {
   const { partition = "0", from, message: opened } = useRoute().parameters;
   const isHub = entity.kind === "hub";
   const [title, noun] = isHub ? ["Events", "event"] : ["Messages", "message"];
-  const load = useLoad(
-    peek,
-    { ...nameOf(entity), partition: isHub ? partition : undefined, from },
-    { keepsPrevious: true },
-  );
-  const message = load.data?.rows.find(({ sequenceNumber }) => sequenceNumber === opened);
+  const place = { ...nameOf(entity), partition: isHub ? partition : undefined };
+  const load = useLoad(peek, { ...place, from }, { keepsPrevious: true });
   return (
     <Card title={title} tools={<Position partitions={isHub ? entity.partitions : 0} />}>
       <Loaded load={load}>
@@ -94,17 +119,11 @@ export function Peek({ entity }: { entity: Entity }) {
       <Pager next={load.data?.next}>
         {load.data && `${countOf(load.data.rows.length, noun)}. Looking takes no locks.`}
       </Pager>
-      {message && (
-        <Dialog
-          look="drawer"
-          title={`${isHub ? "Event" : "Message"} ${message.sequenceNumber}`}
-          onClose={() => go(addressWith({ message: undefined }))}
-        >
-          <div class="body">
-            <MessageFacts message={message} />
-            <MessageContent message={message} />
-          </div>
-        </Dialog>
+      {opened && (
+        <MessageDrawer
+          title={`${isHub ? "Event" : "Message"} ${opened}`}
+          question={{ ...place, sequence: opened }}
+        />
       )}
     </Card>
   );

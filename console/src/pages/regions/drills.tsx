@@ -65,14 +65,14 @@ const PLANS: Plan[] = [
     verb: "Isolate",
     asks: "Isolate",
     done: "is isolated",
-    text: "It is cut off from the other regions until it is healed. It still serves its own clients.",
+    text: "Until it is healed, it is cut off from the other regions. It still serves its clients.",
   },
   {
     action: "fail",
     verb: "Fail",
     asks: "Fail",
     done: "has been failed",
-    text: "It turns its clients away, closes their connections and is cut off from the other regions, until it is healed.",
+    text: "Until it is healed, it turns its clients away and is cut off from the other regions.",
   },
   {
     action: "delay",
