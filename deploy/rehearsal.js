@@ -138,7 +138,7 @@ export class Rehearsal {
     return answer?.status === 200 ? JSON.parse(answer.body) : {};
   }
 
-  // Asks as HAProxy does.
+  // Asks as a balancer in front of the regions does.
   async #isHealthy(host) {
     const url = `https://${host}:${OPERATIONS_PORT}/health/stamp`;
     const answer = await get(url, { rejectUnauthorized: false });

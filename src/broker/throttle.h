@@ -26,8 +26,8 @@ struct throttle {
 
     _Atomic uint64_t paid_until_us[DIRECTIONS]; /* When what was charged will have been earned. */
 
-    _Atomic uint64_t delays;   /* How often credit or messages were held back. */
-    _Atomic uint64_t refusals; /* How many sends were refused. */
+    _Atomic uint64_t delays;           /* How often credit or messages were held back. */
+    _Atomic uint64_t refusals;         /* How many sends were refused. */
     _Atomic uint64_t last_hindered_ms; /* In either way; 0 if never. */
 };
 

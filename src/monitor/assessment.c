@@ -109,7 +109,8 @@ static void find(const struct judge *judge, enum health_check check, enum health
         return;
     }
     assessment->level = level > assessment->level ? level : assessment->level;
-    assessment->levels[check] = level > assessment->levels[check] ? level : assessment->levels[check];
+    assessment->levels[check] =
+        level > assessment->levels[check] ? level : assessment->levels[check];
     if (assessment->counts[level][check]++ >= MAX_ALIKE) {
         return;
     }
@@ -136,9 +137,9 @@ static void judge_node(struct judge *judge)
     const struct observation *observation = judge->observation;
     const struct vitals *vitals = &observation->vitals;
     const struct err *failure = &observation->sample->failure;
-    if (observation->verdict.failing) {
-        judge->subject = slice_from(observation->verdict.failing);
-        find(judge, CHECK_SERVING, HEALTH_RED, "%s", observation->verdict.cause.text);
+    if (observation->diagnosis.failing) {
+        judge->subject = slice_from(observation->diagnosis.failing);
+        find(judge, CHECK_SERVING, HEALTH_RED, "%s", observation->diagnosis.cause.text);
     }
     judge->subject = slice_from(observation->region);
     find(judge, CHECK_DRAIN, yellow_if(observation->is_draining),

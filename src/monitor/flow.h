@@ -11,8 +11,8 @@ struct flow_reading {
     uint64_t arrived; /* These two only rise, but for a restart. */
     uint64_t completed;
     uint64_t backlog;
-    uint64_t oldest_ms; /* How long the oldest of the backlog has waited. */
-    uint64_t workers;   /* That have work in hand; or, of a consumer group, own a partition. */
+    uint64_t oldest_ms;  /* How long the oldest of the backlog has waited. */
+    uint64_t workers;    /* That have work in hand; or, of a consumer group, own a partition. */
     uint64_t partitions; /* Of a consumer group; otherwise 0. */
 };
 

@@ -4,7 +4,7 @@
 #include "monitor/exposition.h"
 #include "monitor/monitor.h"
 
-/* What this node has done, which adds up over a region's nodes. It needs the verdict. */
+/* What this node has done, which adds up over a region's nodes. It needs the diagnosis. */
 void metrics_write_node(struct exposition *exposition, const struct observation *observation);
 
 /* What the region holds, which every node reports alike. */

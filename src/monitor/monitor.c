@@ -146,12 +146,12 @@ void monitor_examine(struct monitor *monitor, struct observation *out)
 {
     struct inbox inbox;
     inbox_init(&inbox);
-    struct verdict_request request = {.reply_to = &inbox.executor, .done = do_nothing};
+    struct diagnosis_request request = {.reply_to = &inbox.executor, .done = do_nothing};
     monitor_check_stamp(monitor, &request);
     inbox_run(&inbox);
     inbox_destroy(&inbox);
     monitor_observe(monitor, out);
-    out->verdict = request.verdict;
+    out->diagnosis = request.diagnosis;
 }
 
 void observation_release(struct observation *observation)
@@ -166,22 +166,22 @@ void monitor_write_timeline(struct monitor *monitor, struct buffer *out)
     pthread_mutex_unlock(&monitor->mutex);
 }
 
-struct verdict monitor_check_node(struct monitor *monitor)
+struct diagnosis monitor_check_node(struct monitor *monitor)
 {
     const struct monitor_config *config = &monitor->config;
-    struct verdict verdict = {0};
-    if (documents_check_serving(config->sources.documents, &verdict.cause) != RC_OK) {
-        verdict.failing = "region";
-    } else if (config->check_node(config->context, &verdict.cause) != RC_OK) {
-        verdict.failing = "cluster";
+    struct diagnosis diagnosis = {0};
+    if (documents_check_serving(config->sources.documents, &diagnosis.cause) != RC_OK) {
+        diagnosis.failing = "region";
+    } else if (config->check_node(config->context, &diagnosis.cause) != RC_OK) {
+        diagnosis.failing = "cluster";
     }
-    return verdict;
+    return diagnosis;
 }
 
-void monitor_check_stamp(struct monitor *monitor, struct verdict_request *request)
+void monitor_check_stamp(struct monitor *monitor, struct diagnosis_request *request)
 {
-    request->verdict = monitor_check_node(monitor);
-    if (request->verdict.failing) {
+    request->diagnosis = monitor_check_node(monitor);
+    if (request->diagnosis.failing) {
         executor_post(request->reply_to, &request->task, request->done);
     } else {
         prober_ask(monitor->prober, request);
@@ -204,7 +204,7 @@ struct monitor *monitor_start(struct monitor_config config)
     monitor->started_ms = clock_steady_ms();
     monitor->started_wall_ms = wall_ms(monitor);
     monitor->sample = sample_new();
-    err_set(&monitor->sample->failure, RC_UNAVAILABLE, "nothing has been sampled yet");
+    err_set(&monitor->sample->failure, RC_UNAVAILABLE, "the shards: they have yet to answer");
     pthread_mutex_init(&monitor->mutex, NULL);
     pthread_cond_init(&monitor->sampled, NULL);
     pool_set_alarm(monitor->pool, &monitor->alarm, 0);

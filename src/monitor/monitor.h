@@ -26,10 +26,10 @@ struct monitor *monitor_start(struct monitor_config config);
 void monitor_stop(struct monitor *monitor);
 
 /* What this node knows without trying anything. Like the next two, it never blocks. */
-struct verdict monitor_check_node(struct monitor *monitor);
+struct diagnosis monitor_check_node(struct monitor *monitor);
 
 /* The same, and then a probe. */
-void monitor_check_stamp(struct monitor *monitor, struct verdict_request *request);
+void monitor_check_stamp(struct monitor *monitor, struct diagnosis_request *request);
 
 bool monitor_is_draining(struct monitor *monitor);
 
@@ -43,8 +43,8 @@ struct observation {
     size_t connections;
     uint64_t recent_server_failures;
     bool is_draining;
-    bool is_stale; /* A newer sample is overdue. */
-    struct verdict verdict; /* Only from monitor_examine. */
+    bool is_stale;              /* A newer sample is overdue. */
+    struct diagnosis diagnosis; /* Only from monitor_examine. */
 };
 
 /* How far back "recent" goes. */

@@ -30,7 +30,7 @@ static void write_process(struct exposition *exposition, const struct observatio
         has_disk ? (double)vitals->disk_free_bytes : NO_VALUE,
         has_disk ? (double)vitals->disk_total_bytes : NO_VALUE,
         (double)observation->connections,
-        observation->verdict.failing ? 0 : 1,
+        observation->diagnosis.failing ? 0 : 1,
     };
     exposition_begin_table(exposition, metrics, COUNT_OF(metrics));
     exposition_add_row(exposition, NO_LABELS, values);
@@ -82,8 +82,9 @@ static void write_failures(struct exposition *exposition, const struct vitals *v
 {
     static const struct metric metric = {"holdfast_node_request_failures_total", COUNTER,
                                          "Requests and sends that have failed."};
-    static const char *const causes[FAILURE_CAUSES] = {
-        [FAILURE_CLIENT] = "client", [FAILURE_THROTTLED] = "throttled", [FAILURE_SERVER] = "server"};
+    static const char *const causes[FAILURE_CAUSES] = {[FAILURE_CLIENT] = "client",
+                                                       [FAILURE_THROTTLED] = "throttled",
+                                                       [FAILURE_SERVER] = "server"};
     exposition_begin_table(exposition, &metric, 1);
     for (enum metered_operation operation = 0; operation < METERED_OPERATIONS; operation++) {
         for (enum failure_cause cause = 0; cause < FAILURE_CAUSES; cause++) {
@@ -128,7 +129,8 @@ static void write_containers(struct exposition *exposition, const struct sample 
 static void add_throttle(struct exposition *exposition, const struct namespace *space,
                          const struct throttle *throttle)
 {
-    struct slice kind = throttle->kind == MESSAGING_UNITS ? SLICE("messaging") : SLICE("throughput");
+    struct slice kind =
+        throttle->kind == MESSAGING_UNITS ? SLICE("messaging") : SLICE("throughput");
     const double values[] = {
         throttle->units > 0 ? (double)throttle->units : NO_VALUE,
         throttle->max_units > 0 ? (double)throttle->max_units : NO_VALUE,

@@ -28,8 +28,8 @@ struct prober {
     bool is_running;
     bool is_overdue;
     uint64_t deadline_ms;
-    struct verdict suspicion; /* What the verdict will be if the deadline comes first. */
-    struct verdict verdict;
+    struct diagnosis suspicion; /* What the diagnosis will be if the deadline comes first. */
+    struct diagnosis diagnosis;
     uint64_t reusable_until_ms;
     struct list waiting;
 };
@@ -46,7 +46,7 @@ static const char *part_of(const struct shard *shard)
 static void suspect(struct prober *prober, const char *part, const struct err *cause)
 {
     pthread_mutex_lock(&prober->mutex);
-    prober->suspicion = (struct verdict){part, *cause};
+    prober->suspicion = (struct diagnosis){part, *cause};
     pthread_mutex_unlock(&prober->mutex);
 }
 
@@ -155,8 +155,8 @@ static bool everything_works(struct prober *prober)
 static void answer_waiting(struct prober *prober)
 {
     for (struct list_node *node; (node = list_shift(&prober->waiting));) {
-        struct verdict_request *request = CONTAINER_OF(node, struct verdict_request, task.node);
-        request->verdict = prober->verdict;
+        struct diagnosis_request *request = CONTAINER_OF(node, struct diagnosis_request, task.node);
+        request->diagnosis = prober->diagnosis;
         executor_post(request->reply_to, &request->task, request->done);
     }
 }
@@ -165,7 +165,7 @@ static void answer_waiting(struct prober *prober)
 static bool may_retry(struct prober *prober)
 {
     pthread_mutex_lock(&prober->mutex);
-    bool may = !prober->verdict.failing && clock_steady_ms() + RETRY_MS < prober->deadline_ms;
+    bool may = !prober->diagnosis.failing && clock_steady_ms() + RETRY_MS < prober->deadline_ms;
     pthread_mutex_unlock(&prober->mutex);
     return may && !atomic_load(&prober->is_stopping);
 }
@@ -181,7 +181,7 @@ static void run_probe(struct task *task)
     pthread_mutex_lock(&prober->mutex);
     /* A success that comes too late is none, and the next to ask starts another probe. */
     if (!prober->is_overdue) {
-        prober->verdict = works ? (struct verdict){0} : prober->suspicion;
+        prober->diagnosis = works ? (struct diagnosis){0} : prober->suspicion;
         prober->reusable_until_ms = clock_steady_ms() + REUSE_MS;
     }
     prober->is_running = false;
@@ -200,13 +200,13 @@ static void check_deadline(struct alarm *alarm)
         pool_set_alarm(prober->pool, alarm, prober->deadline_ms - now_ms);
     } else if (prober->is_running) {
         prober->is_overdue = true;
-        prober->verdict = prober->suspicion;
+        prober->diagnosis = prober->suspicion;
         answer_waiting(prober);
     }
     pthread_mutex_unlock(&prober->mutex);
 }
 
-void prober_ask(struct prober *prober, struct verdict_request *request)
+void prober_ask(struct prober *prober, struct diagnosis_request *request)
 {
     pthread_mutex_lock(&prober->mutex);
     uint64_t now_ms = clock_steady_ms();

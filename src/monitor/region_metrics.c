@@ -32,7 +32,8 @@ static const struct metric entity_metrics[] = {
     {"holdfast_entity_max_size_bytes", GAUGE, "What it may hold."},
     {"holdfast_incoming_messages_total", COUNTER, "Messages enqueued, or events sent to a hub."},
     {"holdfast_completed_messages_total", COUNTER, "Messages completed, or events checkpointed."},
-    {"holdfast_busy_workers", GAUGE, "Messages or sessions that are locked, or partitions' owners."},
+    {"holdfast_busy_workers", GAUGE,
+     "Messages or sessions that are locked, or partitions' owners."},
     {"holdfast_recommended_workers", GAUGE, "Workers to keep up, and catch up within a minute."},
 };
 
@@ -61,7 +62,8 @@ static void add_entity(struct exposition *exposition, const struct entity_sample
         is_group ? SLICE("consumerGroup") : slice_from(entity_kind_name(facts->kind));
     exposition_add_row(
         exposition,
-        LABELS({"namespace", entity->space->name}, {"entity", facts->path}, {"kind", kind}), values);
+        LABELS({"namespace", entity->space->name}, {"entity", facts->path}, {"kind", kind}),
+        values);
 }
 
 static void write_entities(struct exposition *exposition, const struct sample *sample)

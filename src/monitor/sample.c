@@ -307,14 +307,13 @@ static void keep_first_failure(struct sample *sample, enum rc rc, const struct e
 struct sample *sample_take(struct sample_sources sources, const struct sample *previous,
                            const atomic_bool *is_stopping)
 {
-    static enum rc (*const parts[])(struct sampling *, struct err *) = {
-        survey_groups, survey_outboxes, survey_links};
+    static enum rc (*const parts[])(struct sampling *,
+                                    struct err *) = {survey_groups, survey_outboxes, survey_links};
     struct sample *sample = sample_new();
     struct sampling sampling = {sources, sample, previous};
     struct err err;
-    sample->totals = (struct region_totals){previous->totals.messages_in,
-                                            previous->totals.messages_out,
-                                            previous->totals.events_in};
+    sample->totals = (struct region_totals){
+        previous->totals.messages_in, previous->totals.messages_out, previous->totals.events_in};
     list_containers(&sampling);
     for (size_t i = 0; i < sources.namespaces->count && !*is_stopping; i++) {
         enum rc rc = survey_namespace(&sampling, &sources.namespaces->items[i], &err);

@@ -60,7 +60,7 @@ struct region_totals {
 
 struct sample {
     atomic_size_t references;
-    uint64_t taken_ms; /* Steady time, when it was begun. */
+    uint64_t taken_ms;  /* Steady time, when it was begun. */
     struct err failure; /* The first, if some part is missing. */
 
     struct list entities;

@@ -37,7 +37,7 @@ struct point {
 /* Zeroed, it is empty. */
 struct timeline {
     struct point points[TIMELINE_POINTS]; /* A ring. */
-    uint64_t count;                      /* Ever added. */
+    uint64_t count;                       /* Ever added. */
 
     /* As of the last point. */
     struct vitals vitals;
@@ -46,11 +46,11 @@ struct timeline {
 
 /* Adds a point, unless the last is less than a step old. The first call only sets the start. */
 void timeline_record(struct timeline *timeline, const struct vitals *vitals,
-                    const struct region_totals *totals, uint64_t wall_ms);
+                     const struct region_totals *totals, uint64_t wall_ms);
 
 /* How many operations the server has failed since that steady time, and up to these vitals. */
 uint64_t timeline_server_failures(const struct timeline *timeline, const struct vitals *vitals,
-                                 uint64_t since_ms);
+                                  uint64_t since_ms);
 
 /* Appends a JSON array, the oldest first. */
 void timeline_write(const struct timeline *timeline, struct buffer *out, uint64_t now_ms);

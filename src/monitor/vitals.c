@@ -18,11 +18,12 @@ static void read_meters(struct vitals *out, const struct meters *meters)
 void vitals_read(struct vitals *out, const struct meters *meters, struct sample_sources sources,
                  const struct sample *sample, const char *data_directory)
 {
+    struct machine_usage usage = machine_usage();
     *out = (struct vitals){
         .taken_ms = clock_steady_ms(),
-        .cpu_seconds = process_cpu_seconds(),
+        .cpu_seconds = (double)usage.cpu_ns / (double)(SECOND_MS * MILLISECOND_NS),
         .cores = machine_cores(),
-        .memory_bytes = process_resident_bytes(),
+        .memory_bytes = usage.resident_bytes,
         .memory_limit_bytes = machine_memory(),
     };
     read_meters(out, meters);

@@ -2,7 +2,7 @@
 
 /* Lives in its exchange's arena. */
 struct stamp_check {
-    struct verdict_request request;
+    struct diagnosis_request request;
     struct http_exchange *exchange;
 };
 
@@ -13,7 +13,7 @@ static void reply(struct http_exchange *exchange, unsigned status)
     http_reply_end(exchange, "application/json");
 }
 
-static void reply_verdict(struct http_exchange *exchange, const char *failing)
+static void reply_diagnosis(struct http_exchange *exchange, const char *failing)
 {
     if (failing) {
         buffer_printf(&exchange->body, "{\"status\":\"unhealthy\",\"failing\":\"%s\"}", failing);
@@ -26,7 +26,7 @@ static void reply_verdict(struct http_exchange *exchange, const char *failing)
 static void on_checked(struct task *task)
 {
     struct stamp_check *check = CONTAINER_OF(task, struct stamp_check, request.task);
-    reply_verdict(check->exchange, check->request.verdict.failing);
+    reply_diagnosis(check->exchange, check->request.diagnosis.failing);
 }
 
 static void check_stamp(struct monitor *monitor, struct http_exchange *exchange)
@@ -53,7 +53,7 @@ bool health_answer_balancer(struct monitor *monitor, struct http_exchange *excha
         buffer_text(&exchange->body, "{\"status\":\"live\"}");
         reply(exchange, HTTP_STATUS_OK);
     } else if (slice_is(request->path, "/health/node")) {
-        reply_verdict(exchange, monitor_check_node(monitor).failing);
+        reply_diagnosis(exchange, monitor_check_node(monitor).failing);
     } else if (slice_is(request->path, "/health/stamp")) {
         check_stamp(monitor, exchange);
     } else {

@@ -2,6 +2,7 @@
 
 #include "base/encoding.h"
 #include "operations/console.h"
+#include "operations/health.h"
 #include "json/json.h"
 
 #include <stdarg.h>
@@ -44,12 +45,6 @@ struct api_call {
 static const struct operations_service *service_of(const struct http_exchange *exchange)
 {
     return CONTAINER_OF(exchange->service, struct operations_service, http);
-}
-
-static bool reads(const struct http_message *request, const char *path)
-{
-    return (request->method == HTTP_GET || request->method == HTTP_HEAD) &&
-           slice_is(request->path, path);
 }
 
 enum rc api_refuse_route(const struct http_message *request, struct err *err)
@@ -128,24 +123,6 @@ static void work(struct task *task)
     executor_post(connection_executor(call->exchange->connection), task, come_back);
 }
 
-static void tell_health(struct http_exchange *exchange)
-{
-    const struct operations_backend *backend = &service_of(exchange)->backend;
-    struct buffer *out = &exchange->body;
-    struct err err;
-    buffer_text(out, "{\"warnings\":[");
-    bool is_healthy = backend->check_health(backend->context, out, &err) == RC_OK;
-    buffer_printf(out, "],\"status\":\"%s\"", is_healthy ? "healthy" : "unhealthy");
-    if (!is_healthy) {
-        json_write_name(out, "reason");
-        json_write_string(out, slice_from(err.text));
-    }
-    buffer_byte(out, '}');
-    http_reply_status(exchange, is_healthy ? HTTP_STATUS_OK : HTTP_STATUS_SERVICE_UNAVAILABLE);
-    http_reply_header(exchange, "Cache-Control", SLICE("no-store"));
-    http_reply_end(exchange, "application/json");
-}
-
 static enum rc admit_body(struct http_exchange *exchange, struct err *err)
 {
     uint64_t size = 0;
@@ -163,8 +140,7 @@ static bool is_for_an_area(const struct http_message *request)
 static void handle(struct http_exchange *exchange)
 {
     const struct http_message *request = exchange->request;
-    if (reads(request, "/health/stamp")) {
-        tell_health(exchange);
+    if (health_answer_balancer(service_of(exchange)->backend.monitor, exchange)) {
         return;
     }
     const struct access *access = &service_of(exchange)->access;
@@ -176,9 +152,7 @@ static void handle(struct http_exchange *exchange)
     call->content_type = "application/json";
     call->observer.answered = answered;
     exchange->observer = &call->observer;
-    if (reads(request, "/health/live")) {
-        buffer_text(&exchange->body, "{\"status\":\"live\"}");
-    } else if (!is_for_an_area(request)) {
+    if (!is_for_an_area(request)) {
         api_refuse_route(request, &call->err);
     } else if (access_check(access, exchange, &call->actor, &call->err) == RC_OK) {
         executor_post(service_of(exchange)->backend.workers, &call->task, work);

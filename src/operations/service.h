@@ -40,9 +40,7 @@ struct operations_backend {
     /* Runs on `workers`, may block, and appends JSON to the exchange's body. */
     enum rc (*answer)(void *context, struct api_request request, struct err *err);
 
-    /* This one runs on an event loop, and must not block. It fails if clients should go elsewhere.
-     * Each warning is a JSON string, after json_write_separator. */
-    enum rc (*check_health)(void *context, struct buffer *warnings, struct err *err);
+    struct monitor *monitor; /* For the health that is open to all. */
 };
 
 struct operations_service {

@@ -1,20 +1,28 @@
 #include "server/api/areas.h"
 #include "server/joining.h"
-#include "json/json.h"
 
-static void write_warning(void *out, const char *warning)
+static enum rc check_node(void *context, struct err *err)
 {
-    json_write_separator(out);
-    json_write_string(out, slice_from(warning));
+    struct cluster *cluster = ((struct server *)context)->membership.cluster;
+    return cluster ? cluster_check_health(cluster, err) : RC_OK;
 }
 
-static enum rc check_health(void *context, struct buffer *warnings, struct err *err)
+static size_t count_connections(void *context)
 {
-    struct server *server = context;
-    struct cluster *cluster = server->membership.cluster;
-    store_each_warning(server->region.host.store, write_warning, warnings);
-    TRY(documents_check_serving(server->region.documents, err));
-    return cluster ? cluster_check_health(cluster, err) : RC_OK;
+    return network_connection_count(((struct server *)context)->network);
+}
+
+struct monitor_config server_monitor_config(struct server *server)
+{
+    const struct region *region = &server->region;
+    return (struct monitor_config){
+        .sources = {region->documents, region->checkpoints, &region->namespaces},
+        .meters = &server->meters,
+        .data_directory = server->membership.cluster ? NULL : server->home.path,
+        .context = server,
+        .check_node = check_node,
+        .count_connections = count_connections,
+    };
 }
 
 struct operations_backend server_operations_backend(struct server *server)
@@ -23,7 +31,7 @@ struct operations_backend server_operations_backend(struct server *server)
         .workers = pool_executor(server->operators),
         .context = server,
         .answer = api_answer,
-        .check_health = check_health,
+        .monitor = server->monitor,
     };
 }
 

@@ -217,11 +217,13 @@ static enum rc start(struct server *server, struct err *err)
                      &server->regions, err));
     TRY(open_region(server, err));
 
-    cosmos_service_init(&server->cosmos, server->region.documents, &server->keys.cosmos);
+    server->monitor = monitor_start(server_monitor_config(server));
+    cosmos_service_init(&server->cosmos, server->region.documents, &server->keys.cosmos,
+                        &server->meters);
     if (options->emulator) {
         server->cosmos.emulator_certificate = server->home.authority.certificate;
     }
-    servicebus_service_init(&server->servicebus, &server->region.namespaces);
+    servicebus_service_init(&server->servicebus, &server->region.namespaces, &server->meters);
     blob_service_init(&server->blobs, server->region.checkpoints,
                       pool_executor(server->region.host.searchers),
                       slice_from(server->endpoints.blob_account), server->keys.blobs);
@@ -276,6 +278,7 @@ void server_stop(struct server *server)
         network_stop(server->network);
     }
     pool_free(server->operators);
+    monitor_stop(server->monitor);
     cosmos_service_destroy(&server->cosmos);
     relay_stop(server->relay);
     regions_stop(server->regions);

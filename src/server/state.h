@@ -4,6 +4,7 @@
 #include "blob/service.h"
 #include "cosmos/service.h"
 #include "letters/returns.h"
+#include "monitor/monitor.h"
 #include "net/network.h"
 #include "operations/service.h"
 #include "outbox/relay.h"
@@ -35,6 +36,8 @@ struct server {
     struct regions *regions;
     struct relay *relay;
     struct keeper *keeper; /* NULL on the embedded engine, and in a gateway. */
+    struct meters meters;
+    struct monitor *monitor;
     struct cosmos_service cosmos;
     struct servicebus_service servicebus;
     struct blob_service blobs;
@@ -49,6 +52,7 @@ struct server {
     bool is_stopping;
 };
 
-/* backends.c: what operators and other regions can ask of it. */
+/* backends.c: what the monitor, operators and other regions can ask of it. */
+struct monitor_config server_monitor_config(struct server *server);
 struct operations_backend server_operations_backend(struct server *server);
 struct regions_backend server_regions_backend(struct server *server);

@@ -14,7 +14,7 @@ struct call {
     struct link *link;
     /* Tells the client, and frees the op's results. op.err has the outcome. May be NULL. */
     void (*answer)(struct call *call);
-    size_t memory; /* Beside that of its two buffers. */
+    size_t memory;       /* Beside that of its two buffers. */
     uint64_t started_ns; /* Of a send. */
     struct transaction *transaction;
     void (*committed)(struct call *call); /* Runs once its transaction is. May be NULL. */

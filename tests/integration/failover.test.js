@@ -4,7 +4,6 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { describe, it } from "node:test";
 import { cosmosRequest, createContainer, itemsPath } from "./support/cosmos.js";
-import { httpRequest } from "./support/http.js";
 import { LOOPBACK } from "./support/ports.js";
 import { Postgres, sql } from "./support/postgres.js";
 import { newServer, startServer } from "./support/server.js";
@@ -75,8 +74,9 @@ async function openItems(t, storeUrl) {
 }
 
 async function warningsOf(server) {
-  const { json } = await httpRequest(`${server.env.HOLDFAST_URL}/health/stamp`);
-  return json.warnings.join("\n");
+  const { json } = await server.api("GET", "health");
+  const warnings = json.reasons.filter(({ check }) => check === "store");
+  return warnings.map(({ text }) => text).join("\n");
 }
 
 describe("a URL with several hosts", () => {

@@ -13,16 +13,21 @@ api_area answer_cluster;
 api_area answer_conflicts;
 api_area answer_documents;
 api_area answer_dead_letters;
+api_area answer_drain;
 api_area answer_entities;
 api_area answer_environment;
+api_area answer_health;
 api_area answer_invitation;
 api_area answer_keys;
 api_area answer_lag;
 api_area answer_messages;
+api_area answer_metrics;
 api_area answer_namespaces;
 api_area answer_outbox;
+api_area answer_overview;
 api_area answer_placement;
 api_area answer_regions;
+api_area answer_workers;
 
 /* environment.c: answers another region that has been asked for this one's environment. */
 enum rc answer_region_for_environment(void *context, struct slice question, struct buffer *out,

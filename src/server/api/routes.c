@@ -8,16 +8,21 @@ static const struct {
     {"/api/conflicts", answer_conflicts},
     {"/api/documents", answer_documents},
     {"/api/dead-letters", answer_dead_letters},
+    {"/api/drain", answer_drain},
     {"/api/entities", answer_entities},
     {"/api/env", answer_environment},
+    {"/api/health", answer_health},
     {"/api/invitation", answer_invitation},
     {"/api/keys", answer_keys},
     {"/api/lag", answer_lag},
     {"/api/messages", answer_messages},
     {"/api/namespaces", answer_namespaces},
     {"/api/outbox", answer_outbox},
+    {"/api/overview", answer_overview},
     {"/api/placement", answer_placement},
     {"/api/regions", answer_regions},
+    {"/api/workers", answer_workers},
+    {"/metrics", answer_metrics},
 };
 
 enum rc api_answer(void *context, struct api_request request, struct err *err)

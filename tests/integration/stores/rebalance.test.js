@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { after, before, describe, it } from "node:test";
 import { holdfastOnTerminal } from "../support/commands.js";
 import { httpRequest } from "../support/http.js";
+import { healthOf } from "../support/nodes.js";
 import { Ledger, NO_FAULTS } from "../support/ledger.js";
 import { createDatabase, Postgres, sql } from "../support/postgres.js";
 import { newServer, Server, startServer } from "../support/server.js";
@@ -107,10 +108,13 @@ describe("a second store", () => {
     await clusters[1].crash();
     await eventually("events to fail", () => writers.failures.length > 0);
     await writers.untilMore(20, ["items", "messages"]);
-    const health = await httpRequest(new URL("/health/stamp", server.env.HOLDFAST_URL));
+    const node = await httpRequest(new URL("/health/node", server.env.HOLDFAST_URL));
+    const stamp = await healthOf(server);
     await clusters[1].start();
     await writers.untilMore(5);
-    assert.equal(health.status, 200, health.text);
+    assert.equal(node.status, 200, node.text);
+    assert.deepEqual([stamp.status, stamp.json], [503, { status: "unhealthy", failing: "events" }]);
+    await eventually("health", async () => (await healthOf(server)).status === 200);
     assert.deepEqual(
       writers.failures.filter((failure) => !failure.startsWith("events")),
       [],
