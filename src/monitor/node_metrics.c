@@ -30,7 +30,7 @@ static void write_process(struct exposition *exposition, const struct observatio
         has_disk ? (double)vitals->disk_free_bytes : NO_VALUE,
         has_disk ? (double)vitals->disk_total_bytes : NO_VALUE,
         (double)observation->connections,
-        observation->verdict.failing ? 0 : 1,
+        observation->diagnosis.failing ? 0 : 1,
     };
     exposition_begin_table(exposition, metrics, COUNT_OF(metrics));
     exposition_add_row(exposition, NO_LABELS, values);
