@@ -2,7 +2,6 @@
 #include "operations/console.h"
 #include "cli/remote.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 static const struct command_option options[] = {
@@ -13,12 +12,8 @@ static const struct command_option options[] = {
     {0},
 };
 
-static void print_more_help(void)
-{
-    printf("\nThe link works for %" PRIu64 " minutes, and the session that it starts for %" PRIu64
-           " hours.\n",
-           LINK_LIFETIME_MS / MINUTE_MS, SESSION_LIFETIME_MS / HOUR_MS);
-}
+static const char NOTES[] =
+    "The link works for 10 minutes, and the session that it starts for 12 hours.";
 
 /* The address that the user gave may be a tunnel's, of which the server knows nothing. */
 static struct slice url_for(const struct arguments *arguments, const struct remote *remote)
@@ -66,6 +61,6 @@ const struct command console_command = {
     .name = "console",
     .summary = "Print a link that signs a browser in to the console.",
     .options = options,
-    .print_more_help = print_more_help,
+    .notes = NOTES,
     .run = run,
 };
