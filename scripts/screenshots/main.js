@@ -44,6 +44,7 @@ const SCENES = {
   queue: ["messaging", { entity: "emails" }],
   "queue-empty": ["messaging", { entity: "parcels" }],
   "queue-send": ["messaging", { entity: "emails" }, press("Send a message")],
+  "queue-message": ["messaging", { entity: "emails" }, openFirstRow],
   topic: ["messaging", { entity: "orders" }],
   hub: ["messaging", { entity: "clicks" }],
   "hub-group": ["messaging", { entity: "clicks/ConsumerGroups/recommendations" }],

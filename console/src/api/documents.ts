@@ -1,6 +1,7 @@
 // Databases, containers and items, through the Cosmos DB REST API.
+import { placeIn } from "../text/format";
 import { escapeBeyondAscii, Json, objectText, parseObject } from "../text/json";
-import { type Call, type Page, PAGE_SIZE, request } from "./client";
+import { type Call, type Page, PAGE_SIZE, Refusal, request } from "./client";
 
 export type ContainerName = { database: string; container: string };
 
@@ -74,6 +75,21 @@ export async function fetchDatabases(_: object, signal: AbortSignal): Promise<Da
   return Promise.all((await listAll("dbs", "Databases", signal)).map(describe));
 }
 
+/** Cosmos DB tells of a mistake in a query with JSON inside the message. */
+function explained(refusal: Refusal, query: string): Error {
+  const details = /^\{"errors":.*\}/s.exec(refusal.message)?.[0];
+  if (details === undefined) {
+    return refusal;
+  }
+  const { errors } = JSON.parse(details) as {
+    errors: { message: string; location?: { start: number } }[];
+  };
+  const mistakes = errors.map(({ message, location }) =>
+    location ? `At ${placeIn(query, location.start)}: ${message}` : message,
+  );
+  return new Error(mistakes.join(" "));
+}
+
 export async function runQuery(
   { self, query, from, key }: { self: string; query: string; from?: string; key?: string },
   signal: AbortSignal,
@@ -91,6 +107,8 @@ export async function runQuery(
     },
     body: JSON.stringify({ query }),
     signal,
+  }).catch((cause: unknown) => {
+    throw cause instanceof Refusal ? explained(cause, query) : cause;
   });
   const text = await response.text();
   const elapsedMs = performance.now() - started;

@@ -25,7 +25,7 @@ export async function fetchOutbox(
   name: ContainerName,
   signal: AbortSignal,
 ): Promise<Status & { firstParked: ParkedRecord[] }> {
-  const status = await get<Status>("outbox", name, signal);
+  const [status] = await get<[Status]>("outbox", name, signal);
   const parked =
     status.parked > 0 ? await (await read("outbox/parked", name, signal)).text() : "[]";
   const firstParked = Json.parse(parked)

@@ -2,10 +2,9 @@
 import { type AuditEntry, fetchAudit } from "../api/monitor";
 import { Badge, Heading, Time, type Tone } from "../parts/layout";
 import { Empty, Loaded } from "../parts/states";
-import { type Column, Pager, Table } from "../parts/table";
+import { type Column, Pager, summaryOf, Table } from "../parts/table";
 import { LIVE, useLoad } from "../state/load";
 import { useRoute } from "../state/route";
-import { countOf } from "../text/format";
 
 const TONES: Partial<Record<string, Tone>> = { done: "good", failed: "bad", unknown: "warning" };
 
@@ -39,9 +38,7 @@ export function AuditPage() {
             )
           }
         </Loaded>
-        <Pager next={load.data?.next}>
-          {load.data && countOf(load.data.rows.length, "change")}
-        </Pager>
+        <Pager next={load.data?.next}>{summaryOf(load.data?.rows, "change")}</Pager>
       </div>
     </>
   );

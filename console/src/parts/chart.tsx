@@ -20,7 +20,7 @@ export interface ChartPlan {
   steps?: number[];
 }
 
-const HEIGHT = 132;
+const HEIGHT = 164;
 const HEADROOM = 1.15;
 const SHORTEST_SPAN_SECONDS = 60;
 const FILL_OPACITY = "1c";
@@ -62,9 +62,9 @@ function optionsFor({ lines, format, steps }: ChartPlan, element: HTMLElement): 
     ],
     series: [
       {},
-      ...lines.map(({ colour }) => ({
+      ...lines.map(({ colour }, place) => ({
         stroke: colourOf(colour),
-        fill: colourOf(colour) + FILL_OPACITY,
+        fill: place === 0 ? colourOf(colour) + FILL_OPACITY : undefined,
         width: 1.5,
         points: { show: false },
       })),

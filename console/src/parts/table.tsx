@@ -2,6 +2,7 @@
 import type { ComponentChildren, TargetedKeyboardEvent, TargetedMouseEvent } from "preact";
 import { useRef } from "preact/hooks";
 import { addressWith, go, useRoute } from "../state/route";
+import { countOf } from "../text/format";
 import { Button } from "./controls";
 import { Icon } from "./icon";
 
@@ -10,6 +11,8 @@ export interface Column<Row> {
   cell: (row: Row) => ComponentChildren;
   /** "wide" takes the room that is left, and is cut short to fit. */
   look?: "number" | "code" | "wide" | "wide code" | "wraps";
+  /** A narrow window leaves it out. */
+  isMinor?: boolean;
   /** Makes the title a link to this address. */
   sorting?: { address: string; order?: "ascending" | "descending" };
 }
@@ -76,9 +79,9 @@ function Tick({ label, keys, ticks }: { label: string; keys: string[]; ticks: Ti
   );
 }
 
-function Title<Row>({ column: { title, look, sorting } }: { column: Column<Row> }) {
+function Title<Row>({ column: { title, look, isMinor, sorting } }: { column: Column<Row> }) {
   return (
-    <th scope="col" class={look} aria-sort={sorting?.order}>
+    <th scope="col" class={look} data-minor={isMinor || undefined} aria-sort={sorting?.order}>
       {sorting ? (
         <a href={sorting.address}>
           {title}
@@ -102,8 +105,8 @@ export function Table<Row>({ label, columns, rows, keyOf, addressOf, ticks }: Ta
             <Tick label={`Select ${key}`} keys={[key]} ticks={ticks} />
           </td>
         )}
-        {columns.map(({ look, cell }, place) => (
-          <td key={place} class={look}>
+        {columns.map(({ look, isMinor, cell }, place) => (
+          <td key={place} class={look} data-minor={isMinor || undefined}>
             {address && place === 0 ? <a href={address}>{cell(row)}</a> : cell(row)}
           </td>
         ))}
@@ -131,6 +134,11 @@ export function Table<Row>({ label, columns, rows, keyOf, addressOf, ticks }: Ta
   );
 }
 
+/** "50 rows", or nothing where an empty state has said it all. */
+export function summaryOf(rows: unknown[] | undefined, noun: string): string | undefined {
+  return rows?.length ? countOf(rows.length, noun) : undefined;
+}
+
 interface PagerProps {
   next?: string;
   /** For a list that knows it, with "" for its start. Others go back the way that they came. */
@@ -142,22 +150,26 @@ interface PagerProps {
 export function Pager({ next, previous, children }: PagerProps) {
   const { from } = useRoute().parameters;
   const cameFrom = useRef(new Map<string | undefined, string | undefined>()).current;
+  const footer = useRef<HTMLElement>(null);
   const back = previous ?? cameFrom.get(from);
   const knowsBack = from === undefined || previous !== undefined || cameFrom.has(from);
+  function turnTo(position?: string) {
+    go(addressWith({ from: position || undefined }));
+    footer.current?.parentElement?.scrollIntoView({ block: "start" });
+  }
   function forward() {
-    cameFrom.set(next, from);
-    go(addressWith({ from: next }));
+    // They are the same while the next page is on its way.
+    if (next !== from) {
+      cameFrom.set(next, from);
+      turnTo(next);
+    }
   }
   return (
-    <footer class="bar pager">
+    <footer ref={footer} class="bar pager">
       <span class="muted row">{children}</span>
       {(from !== undefined || next !== undefined) && (
         <div class="row">
-          <Button
-            icon="left"
-            disabled={from === undefined}
-            onClick={() => go(addressWith({ from: back || undefined }))}
-          >
+          <Button icon="left" disabled={from === undefined} onClick={() => turnTo(back)}>
             {knowsBack ? "Previous" : "First"}
           </Button>
           <Button icon="right" disabled={next === undefined} onClick={forward}>

@@ -91,3 +91,9 @@ export function preview(text: string): string {
 export function inWords(name: string): string {
   return name.replace(/\B[A-Z]/g, " $&").toLowerCase();
 }
+
+/** "line 2, column 7" */
+export function placeIn(text: string, offset: number): string {
+  const lines = text.slice(0, offset).split("\n");
+  return `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
+}

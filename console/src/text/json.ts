@@ -1,7 +1,7 @@
 // JSON as text. Users' JSON never goes through JSON.parse and back, which would round big numbers,
 // turn 1.0 into 1 and reorder members.
 import { format, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
-import { inWords } from "./format";
+import { inWords, placeIn } from "./format";
 
 /** A value, and the text that it was written with. */
 export class Json {
@@ -19,10 +19,8 @@ export class Json {
     const root = parseTree(text, errors, { disallowComments: true });
     const [first] = errors;
     if (first) {
-      const lines = text.slice(0, first.offset).split("\n");
-      const place = `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
       const cause = inWords(printParseErrorCode(first.error));
-      throw new Error(`This is not JSON: ${cause} at ${place}.`);
+      throw new Error(`This is not JSON: ${cause} at ${placeIn(text, first.offset)}.`);
     }
     return new Json(text, root as Node);
   }

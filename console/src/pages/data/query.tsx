@@ -11,10 +11,10 @@ import { Code, Editor } from "../../parts/code";
 import { Button, Form, Tabs } from "../../parts/controls";
 import { Badge, Card } from "../../parts/layout";
 import { Empty, Loaded } from "../../parts/states";
-import { type Column, Pager, Table } from "../../parts/table";
+import { type Column, Pager, summaryOf, Table } from "../../parts/table";
 import { refresh, useLoad } from "../../state/load";
 import { addressWith, go, useRoute } from "../../state/route";
-import { countOf, milliseconds, preview, requestUnits } from "../../text/format";
+import { milliseconds, preview, requestUnits } from "../../text/format";
 import { indent, type Json } from "../../text/json";
 
 const ALL_ITEMS = "SELECT * FROM c";
@@ -136,7 +136,7 @@ export function Query({ container }: { container: Container }) {
         <Loaded load={{ ...load, data: results }}>
           {(page) => <Rows results={page} container={container} />}
         </Loaded>
-        <Pager next={results?.next}>{results && countOf(results.rows.length, "row")}</Pager>
+        <Pager next={results?.next}>{summaryOf(results?.rows, "row")}</Pager>
       </Card>
     </>
   );

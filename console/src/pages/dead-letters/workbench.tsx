@@ -7,7 +7,7 @@ import { Heading, Meter } from "../../parts/layout";
 import { Empty, Loaded } from "../../parts/states";
 import { type Column, Pager, Table } from "../../parts/table";
 import { refresh, useLoad } from "../../state/load";
-import { addressOf, addressWith, go, useRoute } from "../../state/route";
+import { addressOf, addressWith, go, replace, useRoute } from "../../state/route";
 import { count, countOf } from "../../text/format";
 import { MESSAGE_COLUMNS } from "../messaging/message";
 import { ExportButton } from "./export";
@@ -77,8 +77,14 @@ function Letters({ name, total }: { name: EntityName; total?: number }) {
   const which = sequences.length > 0 ? count(sequences.length) : "all";
   const isIdle = load.isLoading || rows.length === 0;
   const isFiltered = [reason, search, from].some((each) => each !== undefined);
+  function startOver() {
+    setTicked(NONE);
+    if (sequences.length === 0) {
+      replace(addressWith({ from: undefined }));
+    }
+  }
   const ask = (action: "resubmit" | "purge") =>
-    askToSettle(action, name, selection, { total, onDone: () => setTicked(NONE) });
+    askToSettle(action, name, selection, { total, onDone: startOver });
   const nothing = isFiltered ? (
     <Empty icon="search" title={next || from ? "Nothing on this page" : "Nothing matches"} />
   ) : (
@@ -139,7 +145,7 @@ export function Workbench({ name }: { name: EntityName }) {
       <Heading
         title={name.entity}
         parent={{ title: "Dead letters", address: addressOf("dead-letters") }}
-        about={<a href={owner}>See what is waiting there</a>}
+        about={<a href={owner}>Counts and waiting messages</a>}
       >
         <Button icon="refresh" onClick={refresh}>
           Refresh

@@ -81,6 +81,7 @@ function columnsFor(entities: Entity[], sortedBy?: Figure): Column<Entity>[] {
     ...(hasNamespaces ? [{ title: "Namespace", cell: ({ namespace }: Entity) => namespace }] : []),
     {
       title: "Kind",
+      isMinor: true,
       cell: (entity) => (
         <span class="row muted">
           {KIND_NAMES[entity.kind]}
@@ -92,6 +93,7 @@ function columnsFor(entities: Entity[], sortedBy?: Figure): Column<Entity>[] {
       (name): Column<Entity> => ({
         title: FIGURES[name].title,
         look: "number",
+        isMinor: name !== "active" && name !== "deadLetters",
         cell: (entity) => figureOf(entity, name) ?? <span class="muted">{NOTHING}</span>,
         sorting: { address: sortingBy(name), order: name === sortedBy ? "descending" : undefined },
       }),

@@ -36,8 +36,8 @@ function Subscriptions({ all }: { all: Entity[] }) {
 function Consumed({ entity }: { entity: Entity }) {
   const { data: flow } = useLoad(fetchWorkers, nameOf(entity), LIVE);
   const rates = {
-    "In a second": flow ? compact(flow.arrivalsPerSecond) : NOTHING,
-    "Out a second": flow ? compact(flow.completionsPerSecond) : NOTHING,
+    "Arriving /s": flow ? compact(flow.arrivalsPerSecond) : NOTHING,
+    "Completed /s": flow ? compact(flow.completionsPerSecond) : NOTHING,
     "Workers needed": flow ? count(flow.workers) : NOTHING,
   };
   return <Facts class="figures" of={{ ...figuresOf(entity), ...rates }} />;

@@ -42,6 +42,7 @@ function columnsFor(isHub: boolean, rows: Row[]): Column<Row>[] {
   const positions: Column<Row>[] = [
     {
       title: "Last event",
+      isMinor: true,
       look: "number",
       cell: ({ partitions: [lag] }) =>
         lag && lag.lastSequenceNumber >= 0 ? lag.lastSequenceNumber : NOTHING,
@@ -60,13 +61,13 @@ function columnsFor(isHub: boolean, rows: Row[]): Column<Row>[] {
       look: "number",
       cell: ({ events }) => (
         <span class="row">
-          {count(events)}
           <Meter share={events / most} />
+          <span class="tally">{count(events)}</span>
         </span>
       ),
     },
     { title: "Time behind", look: "number", cell: (row) => seconds(row.seconds) },
-    { title: "Read by", look: "wide", cell: (row) => <Owners {...row} /> },
+    { title: "Read by", isMinor: true, cell: (row) => <Owners {...row} /> },
   ];
 }
 

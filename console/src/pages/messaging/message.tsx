@@ -10,8 +10,12 @@ import { indent, jsonProblem } from "../../text/json";
 
 export const MESSAGE_COLUMNS = {
   sequence: { title: "Sequence", cell: ({ sequenceNumber }) => sequenceNumber },
-  id: { title: "Message id", look: "code", cell: ({ messageId }) => messageId },
-  time: { title: "Enqueued", cell: ({ enqueuedTime }) => <Time iso={enqueuedTime} /> },
+  id: { title: "Message id", isMinor: true, look: "code", cell: ({ messageId }) => messageId },
+  time: {
+    title: "Enqueued",
+    isMinor: true,
+    cell: ({ enqueuedTime }) => <Time iso={enqueuedTime} />,
+  },
   body: {
     title: "Body",
     look: "wide code",

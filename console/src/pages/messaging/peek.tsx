@@ -1,6 +1,8 @@
 // The messages that wait in an entity, or the events in a partition. Looking takes no locks.
+import { PAGE_SIZE } from "../../api/client";
 import {
   type Entity,
+  fetchLag,
   fetchMessage,
   type Message,
   nameOf,
@@ -11,17 +13,17 @@ import { Button, Form } from "../../parts/controls";
 import { Dialog } from "../../parts/dialog";
 import { Badge, Card } from "../../parts/layout";
 import { Empty, Loaded } from "../../parts/states";
-import { type Column, Pager, Table } from "../../parts/table";
-import { refresh, useLoad } from "../../state/load";
+import { type Column, Pager, summaryOf, Table } from "../../parts/table";
+import { LIVE, refresh, useLoad } from "../../state/load";
 import { addressWith, go, useRoute } from "../../state/route";
-import { countOf } from "../../text/format";
+
 import { MESSAGE_COLUMNS, MessageContent, MessageFacts } from "./message";
 
 const { sequence, id, time, body } = MESSAGE_COLUMNS;
 const EVENT_COLUMNS: Column<Message>[] = [
   sequence,
   time,
-  { title: "Partition key", cell: ({ partitionKey }) => partitionKey },
+  { title: "Partition key", isMinor: true, cell: ({ partitionKey }) => partitionKey },
   body,
 ];
 const QUEUE_COLUMNS: Column<Message>[] = [
@@ -32,11 +34,37 @@ const QUEUE_COLUMNS: Column<Message>[] = [
     title: "State",
     cell: ({ state }) => <Badge tone={state === "active" ? undefined : "accent"}>{state}</Badge>,
   },
-  { title: "Deliveries", look: "number", cell: ({ deliveryCount }) => deliveryCount },
+  {
+    title: "Deliveries",
+    isMinor: true,
+    look: "number",
+    cell: ({ deliveryCount }) => deliveryCount,
+  },
   body,
 ];
 
-function Position({ partitions }: { partitions: number }) {
+/** Lag is where a partition's end is told. */
+function NewestButton({
+  entity: { namespace, path },
+  partition,
+}: {
+  entity: Entity;
+  partition: string;
+}) {
+  const { data: lags } = useLoad(fetchLag, { namespace, hub: path }, LIVE);
+  const last = lags?.find((lag) => lag.partition === partition)?.lastSequenceNumber ?? 0;
+  return (
+    <Button
+      disabled={last < PAGE_SIZE}
+      onClick={() => go(addressWith({ from: last + 1 - PAGE_SIZE }))}
+    >
+      Newest
+    </Button>
+  );
+}
+
+function Position({ entity }: { entity: Entity }) {
+  const partitions = entity.kind === "hub" ? entity.partitions : 0;
   const { partition = "0", from } = useRoute().parameters;
   return (
     <Form class="row" onSubmit={(values) => go(addressWith({ from: values.from }))}>
@@ -64,6 +92,7 @@ function Position({ partitions }: { partitions: number }) {
         placeholder="From sequence"
         defaultValue={from}
       />
+      {partitions > 0 && <NewestButton entity={entity} partition={partition} />}
       <Button icon="refresh" isIconOnly onClick={refresh}>
         Refresh
       </Button>
@@ -100,7 +129,7 @@ export function Peek({ entity }: { entity: Entity }) {
   const place = { ...nameOf(entity), partition: isHub ? partition : undefined };
   const load = useLoad(peek, { ...place, from }, { keepsPrevious: true });
   return (
-    <Card title={title} tools={<Position partitions={isHub ? entity.partitions : 0} />}>
+    <Card title={title} tools={<Position entity={entity} />}>
       <Loaded load={load}>
         {({ rows }) =>
           rows.length > 0 ? (
@@ -116,9 +145,7 @@ export function Peek({ entity }: { entity: Entity }) {
           )
         }
       </Loaded>
-      <Pager next={load.data?.next}>
-        {load.data && `${countOf(load.data.rows.length, noun)}. Looking takes no locks.`}
-      </Pager>
+      <Pager next={load.data?.next}>{summaryOf(load.data?.rows, noun)}</Pager>
       {opened && (
         <MessageDrawer
           title={`${isHub ? "Event" : "Message"} ${opened}`}

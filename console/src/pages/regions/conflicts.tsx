@@ -6,10 +6,9 @@ import { Button } from "../../parts/controls";
 import { confirm, Dialog } from "../../parts/dialog";
 import { Card, Facts, Time } from "../../parts/layout";
 import { Empty, Loaded } from "../../parts/states";
-import { type Column, Pager, Table } from "../../parts/table";
+import { type Column, Pager, summaryOf, Table } from "../../parts/table";
 import { useLoad } from "../../state/load";
 import { addressOf, addressWith, go, useRoute } from "../../state/route";
-import { countOf } from "../../text/format";
 import { indent } from "../../text/json";
 
 const CAUSES = { write: "Another write", delete: "A delete", uniqueKey: "A unique key" };
@@ -104,9 +103,7 @@ function ConflictList({ place }: { place: Container }) {
           )
         }
       </Loaded>
-      <Pager next={load.data?.next}>
-        {load.data && countOf(load.data.rows.length, "conflict")}
-      </Pager>
+      <Pager next={load.data?.next}>{summaryOf(load.data?.rows, "conflict")}</Pager>
       {shown && <Comparison place={place} conflict={shown} />}
     </>
   );

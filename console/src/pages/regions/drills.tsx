@@ -35,7 +35,7 @@ function FaultFields() {
           value={fault}
           onChange={(event) => setFault(event.currentTarget.value)}
         >
-          <option value="429">429 Too many requests</option>
+          <option value="429">429 Throttled</option>
           <option value="503">503 Unavailable</option>
           <option value="latency">Latency</option>
         </select>
