@@ -7,36 +7,24 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <pthread.h>
-#include <stdatomic.h>
-
-/* One thread's own copy of a key's context: copying costs more than signing, so it is done once. */
-struct thread_copy {
-    EVP_MAC_CTX *context;
-    struct thread_copy *next;
-};
 
 struct signing_key {
-    EVP_MAC_CTX *keyed;
-    pthread_key_t per_thread;
-    _Atomic(struct thread_copy *) copies; /* All of them, since threads may outlive the key. */
+    struct buffer secret;
 };
+
+/* Each thread has one, until it ends. Giving it a secret costs more than signing, so it keeps the
+ * last. */
+struct signer {
+    EVP_MAC_CTX *context;
+    struct buffer secret;
+};
+
+static pthread_key_t own_signer;
 
 struct signing_key *signing_key_new(struct slice secret)
 {
     struct signing_key *key = NEW(struct signing_key);
-    EVP_MAC *hmac = mem_require(EVP_MAC_fetch(NULL, "HMAC", NULL));
-    key->keyed = mem_require(EVP_MAC_CTX_new(hmac));
-    EVP_MAC_free(hmac);
-
-    OSSL_PARAM parameters[] = {
-        OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, (char *)"SHA256", 0),
-        OSSL_PARAM_construct_end(),
-    };
-    const uint8_t *bytes = (const uint8_t *)(secret.ptr ? secret.ptr : "");
-    if (!EVP_MAC_init(key->keyed, bytes, secret.len, parameters) ||
-        pthread_key_create(&key->per_thread, NULL) != 0) {
-        abort();
-    }
+    buffer_set(&key->secret, secret);
     return key;
 }
 
@@ -51,34 +39,61 @@ struct signing_key *signing_key_from_base64(struct slice text)
 
 void signing_key_free(struct signing_key *key)
 {
-    if (!key) {
-        return;
+    if (key) {
+        buffer_free(&key->secret);
+        free(key);
     }
-    for (struct thread_copy *copy = key->copies, *next; copy; copy = next) {
-        next = copy->next;
-        EVP_MAC_CTX_free(copy->context);
-        free(copy);
-    }
-    pthread_key_delete(key->per_thread);
-    EVP_MAC_CTX_free(key->keyed);
-    free(key);
 }
 
-static EVP_MAC_CTX *context_for_thread(const struct signing_key *key)
+static void free_signer(void *own)
 {
-    struct thread_copy *copy = pthread_getspecific(key->per_thread);
-    if (!copy) {
-        copy = NEW(struct thread_copy);
-        copy->context = mem_require(EVP_MAC_CTX_dup(key->keyed));
-        copy->next = atomic_exchange(&((struct signing_key *)key)->copies, copy);
-        pthread_setspecific(key->per_thread, copy);
-    }
-    return copy->context;
+    struct signer *signer = own;
+    EVP_MAC_CTX_free(signer->context);
+    buffer_free(&signer->secret);
+    free(signer);
 }
 
-void signature_write(struct buffer *out, const struct signing_key *key, struct slice message)
+static void prepare_for_signers(void)
 {
-    EVP_MAC_CTX *context = context_for_thread(key);
+    if (pthread_key_create(&own_signer, free_signer) != 0) {
+        abort();
+    }
+}
+
+static void set_secret(struct signer *signer, struct slice secret)
+{
+    OSSL_PARAM parameters[] = {
+        OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, (char *)"SHA256", 0),
+        OSSL_PARAM_construct_end(),
+    };
+    const uint8_t *bytes = (const uint8_t *)(secret.ptr ? secret.ptr : "");
+    if (!EVP_MAC_init(signer->context, bytes, secret.len, parameters)) {
+        abort();
+    }
+    buffer_set(&signer->secret, secret);
+}
+
+static EVP_MAC_CTX *context_for(struct slice secret)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_for_signers);
+    struct signer *signer = pthread_getspecific(own_signer);
+    if (!signer) {
+        EVP_MAC *hmac = mem_require(EVP_MAC_fetch(NULL, "HMAC", NULL));
+        signer = NEW(struct signer);
+        signer->context = mem_require(EVP_MAC_CTX_new(hmac));
+        EVP_MAC_free(hmac);
+        pthread_setspecific(own_signer, signer);
+        set_secret(signer, secret);
+    } else if (!secrets_equal(buffer_slice(&signer->secret), secret)) {
+        set_secret(signer, secret);
+    }
+    return signer->context;
+}
+
+static void sign(struct buffer *out, struct slice secret, struct slice message)
+{
+    EVP_MAC_CTX *context = context_for(secret);
     uint8_t digest[SHA256_DIGEST_LENGTH];
     size_t len = 0;
     if (!EVP_MAC_init(context, NULL, 0, NULL) ||
@@ -89,22 +104,20 @@ void signature_write(struct buffer *out, const struct signing_key *key, struct s
     base64_encode(out, slice_of(digest, len));
 }
 
+void signature_write(struct buffer *out, const struct signing_key *key, struct slice message)
+{
+    sign(out, buffer_slice(&key->secret), message);
+}
+
 bool signature_matches(const struct signing_key *key, struct slice message, struct slice signature)
 {
-    struct buffer expected = {0};
-    signature_write(&expected, key, message);
-    bool matches = secrets_equal(buffer_slice(&expected), signature);
-    buffer_free(&expected);
-    return matches;
+    return signature_matches_secret(buffer_slice(&key->secret), message, signature);
 }
 
 bool signature_matches_secret(struct slice secret, struct slice message, struct slice signature)
 {
-    uint8_t digest[SHA256_DIGEST_LENGTH];
-    mem_require(EVP_Q_mac(NULL, "HMAC", NULL, "SHA256", NULL, secret.ptr, secret.len,
-                          (const uint8_t *)message.ptr, message.len, digest, sizeof digest, NULL));
     struct buffer expected = {0};
-    base64_encode(&expected, slice_of(digest, sizeof digest));
+    sign(&expected, secret, message);
     bool matches = secrets_equal(buffer_slice(&expected), signature);
     buffer_free(&expected);
     return matches;

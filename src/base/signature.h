@@ -13,7 +13,7 @@ void signing_key_free(struct signing_key *key);                 /* Accepts NULL.
 void signature_write(struct buffer *out, const struct signing_key *key, struct slice message);
 bool signature_matches(const struct signing_key *key, struct slice message, struct slice signature);
 
-/* For a secret that is seldom used, and so not worth a signing_key. */
+/* For a secret that the caller keeps itself. */
 bool signature_matches_secret(struct slice secret, struct slice message, struct slice signature);
 
 /* Takes the same time wherever two secrets of one length differ. */
