@@ -1,5 +1,6 @@
 #include "client/channel.h"
 
+#include "base/clock.h"
 #include "tls/authority.h"
 #include "tls/stream.h"
 
@@ -58,16 +59,40 @@ void endpoint_write_authority(struct buffer *out, const struct endpoint *endpoin
     buffer_decimal(out, endpoint->port);
 }
 
+/* False if the time passes first. Signals neither end the wait nor make it longer. */
+static bool wait_for(struct pollfd interest, int timeout_ms)
+{
+    uint64_t start_ms = clock_steady_ms();
+    int ready = poll(&interest, 1, timeout_ms);
+    while (ready < 0 && errno == EINTR) {
+        int waited_ms = (int)min_u64(clock_steady_ms() - start_ms, (uint64_t)timeout_ms);
+        ready = poll(&interest, 1, timeout_ms - waited_ms);
+    }
+    return ready != 0;
+}
+
+/* Returns 0, or an errno. */
+static int dial(int fd, const struct addrinfo *address, int timeout_seconds)
+{
+    int on = 1;
+    if (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
+        (connect(fd, address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS)) {
+        return errno;
+    }
+    if (!wait_for((struct pollfd){.fd = fd, .events = POLLOUT}, timeout_seconds * (int)SECOND_MS)) {
+        return ETIMEDOUT;
+    }
+    int cause = 0;
+    socklen_t size = sizeof cause;
+    return getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &size) == 0 ? cause : errno;
+}
+
 /* Returns -1 with errno set on failure. */
 static int connect_to(const struct addrinfo *address, int timeout_seconds)
 {
-    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    int on = 1;
-    struct timeval timeout = {.tv_sec = timeout_seconds};
-    if (fd >= 0 && (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
-                    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) != 0 ||
-                    connect(fd, address->ai_addr, address->ai_addrlen) != 0)) {
-        int cause = errno == EINPROGRESS ? ETIMEDOUT : errno;
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int cause = fd >= 0 ? dial(fd, address, timeout_seconds) : 0;
+    if (cause != 0) {
         close(fd);
         errno = cause;
         return -1;
@@ -166,8 +191,7 @@ struct pollfd channel_interest(const struct channel *channel)
 enum rc channel_exchange(struct channel *channel, int timeout_ms, struct err *err)
 {
     TRY(channel_write(channel, err));
-    struct pollfd interest = channel_interest(channel);
-    if (poll(&interest, 1, timeout_ms) == 0) {
+    if (!wait_for(channel_interest(channel), timeout_ms)) {
         return err_set(err, RC_TIMEOUT, "the server did not answer in time");
     }
     return channel_read(channel, err);
