@@ -45,6 +45,16 @@ static inline struct list_node *list_shift(struct list *list)
     return node;
 }
 
+/* Removes the last. NULL if it is empty. */
+static inline struct list_node *list_pop(struct list *list)
+{
+    struct list_node *node = list->last;
+    if (node) {
+        list_remove(list, node);
+    }
+    return node;
+}
+
 /* Moves all of `source` to the end of `list`. */
 static inline void list_splice(struct list *list, struct list *source)
 {

@@ -86,10 +86,8 @@ static const struct {
     struct slice value;
 } kind_headers[] = {
     {COSMOS_UPSERT, "x-ms-documentdb-is-upsert", SLICE_INIT("true")},
-    {COSMOS_QUERY, "Content-Type", SLICE_INIT("application/query+json")},
     {COSMOS_QUERY, "x-ms-documentdb-isquery", SLICE_INIT("true")},
     {COSMOS_QUERY, "x-ms-documentdb-query-enablecrosspartition", SLICE_INIT("true")},
-    {COSMOS_PATCH, "Content-Type", SLICE_INIT("application/json_patch+json")},
     {COSMOS_BATCH, "x-ms-cosmos-is-batch-request", SLICE_INIT("true")},
     {COSMOS_BATCH, "x-ms-cosmos-batch-atomic", SLICE_INIT("true")},
     {COSMOS_BULK, "x-ms-cosmos-is-batch-request", SLICE_INIT("true")},
@@ -97,6 +95,18 @@ static const struct {
     {COSMOS_BULK, "x-ms-cosmos-batch-continue-on-error", SLICE_INIT("true")},
     {COSMOS_BULK, "Prefer", SLICE_INIT("return=minimal")},
 };
+
+static struct slice content_type_of(enum cosmos_request_kind kind)
+{
+    switch (kind) {
+    case COSMOS_QUERY:
+        return SLICE("application/query+json");
+    case COSMOS_PATCH:
+        return SLICE("application/json_patch+json");
+    default:
+        return SLICE("application/json");
+    }
+}
 
 void cosmos_request_write(struct cosmos_account *account, struct http_client *client,
                           const struct cosmos_request *request)
@@ -113,6 +123,7 @@ void cosmos_request_write(struct cosmos_account *account, struct http_client *cl
         const char *name;
         struct slice value;
     } headers[] = {
+        {"Content-Type", request->body.ptr ? content_type_of(request->kind) : SLICE_NONE},
         {"x-ms-documentdb-partitionkey", request->partition_key},
         {"x-ms-continuation", request->continuation},
         {"If-Match", request->etag},

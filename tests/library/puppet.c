@@ -1,9 +1,15 @@
 #include "puppet.h"
 
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
+
+enum {
+    INTERRUPTION_INTERVAL_US = 10000
+};
 
 void *as_handle(json_object *number)
 {
@@ -23,6 +29,24 @@ json_object *from_handle(const void *handle)
     return json_object_new_int64((int64_t)(uintptr_t)handle);
 }
 
+static void ignore_signal(int number)
+{
+    (void)number;
+}
+
+/* As a profiler would. */
+static enum hf_code keep_interrupting(struct order *order)
+{
+    (void)order;
+    struct timeval interval = {.tv_usec = INTERRUPTION_INTERVAL_US};
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore_signal, .sa_flags = SA_RESTART},
+              NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL);
+    return HF_OK;
+}
+
+static const struct action process_actions[] = {{"keepInterrupting", keep_interrupting}, {0}};
+
 static const struct action *find(const struct action *action, const char *name)
 {
     while (action->name && strcmp(action->name, name) != 0) {
@@ -37,6 +61,7 @@ static void obey(const char *line)
     const char *name = text_in(order.given, "call");
     const struct action *action = find(document_actions, name);
     action = action ? action : find(messaging_actions, name);
+    action = action ? action : find(process_actions, name);
     enum hf_code code = action ? action->run(&order)
                                : hf_fail(&order.error, HF_FAILED, "there is no call %s", name);
     json_object *outcome = json_object_new_object();

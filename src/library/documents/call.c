@@ -79,6 +79,11 @@ enum hf_code call_code_of(const struct call *call, uint64_t status, uint64_t sub
     return with_doubt(call, code_of_status(status, substatus));
 }
 
+enum hf_code call_code_of_nonsense(const struct call *call)
+{
+    return call->effect == EFFECT_NONE ? HF_UNAVAILABLE : HF_UNCERTAIN;
+}
+
 static uint64_t number_in(const struct http_message *response, const char *header)
 {
     uint64_t number = 0;
@@ -166,11 +171,12 @@ static void learn_regions(struct hf_account *account, struct route *route,
  * turns clients away tells that. */
 static void keep_regions(struct hf_account *account, struct route *route, const struct call *call)
 {
-    if (!call->response || !routes_should_learn(&account->routes)) {
+    bool is_due = call->response && routes_should_learn(&account->routes);
+    if (call->response && call->request.path.len == 0) {
+        learn_regions(account, route, call);
         return;
     }
-    if (call->request.path.len == 0) {
-        learn_regions(account, route, call);
+    if (!is_due) {
         return;
     }
     struct call asking = {account, {.method = "GET"}};
@@ -238,6 +244,7 @@ enum hf_code call_make(struct call *call, struct hf_error *error)
             break;
         }
     }
+    call->last_code = attempt.code;
     return attempt.code == HF_OK ? HF_OK
                                  : fail(error, with_doubt(call, attempt.code), "%s", cause.text);
 }
@@ -257,8 +264,7 @@ enum hf_code call_read_json(const struct call *call, struct arena *arena, struct
     struct err cause;
     /* A query may wrap an item in as many levels again. */
     if (json_parse_wrapped(call->response->body, JSON_MAX_DEPTH, arena, out, &cause) != RC_OK) {
-        return fail(error, call->effect == EFFECT_NONE ? HF_UNAVAILABLE : HF_UNCERTAIN,
-                    "the server's response: %s", cause.text);
+        return fail(error, call_code_of_nonsense(call), "the server's response: %s", cause.text);
     }
     return HF_OK;
 }

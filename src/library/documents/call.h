@@ -25,6 +25,7 @@ struct call {
 
     const struct http_message *response; /* The final one, if any. It lasts until call_end. */
     bool follows_doubt;                  /* An earlier try may have had its effect. */
+    enum hf_code last_code;              /* That of the last try, taken alone. */
     struct connection *connection;
 };
 
@@ -34,6 +35,9 @@ void call_end(struct call *call);
 
 /* For the status of the response, or of one of a batch's operations. */
 enum hf_code call_code_of(const struct call *call, uint64_t status, uint64_t substatus);
+
+/* For a response that cannot be understood. */
+enum hf_code call_code_of_nonsense(const struct call *call);
 
 /* Parses the response into the arena. */
 enum hf_code call_read_json(const struct call *call, struct arena *arena, struct json *out,

@@ -1,8 +1,7 @@
 #include "library/documents/operations.h"
 
+#include "library/documents/result.h"
 #include "library/value.h"
-
-#include <inttypes.h>
 
 static const struct {
     const char *name;
@@ -24,10 +23,11 @@ enum hf_code operation_read(const struct hf_operation *given, struct arena *aren
         return fail(error, HF_INVALID, "the operation has no known verb");
     }
     *out = (struct operation){given->verb, arena_copy(arena, slice_from(given->id))};
-    if (given->etag && (given->etag[0] == '\0' || given->verb < HF_UPSERT)) {
+    struct slice etag = slice_trim(slice_from(given->etag), " \t");
+    if (given->etag && (etag.len == 0 || given->verb < HF_UPSERT)) {
         return fail(error, HF_INVALID, "an ETag cannot be empty, nor be given to read or create");
     }
-    out->etag = given->etag ? arena_copy(arena, slice_from(given->etag)) : SLICE_NONE;
+    out->etag = given->etag ? arena_copy(arena, etag) : SLICE_NONE;
     if (verb_takes_item(given->verb)) {
         TRY_HF(parse_given_json(given->json, "the item", JSON_OBJECT, arena, &out->body, error));
         out->id = json_get_string(&out->body, "id");
@@ -40,13 +40,19 @@ enum hf_code operation_read(const struct hf_operation *given, struct arena *aren
     return name_check(out->id, "an item's id", error);
 }
 
+/* "*" matches every version, so it would not stop a second try. */
+static bool names_a_version(const struct operation *operation)
+{
+    return operation->etag.ptr && !slice_is(operation->etag, "*");
+}
+
 static enum effect effect_of(const struct operation *operation, bool relays)
 {
     if (operation->verb == HF_READ) {
         return EFFECT_NONE;
     }
     const struct json *item = &operation->body;
-    bool is_guarded = operation->etag.ptr || operation->verb == HF_CREATE ||
+    bool is_guarded = names_a_version(operation) || operation->verb == HF_CREATE ||
                       (relays && json_is_set(json_get(item, SLICE("$inbox"))));
     bool adds_up = operation->verb == HF_PATCH || json_is_set(json_get(item, SLICE("$outbox")));
     return adds_up && !is_guarded ? EFFECT_ONCE : EFFECT_REPEATABLE;
@@ -92,8 +98,7 @@ static enum hf_code run_singly(struct transaction *transaction, struct call *cal
                                                  mem_string(http_header(call->response, "etag"))};
     }
     bool was_deleted_at_first_try = code == HF_UNCERTAIN && operation->verb == HF_DELETE &&
-                                    !operation->etag.ptr && call->response &&
-                                    call->response->status == HTTP_STATUS_NOT_FOUND;
+                                    !names_a_version(operation) && call->last_code == HF_NOT_FOUND;
     return was_deleted_at_first_try ? HF_OK : code;
 }
 
@@ -122,31 +127,30 @@ static void write_batch(struct buffer *out, const struct transaction *transactio
     buffer_byte(out, ']');
 }
 
-static uint64_t whole_number(const struct json *result, const char *name)
+static enum hf_code lacks_results(const struct call *call, struct hf_error *error)
 {
-    uint64_t number = 0;
-    slice_to_u64(json_get(result, slice_from(name))->text, &number);
-    return number;
+    return fail(error, call_code_of_nonsense(call),
+                "the server's response lacks a result for each operation");
 }
 
 static enum hf_code find_culprit(struct transaction *transaction, const struct call *call,
                                  const struct json *results, struct hf_error *error)
 {
+    bool are_all_done = true;
     for (size_t i = 0; i < transaction->count; i++) {
-        const struct json *result = &results->items[i];
-        uint64_t status = whole_number(result, "statusCode");
-        enum hf_code code = call_code_of(call, status, whole_number(result, "subStatusCode"));
-        if (code != HF_OK && status != HTTP_STATUS_FAILED_DEPENDENCY) {
-            struct slice message = json_get_string(result, "message");
+        struct batch_result result = batch_result_read(&results->items[i]);
+        enum hf_code code = call_code_of(call, result.status, result.substatus);
+        are_all_done &= code == HF_OK;
+        if (code != HF_OK && result.status != 0 && result.status != HTTP_STATUS_FAILED_DEPENDENCY) {
+            struct err cause;
             bool leaves_doubt = code == HF_UNAVAILABLE && call->effect != EFFECT_NONE;
+            batch_result_describe(&result, &cause);
             transaction->culprit = i;
-            return fail(error, leaves_doubt ? HF_UNCERTAIN : code,
-                        "operation %zu, on '%.*s': the server answered %" PRIu64 "%s%.*s", i,
-                        SLICE_ARG(transaction->operations[i].id), status, message.ptr ? ": " : "",
-                        SLICE_ARG(message));
+            return fail(error, leaves_doubt ? HF_UNCERTAIN : code, "operation %zu, on '%.*s': %s",
+                        i, SLICE_ARG(transaction->operations[i].id), cause.text);
         }
     }
-    return HF_OK;
+    return are_all_done ? HF_OK : lacks_results(call, error);
 }
 
 static enum hf_code take_results(struct transaction *transaction, const struct call *call,
@@ -155,7 +159,7 @@ static enum hf_code take_results(struct transaction *transaction, const struct c
     struct json results;
     TRY_HF(call_read_json(call, arena, &results, error));
     if (results.type != JSON_ARRAY || results.count != transaction->count) {
-        return fail(error, HF_UNCERTAIN, "the server's response lacks a result for each operation");
+        return lacks_results(call, error);
     }
     TRY_HF(find_culprit(transaction, call, &results, error));
     for (size_t i = 0; transaction->results && i < transaction->count; i++) {

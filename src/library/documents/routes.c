@@ -36,7 +36,7 @@ enum hf_code routes_init(struct routes *routes, const struct hf_account_options 
     *routes = (struct routes){
         .key = mem_string(slice_trim(slice_from(options->key), SPACE)),
         .preferred = mem_string(slice_from(options->preferred_regions)),
-        .learn_at_ms = options->stays_at_endpoint ? NEVER : 0,
+        .stays = options->stays_at_endpoint,
     };
     pthread_mutex_init(&routes->mutex, NULL);
     transport_init(&routes->transport, &options->transport);
@@ -128,9 +128,7 @@ void routes_note_failure(struct routes *routes, struct route *route, const char 
 {
     pthread_mutex_lock(&routes->mutex);
     bool has_others = routes->count > 1;
-    if (routes->learn_at_ms != NEVER) {
-        routes->learn_at_ms = routes->learnt_ms + SHORTEST_LEARNING_INTERVAL_MS;
-    }
+    routes->learn_at_ms = routes->learnt_ms + SHORTEST_LEARNING_INTERVAL_MS;
     pthread_mutex_unlock(&routes->mutex);
     if (standing_note_failure(&route->standing) && has_others) {
         give_warning("passing over the region at %s port %u: %s", route->endpoint.host,
@@ -142,7 +140,7 @@ bool routes_should_learn(struct routes *routes)
 {
     uint64_t now_ms = clock_steady_ms();
     pthread_mutex_lock(&routes->mutex);
-    bool is_due = now_ms >= routes->learn_at_ms;
+    bool is_due = !routes->stays && now_ms >= routes->learn_at_ms;
     if (is_due) {
         routes->learnt_ms = now_ms;
         routes->learn_at_ms = now_ms + SHORTEST_LEARNING_INTERVAL_MS;
@@ -180,10 +178,13 @@ void routes_learn(struct routes *routes, const struct route *source, const struc
 {
     const struct json *readable = json_get(account, SLICE("readableLocations"));
     const struct json *writable = json_get(account, SLICE("writableLocations"));
-    if (readable->type != JSON_ARRAY || writable->type != JSON_ARRAY) {
+    const struct json *has_many = json_get(account, SLICE("enableMultipleWriteLocations"));
+    if (has_many->type == JSON_BOOLEAN) {
+        routes->writes_may_conflict = has_many->boolean;
+    }
+    if (routes->stays || readable->type != JSON_ARRAY || writable->type != JSON_ARRAY) {
         return;
     }
-    routes->writes_may_conflict = json_get_boolean(account, "enableMultipleWriteLocations");
     pthread_mutex_lock(&routes->mutex);
     routes->learn_at_ms = routes->learnt_ms + LEARNING_INTERVAL_MS;
     /* A region that has failed leaves itself out, and may be back soon. */
@@ -211,10 +212,7 @@ void routes_learn(struct routes *routes, const struct route *source, const struc
 static struct connection *take_idle(struct routes *routes, struct route *route)
 {
     pthread_mutex_lock(&routes->mutex);
-    struct list_node *node = route->idle.last;
-    if (node) {
-        list_remove(&route->idle, node);
-    }
+    struct list_node *node = list_pop(&route->idle);
     pthread_mutex_unlock(&routes->mutex);
     return node ? CONTAINER_OF(node, struct connection, in_idle) : NULL;
 }

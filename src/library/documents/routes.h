@@ -30,13 +30,14 @@ struct routes {
     struct transport transport;
     char *key;
     char *preferred;
+    bool stays; /* At the endpoints that it was given. */
     atomic_bool writes_may_conflict;
 
     pthread_mutex_t mutex;
     struct route all[MAX_ROUTES];
     size_t count;
     uint64_t learnt_ms;
-    uint64_t learn_at_ms; /* NEVER if it stays at its endpoints. */
+    uint64_t learn_at_ms;
 };
 
 /* Call routes_free whatever the result. */

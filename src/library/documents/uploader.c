@@ -1,7 +1,7 @@
 /* uploader.c: fills bulk requests, and sends again what the server could not take yet. */
 #include "library/documents/uploader.h"
 
-#include "base/clock.h"
+#include "library/documents/result.h"
 
 enum {
     UNTOLD_PAUSE_MS = 100 /* For an item that is throttled, and is not told for how long. */
@@ -16,20 +16,6 @@ struct setbacks {
     struct err cause; /* Of being unavailable. */
 };
 
-static uint64_t whole_number(const struct json *object, const char *name, uint64_t max)
-{
-    const struct json *value = json_get(object, slice_from(name));
-    bool usable = value->type == JSON_NUMBER && value->number > 0;
-    return usable ? (uint64_t)(value->number < (double)max ? value->number : (double)max) : 0;
-}
-
-static void describe_failure(unsigned status, const struct json *result, struct err *out)
-{
-    struct slice message = json_get_string(result, "message");
-    err_set(out, RC_INVALID, "the server answered %u%s%.*s", status, message.ptr ? ": " : "",
-            SLICE_ARG(message));
-}
-
 static bool is_id_kept(const struct uploader *uploader, size_t kept, struct slice id)
 {
     for (size_t i = 0; i < kept; i++) {
@@ -40,21 +26,20 @@ static bool is_id_kept(const struct uploader *uploader, size_t kept, struct slic
     return false;
 }
 
-static void take_result(struct uploader *uploader, struct upload upload, const struct json *result,
+static void take_result(struct uploader *uploader, struct upload upload, struct batch_result result,
                         struct setbacks *setbacks)
 {
-    unsigned status = (unsigned)whole_number(result, "statusCode", UINT16_MAX);
+    unsigned status = result.status;
     if (status == HTTP_STATUS_TOO_MANY_REQUESTS) {
-        uint64_t wait_ms = whole_number(result, "retryAfterMilliseconds", MINUTE_MS);
         setbacks->throttled = true;
-        setbacks->retry_after_ms = max_u64(setbacks->retry_after_ms, wait_ms);
+        setbacks->retry_after_ms = max_u64(setbacks->retry_after_ms, result.retry_after_ms);
     } else if (status >= HTTP_STATUS_INTERNAL_SERVER_ERROR &&
                status != HTTP_STATUS_NOT_IMPLEMENTED) {
         setbacks->unavailable = true;
-        describe_failure(status, result, &setbacks->cause);
+        batch_result_describe(&result, &setbacks->cause);
     } else if (status != HTTP_STATUS_OK && status != HTTP_STATUS_CREATED) {
         struct err cause;
-        describe_failure(status, result, &cause);
+        batch_result_describe(&result, &cause);
         uploader->refused(uploader->context, upload.label, &cause);
         return;
     } else if (!is_id_kept(uploader, setbacks->kept, upload.id)) {
@@ -75,7 +60,7 @@ static enum rc take_results(struct uploader *uploader, struct slice response, si
         rc = err_set(err, RC_INVALID, "the server's response lacks a result for each item");
     }
     for (size_t i = 0; rc == RC_OK && i < count; i++) {
-        take_result(uploader, uploader->waiting[i], &results.items[i], setbacks);
+        take_result(uploader, uploader->waiting[i], batch_result_read(&results.items[i]), setbacks);
     }
     arena_free(&arena);
     return rc;

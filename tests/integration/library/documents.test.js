@@ -57,6 +57,7 @@ function defineTests(server) {
       ["delete", { id: "", key: "p" }, "invalid", /an item's id/],
       ["delete", { id: "../../..", key: "p" }, "invalid", /without \//],
       ["delete", { id: "a", key: "p", etag: "" }, "invalid", /ETag cannot be empty/],
+      ["delete", { id: "a", key: "p", etag: " " }, "invalid", /ETag cannot be empty/],
       ["delete", { id: "a", key: "p", etag: "*\r\nx: y" }, "invalid", /line break/],
     ];
     for (const [verb, operation, code, message] of refusals) {

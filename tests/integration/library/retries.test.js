@@ -7,10 +7,11 @@ import { Puppet } from "./puppet.js";
 
 const STORED = { status: 200, json: item("a") };
 const PATCH = { id: "a", key: "p", changes: [{ op: "incr", path: "/n", value: 1 }] };
+const ANY_PATCH = { ...PATCH, etag: "*" };
 const SENDING = item("a", { $outbox: [{ id: "m", to: "q", body: 1 }] });
 
-async function scripted(t, answer, options) {
-  const { env, requests } = await startScriptedServer(t, answer);
+async function scripted(t, answer, options, account) {
+  const { env, requests } = await startScriptedServer(t, answer, account);
   const server = { env: { COSMOS_ENDPOINT: env.HOLDFAST_URL, COSMOS_KEY: env.HOLDFAST_KEY } };
   const named = { id: "c", database: { id: "d" } };
   const container = await new Puppet(t).container(server, named, { stays: true, ...options });
@@ -34,6 +35,7 @@ describe("the library's retries", { concurrency: true }, () => {
     ["repeats a patch that was refused", "patch", PATCH, [...refusals, STORED]],
     ["repeats a patch with an ETag", "patch", { ...PATCH, etag: '"1"' }, [HANG_UP, STORED]],
     ["takes a delete as done", "delete", { id: "a" }, [HANG_UP, { status: 404 }]],
+    ["does not repeat a patch of any version", "patch", ANY_PATCH, [HANG_UP], "uncertain"],
     ["does not repeat a patch that was lost", "patch", PATCH, [HANG_UP], "uncertain"],
     ["does not repeat a patch after a 503", "patch", PATCH, [{ status: 503 }], "uncertain"],
     ["does not send records twice", "upsert", { item: SENDING }, [HANG_UP], "uncertain"],
@@ -74,6 +76,46 @@ describe("the library's retries", { concurrency: true }, () => {
     const { container } = await scripted(t, () => ({ status: 503 }), { patienceMs: 100 });
     await assert.rejects(container.read("a"), { code: "unavailable", message: /503/ });
     await assert.rejects(container.run("upsert", { item: item("a") }), { code: "uncertain" });
+  });
+
+  it("does not take a delete as done where the region is only behind", async (t) => {
+    const answer = (_, index) => (index === 0 ? HANG_UP : withSubstatus(404, 1002));
+    const { container } = await scripted(t, answer, { patienceMs: 50 });
+    await assert.rejects(container.run("delete", { id: "a" }), { code: "uncertain" });
+  });
+
+  it("cannot say what became of a batch whose results make no sense", async (t) => {
+    const answers = [{ statusCode: 424 }, {}].map((result) => ({ json: [result, result] }));
+    const { container, requests } = await scripted(t, inTurn(answers));
+    const operations = ["a", "b"].map((id) => ({ verb: "create", item: item(id) }));
+    while (requests.length < answers.length) {
+      await assert.rejects(container.batch("p", operations), { code: "uncertain" });
+    }
+  });
+
+  it("times out in a program whose signals keep interrupting it", async (t) => {
+    const { container } = await scripted(t, () => undefined, { timeoutMs: 1000, patienceMs: 5000 });
+    await container.call("keepInterrupting");
+    await assert.rejects(container.run("patch", PATCH), { code: "uncertain", message: /in time/ });
+  });
+
+  it("says what type each body has, as Azure demands", async (t) => {
+    const { container, requests } = await scripted(t, () => STORED);
+    for (const verb of ["create", "upsert", "replace"]) {
+      await container.run(verb, { item: item("a") });
+    }
+    await container.run("patch", PATCH);
+    assert.deepEqual(
+      requests.map(({ headers }) => headers["content-type"]),
+      [...Array(3).fill("application/json"), "application/json_patch+json"],
+    );
+  });
+
+  it("may write to any of several write regions, though it stays at that one", async (t) => {
+    const account = { enableMultipleWriteLocations: true };
+    const { container, requests } = await scripted(t, () => STORED, {}, account);
+    await container.run("upsert", { item: item("a") });
+    assert.equal(requests[0].headers["x-ms-cosmos-allow-tentative-writes"], "true");
   });
 
   it("goes on with a query from where it failed", async (t) => {

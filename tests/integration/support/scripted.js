@@ -9,10 +9,11 @@ export const HANG_UP = Symbol("hang up");
 
 /**
  * Every container exists on it. `answer` gets each other call as {headers, json} and its index, and
- * gives {status, headers, json}, HANG_UP, or undefined to stay silent.
+ * gives {status, headers, json}, HANG_UP, or undefined to stay silent. `account` is what it says
+ * of itself.
  * Resolves to {env, requests}: what points a command at it, and those calls so far.
  */
-export async function startScriptedServer(t, answer) {
+export async function startScriptedServer(t, answer, account) {
   const requests = [];
   const server = http.createServer().listen(0, LOOPBACK);
   await once(server, "listening");
@@ -23,7 +24,7 @@ export async function startScriptedServer(t, answer) {
       return { json: { COSMOS_ENDPOINT: url, COSMOS_KEY: "a2V5" } };
     }
     if (request.method === "GET" && !request.url.includes("/docs/")) {
-      return { json: { partitionKey: { paths: ["/id"] } } };
+      return { json: { partitionKey: { paths: ["/id"] }, ...account } };
     }
     if (request.method === "DELETE" && !request.url.includes("/docs/")) {
       return { status: 204 };
