@@ -18,7 +18,8 @@ static const uint64_t MIN_HEARTBEAT_MS = 50;
 static void write_open(struct amqp_connection *connection)
 {
     struct frame frame = frame_open(connection, 0, AMQP_OPEN);
-    amqp_put_string(frame.out, SLICE("holdfast"));
+    const char *name = connection->config.name;
+    amqp_put_string(frame.out, slice_from(name ? name : "holdfast"));
     if (connection->config.host) {
         amqp_put_string(frame.out, slice_from(connection->config.host));
     } else {

@@ -10,6 +10,7 @@ enum {
     AMQP_MAX_LINKS = 5000, /* And as many sessions. */
     AMQP_MAX_UNSETTLED = 250000,
     AMQP_TAG_SIZE = 16,
+    AMQP_LINK_NAME_SIZE = 16,
 };
 
 struct amqp_connection;
@@ -84,6 +85,8 @@ struct amqp_events {
 struct amqp_config {
     bool is_server;
     const char *host; /* Clients only. */
+    /* Its container-id, which a client must not share with others. Borrowed; may be NULL. */
+    const char *name;
     const struct amqp_events *events;
     void *context;
     struct buffer *output; /* Borrowed. The caller sends and removes what appears here. */
@@ -134,6 +137,9 @@ struct amqp_link_request {
 struct amqp_link *amqp_link_open(struct amqp_connection *connection,
                                  const struct amqp_link_request *request, void *user);
 
+/* Clients only. */
+struct slice amqp_link_name(const struct amqp_link *link, char room[AMQP_LINK_NAME_SIZE]);
+
 void amqp_link_set_user(struct amqp_link *link, void *user);
 void *amqp_link_user(const struct amqp_link *link);
 
@@ -157,10 +163,13 @@ bool amqp_links_share_session(const struct amqp_link *a, const struct amqp_link 
 /* How many more messages the sending side may send. */
 uint32_t amqp_link_credit(const struct amqp_link *link);
 
+/* Receiving links: it has credit, or a message has arrived in part. */
+bool amqp_link_expects_more(const struct amqp_link *link);
+
 /* Receiving links: sets the credit. */
 void amqp_link_grant(struct amqp_link *link, uint32_t credit);
 
-/* Receiving links: asks for what is ready. The credit is 0 once that has come. */
+/* Receiving links: asks for what is ready. It expects no more once that has come. */
 void amqp_link_ask_to_drain(struct amqp_link *link);
 
 /* Sending links: it has credit, and its session has room. */

@@ -5,8 +5,7 @@
 #include <stdio.h>
 
 enum {
-    MAX_ATTACH_SIZE = 8192,
-    OWN_NAME_SIZE = 16
+    MAX_ATTACH_SIZE = 8192
 };
 
 static const struct amqp_events *events_of(const struct amqp_link *link)
@@ -72,23 +71,44 @@ static void put_terminus(struct buffer *out, enum amqp_descriptor kind,
     amqp_close_composite(out, mark, kind == AMQP_SOURCE ? SOURCE_FIELDS : TARGET_FIELDS);
 }
 
-static struct slice own_name(const struct amqp_link *link, char room[OWN_NAME_SIZE])
+struct slice amqp_link_name(const struct amqp_link *link, char room[AMQP_LINK_NAME_SIZE])
 {
-    return slice_of(room, (size_t)snprintf(room, OWN_NAME_SIZE, "link-%" PRIu32, link->handle));
+    return slice_of(room,
+                    (size_t)snprintf(room, AMQP_LINK_NAME_SIZE, "link-%" PRIu32, link->number));
+}
+
+/* A server takes none above its handle-max, however few are in use. */
+static uint32_t lowest_free_handle(const struct amqp_session *session)
+{
+    size_t count = session->links.count;
+    bool *is_used = mem_zeroed(count + 1, sizeof *is_used);
+    LIST_EACH (node, &session->links) {
+        uint32_t used = CONTAINER_OF(node, struct amqp_link, node)->handle;
+        if (used < count) {
+            is_used[used] = true;
+        }
+    }
+    uint32_t handle = 0;
+    while (is_used[handle]) {
+        handle++;
+    }
+    free(is_used);
+    return handle;
 }
 
 struct amqp_link *amqp_link_open(struct amqp_connection *connection,
                                  const struct amqp_link_request *request, void *user)
 {
-    struct amqp_link *link =
-        new_link(connection->own_session, request->we_send, connection->next_handle++);
+    struct amqp_session *session = connection->own_session;
+    struct amqp_link *link = new_link(session, request->we_send, lowest_free_handle(session));
+    link->number = connection->links_opened++;
     link->phase = LINK_REQUESTED;
     link->user = user;
     link->max_message_size = request->max_message_size;
 
-    char room[OWN_NAME_SIZE];
+    char room[AMQP_LINK_NAME_SIZE];
     struct frame frame = open_frame(link, AMQP_ATTACH);
-    put_attach_start(frame.out, link, own_name(link, room));
+    put_attach_start(frame.out, link, amqp_link_name(link, room));
     amqp_put_ubyte(frame.out, AMQP_SENDS_UNSETTLED);
     amqp_put_ubyte(frame.out, link->we_send ? AMQP_SETTLES_FIRST : AMQP_SETTLES_SECOND);
     put_terminus(frame.out, AMQP_SOURCE, request);
@@ -140,10 +160,10 @@ void *amqp_link_user(const struct amqp_link *link)
 
 static struct amqp_link *find_requested(const struct amqp_session *session, struct slice name)
 {
-    char room[OWN_NAME_SIZE];
+    char room[AMQP_LINK_NAME_SIZE];
     LIST_EACH (node, &session->links) {
         struct amqp_link *link = CONTAINER_OF(node, struct amqp_link, node);
-        if (!link->has_peer_handle && slice_equal(own_name(link, room), name)) {
+        if (!link->has_peer_handle && slice_equal(amqp_link_name(link, room), name)) {
             return link;
         }
     }
@@ -319,6 +339,11 @@ bool amqp_links_share_session(const struct amqp_link *a, const struct amqp_link 
 uint32_t amqp_link_credit(const struct amqp_link *link)
 {
     return link->credit;
+}
+
+bool amqp_link_expects_more(const struct amqp_link *link)
+{
+    return link->credit > 0 || link->mid_message;
 }
 
 void amqp_link_grant(struct amqp_link *link, uint32_t credit)

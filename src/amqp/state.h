@@ -55,7 +55,7 @@ struct amqp_connection {
 
     /* Clients only. */
     struct amqp_session *own_session;
-    uint32_t next_handle;
+    uint32_t links_opened;
 };
 
 struct outgoing_delivery {
@@ -103,6 +103,7 @@ struct amqp_link {
     enum link_phase phase;
     bool we_send;
     uint32_t handle;
+    uint32_t number; /* Clients only: its name is made from this. */
     uint32_t peer_handle;
     bool has_peer_handle;
     struct buffer peer_attach; /* Encoded; kept until we have answered it. */

@@ -52,3 +52,13 @@ void random_uuid(char bytes[UUID_SIZE])
     random_fill(bytes, UUID_SIZE);
     uuid_set_version(bytes, VERSION);
 }
+
+char *random_uuid_text(void)
+{
+    char uuid[UUID_SIZE];
+    struct buffer text = {0};
+    random_uuid(uuid);
+    uuid_encode(&text, uuid);
+    buffer_byte(&text, '\0');
+    return text.data;
+}

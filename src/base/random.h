@@ -7,3 +7,6 @@ void random_fill(void *out, size_t len);
 
 /* Of version 4 (RFC 9562). */
 void random_uuid(char bytes[UUID_SIZE]);
+
+/* The same as text. Release with free(). */
+char *random_uuid_text(void);

@@ -1,5 +1,6 @@
 #include "client/messaging.h"
 
+#include "base/random.h"
 #include "client/request.h"
 #include "message/azure.h"
 #include "message/encode.h"
@@ -176,10 +177,13 @@ enum rc messaging_keep_token(struct messaging_client *client, struct err *err)
 enum rc messaging_connect(struct messaging_client *client, const struct remote_namespace *space,
                           struct slice entity, struct err *err)
 {
-    *client = (struct messaging_client){.space = space, .entity = mem_string(entity)};
+    *client = (struct messaging_client){
+        .space = space, .name = random_uuid_text(), .entity = mem_string(entity)};
     TRY(channel_connect(&client->channel, &space->endpoint, err));
-    struct amqp_config config = {
-        .host = space->endpoint.host, .events = &events, .output = &client->channel.output};
+    struct amqp_config config = {.host = space->endpoint.host,
+                                 .name = client->name,
+                                 .events = &events,
+                                 .output = &client->channel.output};
     client->amqp = amqp_new(&config, clock_steady_ms());
     for (uint64_t deadline_ms = messaging_deadline(client); !amqp_is_ready(client->amqp);) {
         TRY(messaging_pump(client, deadline_ms, err));
@@ -198,5 +202,6 @@ void messaging_close(struct messaging_client *client)
     channel_close(&client->channel);
     buffer_free(&client->tokens.answer);
     buffer_free(&client->management.answer);
+    free(client->name);
     free(client->entity);
 }

@@ -33,6 +33,7 @@ struct messaging_client {
     const struct remote_namespace *space;
     struct err failure; /* The first. Hooks may set it too. */
 
+    char *name;
     char *entity;
     uint64_t token_put_ms; /* Wall time. */
     struct client_node tokens;

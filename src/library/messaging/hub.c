@@ -34,6 +34,17 @@ static enum hf_code ask(struct line *line, struct slice partition, struct amqp_v
     return pass_on(rc, &cause, error);
 }
 
+static enum hf_code read_number(const struct amqp_value *answer, const char *name, int64_t least,
+                                int64_t most, int64_t *out, struct hf_error *error)
+{
+    struct amqp_value value = amqp_lookup(answer, name);
+    *out = (int64_t)value.number;
+    if ((value.type != AMQP_SIGNED && value.type != AMQP_UNSIGNED) || *out < least || *out > most) {
+        return fail(error, HF_UNAVAILABLE, "the hub's description lacks %s", name);
+    }
+    return HF_OK;
+}
+
 enum hf_code hub_describe(struct hf_namespace *space, const char *hub, struct hub_description *out,
                           struct hf_error *error)
 {
@@ -41,8 +52,12 @@ enum hf_code hub_describe(struct hf_namespace *space, const char *hub, struct hu
     struct amqp_value answer;
     line_init(&line, space, slice_from(hub));
     enum hf_code code = ask(&line, SLICE_NONE, &answer, error);
+    int64_t count = 0;
     if (code == HF_OK) {
-        out->partition_count = (uint32_t)amqp_lookup(&answer, "partition_count").number;
+        code = read_number(&answer, "partition_count", 1, UINT16_MAX, &count, error);
+    }
+    if (code == HF_OK) {
+        out->partition_count = (uint32_t)count;
         out->created_ms = amqp_lookup(&answer, "created_at").number;
     }
     line_free(&line);
@@ -57,8 +72,13 @@ enum hf_code hub_next_sequence(struct hf_namespace *space, const char *hub, uint
     char digits[DECIMAL_MAX_SIZE];
     line_init(&line, space, slice_from(hub));
     enum hf_code code = ask(&line, decimal_of(partition, digits), &answer, error);
+    int64_t last = 0;
     if (code == HF_OK) {
-        *out = (int64_t)(amqp_lookup(&answer, "last_enqueued_sequence_number").number + 1);
+        code =
+            read_number(&answer, "last_enqueued_sequence_number", -1, INT64_MAX - 1, &last, error);
+    }
+    if (code == HF_OK) {
+        *out = last + 1;
     }
     line_free(&line);
     return code;

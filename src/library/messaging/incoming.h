@@ -17,7 +17,7 @@ struct received {
 
     uint32_t delivery;
     struct lock_token token;
-    const void *receiver; /* NULL once it has been settled. */
+    uint64_t receiver;    /* Its number; 0 once it has been settled. */
     uint64_t attachment;  /* The link that it came on. */
     uint64_t renew_at_ms; /* Steady time. */
 

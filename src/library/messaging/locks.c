@@ -22,7 +22,7 @@ uint64_t renewal_time(uint64_t locked_until_ms)
 static enum hf_code check_held(const struct hf_receiver *receiver, const struct received *received,
                                struct hf_error *error)
 {
-    if (received->receiver != receiver) {
+    if (received->receiver != receiver->number) {
         return fail(error, HF_INVALID, "the message has been settled, or is not this receiver's");
     }
     if (received->attachment != receiver->line.attachment || !receiver->line.link.amqp) {
@@ -62,7 +62,7 @@ static enum hf_code settle(struct hf_receiver *receiver, struct hf_message *cons
         }
         amqp_link_propose(receiver->line.link.amqp, received->delivery, received->token.bytes,
                           outcome, rejection);
-        received->receiver = NULL;
+        received->receiver = 0;
         receiver->unsettled--;
         receiver->unconfirmed++;
     }
@@ -116,13 +116,19 @@ enum hf_code hf_dead_letter(struct hf_receiver *receiver, struct hf_message *mes
     return code;
 }
 
-/* Frees the body. */
+/* The receiver must have its link. Frees the body. */
 static enum rc ask(struct hf_receiver *receiver, struct slice operation, struct buffer *body,
                    struct amqp_value *answer, struct err *err)
 {
     char *address = mem_printf("%s/$management", receiver->line.address);
+    char room[AMQP_LINK_NAME_SIZE];
     struct node_request request = {
-        slice_from(address), "to renew the lock", {{"operation", operation}}, buffer_slice(body)};
+        .address = slice_from(address),
+        .purpose = "to renew the lock",
+        .properties = {{"operation", operation},
+                       {"associated-link-name", amqp_link_name(receiver->line.link.amqp, room)}},
+        .body = buffer_slice(body),
+    };
     enum rc rc = line_ask(&receiver->line, &request, answer, err);
     free(address);
     buffer_free(body);

@@ -1,15 +1,13 @@
 /* reader.c: reads one partition of a hub, a little ahead of its caller. */
+#include "library/messaging/gather.h"
 #include "library/messaging/hub.h"
-#include "library/messaging/incoming.h"
-#include "library/messaging/line.h"
 #include "message/encode.h"
 
 #include <inttypes.h>
 
 enum {
     MIN_CREDIT = 100,
-    MAX_CREDIT = 5000,
-    LONGEST_SPELL_MS = 60000 /* Of waiting, between which the token is renewed. */
+    MAX_CREDIT = 5000
 };
 
 static const uint64_t SELECTOR_DESCRIPTOR = 0x468C00000004;
@@ -48,10 +46,12 @@ static void write_start(struct buffer *out, int64_t sequence)
     free(selector);
 }
 
-static enum rc attach(struct hf_reader *reader, struct err *err)
+static enum rc attach(struct line *line, uint64_t until_ms, struct err *err)
 {
-    if (reader->line.link.amqp) {
-        return line_attach(&reader->line, (struct amqp_link_request){0}, 0, err);
+    (void)until_ms; /* A partition is never waited for. */
+    const struct hf_reader *reader = CONTAINER_OF(line, struct hf_reader, line);
+    if (line->link.amqp) {
+        return line_attach(line, (struct amqp_link_request){0}, 0, err);
     }
     struct buffer filters = {0};
     struct buffer properties = {0};
@@ -64,16 +64,32 @@ static enum rc attach(struct hf_reader *reader, struct err *err)
     amqp_close_map(&properties, map);
     struct amqp_link_request request = {.filters = buffer_slice(&filters),
                                         .properties = buffer_slice(&properties)};
-    enum rc rc = line_attach(&reader->line, request, 0, err);
+    enum rc rc = line_attach(line, request, 0, err);
     buffer_free(&filters);
     buffer_free(&properties);
     return rc;
 }
 
-static enum hf_code failed_to_read(const struct hf_reader *reader, const struct err *cause,
-                                   struct hf_error *error)
+static enum rc listen_for_a_spell(struct line *line, size_t max, uint64_t until_ms, struct err *err)
 {
-    return fail(error, code_of_rc(cause->code), "read %s: %s", reader->line.address, cause->text);
+    /* Attaching again would take the partition back from the reader that has taken it. */
+    if (!line->link.amqp && line->ending.code == RC_STOLEN) {
+        *err = line->ending;
+        return RC_STOLEN;
+    }
+    TRY(attach(line, until_ms, err));
+    uint32_t window =
+        (uint32_t)min_u64(max_u64(2 * min_u64(max, MAX_CREDIT), MIN_CREDIT), MAX_CREDIT);
+    if (amqp_link_credit(line->link.amqp) <= window / 2) {
+        amqp_link_grant(line->link.amqp, window);
+    }
+    enum rc rc = line_listen(line, until_ms, err);
+    return rc == RC_TIMEOUT && line->link.amqp ? RC_OK : rc;
+}
+
+static struct gatherer gatherer_of(struct hf_reader *reader)
+{
+    return (struct gatherer){&reader->line, &reader->arrived, attach, listen_for_a_spell};
 }
 
 enum hf_code hf_reader_open(struct hf_namespace *space, const struct hf_reader_options *options,
@@ -98,62 +114,18 @@ enum hf_code hf_reader_open(struct hf_namespace *space, const struct hf_reader_o
     reader->line.link.message = on_event;
     reader->is_exclusive = options->is_exclusive;
     reader->next_sequence = first;
-    struct backoff backoff = backoff_start(space->transport.patience_ms);
-    struct err cause;
-    enum rc rc;
-    do {
-        rc = attach(reader, &cause);
-    } while (should_retry(rc, &backoff));
-    if (rc != RC_OK) {
-        enum hf_code code = failed_to_read(reader, &cause, error);
+    if (gather_begin(gatherer_of(reader), error) != HF_OK) {
         hf_reader_close(reader);
-        return code;
+        return error->code;
     }
     *out = reader;
     return HF_OK;
 }
 
-static enum rc listen_for_a_spell(struct hf_reader *reader, size_t max, uint64_t until_ms,
-                                  struct err *err)
-{
-    struct line *line = &reader->line;
-    /* Attaching again would take the partition back from the reader that has taken it. */
-    if (!line->link.amqp && line->ending.code == RC_STOLEN) {
-        *err = line->ending;
-        return RC_STOLEN;
-    }
-    TRY(attach(reader, err));
-    uint32_t window =
-        (uint32_t)min_u64(max_u64(2 * min_u64(max, MAX_CREDIT), MIN_CREDIT), MAX_CREDIT);
-    if (amqp_link_credit(line->link.amqp) <= window / 2) {
-        amqp_link_grant(line->link.amqp, window);
-    }
-    enum rc rc = line_listen(line, min_u64(until_ms, clock_steady_ms() + LONGEST_SPELL_MS), err);
-    return rc == RC_TIMEOUT && line->link.amqp ? RC_OK : rc;
-}
-
 enum hf_code hf_read_events(struct hf_reader *reader, struct hf_message **events, size_t max,
                             uint32_t wait_ms, size_t *count, struct hf_error *error)
 {
-    *count = 0;
-    if (max == 0) {
-        return fail(error, HF_INVALID, "there must be room for an event");
-    }
-    uint64_t patience_ms = reader->line.space->transport.patience_ms;
-    uint64_t until_ms = clock_steady_ms() + wait_ms;
-    struct backoff backoff = backoff_start(patience_ms);
-    for (bool is_over = false; !is_over && reader->arrived.count == 0;) {
-        struct err cause;
-        bool had_link = reader->line.link.amqp != NULL;
-        enum rc rc = listen_for_a_spell(reader, max, until_ms, &cause);
-        backoff = had_link ? backoff_start(patience_ms) : backoff;
-        if (rc != RC_OK && reader->arrived.count == 0 && !should_retry(rc, &backoff)) {
-            return failed_to_read(reader, &cause, error);
-        }
-        is_over = rc == RC_OK && clock_steady_ms() >= until_ms;
-    }
-    *count = received_take(&reader->arrived, events, max);
-    return HF_OK;
+    return gather(gatherer_of(reader), events, max, wait_ms, count, error);
 }
 
 void hf_reader_close(struct hf_reader *reader)

@@ -2,14 +2,15 @@
  * is locked that the caller has not been given. */
 #include "library/messaging/receiver.h"
 
+#include "library/messaging/gather.h"
+#include "library/messaging/outgoing.h"
 #include "message/encode.h"
 
 enum {
-    MAX_CREDIT = 5000,
-    /* Waiting is cut into spells, between which tokens and sessions are renewed, and a connection
-     * that has died is noticed. */
-    LONGEST_SPELL_MS = 30000
+    MAX_CREDIT = 5000
 };
+
+static _Atomic uint64_t receivers_opened;
 
 static struct hf_receiver *receiver_of(struct client_link *link)
 {
@@ -35,7 +36,7 @@ static void on_message(struct client_link *link, const struct amqp_incoming *inc
 {
     struct hf_receiver *receiver = receiver_of(link);
     struct received *received = received_new(incoming);
-    received->receiver = receiver;
+    received->receiver = receiver->number;
     received->attachment = receiver->line.attachment;
     received->renew_at_ms = renewal_time(received->locked_until_ms);
     list_append(&receiver->arrived, &received->in_arrived);
@@ -46,15 +47,16 @@ static void on_outcome(struct client_link *link, const struct amqp_outcome *outc
 {
     struct hf_receiver *receiver = receiver_of(link);
     receiver->unconfirmed--;
-    if (receiver->refusal.code == RC_OK) {
+    /* A broker may confirm any outcome by echoing it, or by accepting it. */
+    if (receiver->refusal.code == RC_OK && outcome->state.descriptor != AMQP_ACCEPTED) {
         messaging_check_outcome(outcome, receiver->proposed, &receiver->refusal);
     }
 }
 
 /* If no session comes free in time, it succeeds without a link. */
-static enum rc attach(struct hf_receiver *receiver, uint64_t until_ms, struct err *err)
+static enum rc attach(struct line *line, uint64_t until_ms, struct err *err)
 {
-    struct line *line = &receiver->line;
+    struct hf_receiver *receiver = receiver_of(&line->link);
     struct amqp_link_request request = {.we_send = false};
     if (line->link.amqp || !(receiver->session || receiver->takes_any_session)) {
         return line_attach(line, request, 0, err);
@@ -77,7 +79,7 @@ static enum rc attach(struct hf_receiver *receiver, uint64_t until_ms, struct er
     return rc == RC_TIMEOUT && line->is_connected ? RC_OK : rc;
 }
 
-/* Leaves the link without credit. */
+/* Leaves the link without credit, and with no message on its way. */
 static enum rc take(struct hf_receiver *receiver, size_t max, uint64_t until_ms, struct err *err)
 {
     struct line *line = &receiver->line;
@@ -97,17 +99,16 @@ static enum rc take(struct hf_receiver *receiver, size_t max, uint64_t until_ms,
         amqp_link_ask_to_drain(line->link.amqp);
     }
     for (uint64_t deadline_ms = messaging_deadline(&line->client);
-         amqp_link_credit(line->link.amqp) > 0;) {
+         amqp_link_expects_more(line->link.amqp);) {
         TRY(line_await(line, deadline_ms, err));
     }
     return RC_OK;
 }
 
-static enum rc listen_for_a_spell(struct hf_receiver *receiver, size_t max, uint64_t until_ms,
-                                  struct err *err)
+static enum rc listen_for_a_spell(struct line *line, size_t max, uint64_t until_ms, struct err *err)
 {
-    struct line *line = &receiver->line;
-    TRY(attach(receiver, until_ms, err));
+    struct hf_receiver *receiver = receiver_of(&line->link);
+    TRY(attach(line, until_ms, err));
     if (!line->link.amqp) {
         return RC_OK;
     }
@@ -120,31 +121,15 @@ static enum rc listen_for_a_spell(struct hf_receiver *receiver, size_t max, uint
     return rc;
 }
 
+static struct gatherer gatherer_of(struct hf_receiver *receiver)
+{
+    return (struct gatherer){&receiver->line, &receiver->arrived, attach, listen_for_a_spell};
+}
+
 enum hf_code hf_receive(struct hf_receiver *receiver, struct hf_message **messages, size_t max,
                         uint32_t wait_ms, size_t *count, struct hf_error *error)
 {
-    *count = 0;
-    if (max == 0) {
-        return fail(error, HF_INVALID, "there must be room for a message");
-    }
-    uint64_t patience_ms = receiver->line.space->transport.patience_ms;
-    uint64_t until_ms = clock_steady_ms() + wait_ms;
-    struct backoff backoff = backoff_start(patience_ms);
-    for (bool is_over = false; !is_over && receiver->arrived.count == 0;) {
-        struct err cause;
-        bool had_link = receiver->line.link.amqp != NULL;
-        uint64_t spell_end_ms = min_u64(until_ms, clock_steady_ms() + LONGEST_SPELL_MS);
-        enum rc rc = listen_for_a_spell(receiver, max, spell_end_ms, &cause);
-        bool has_left_session = had_link && !receiver->line.link.amqp;
-        backoff = had_link || rc == RC_OK ? backoff_start(patience_ms) : backoff;
-        if (rc != RC_OK && receiver->arrived.count == 0 && !should_retry(rc, &backoff)) {
-            return fail(error, code_of_rc(rc), "receive from %s: %s", receiver->line.address,
-                        cause.text);
-        }
-        is_over = rc == RC_OK && !has_left_session && clock_steady_ms() >= until_ms;
-    }
-    *count = received_take(&receiver->arrived, messages, max);
-    return HF_OK;
+    return gather(gatherer_of(receiver), messages, max, wait_ms, count, error);
 }
 
 enum hf_code hf_receiver_open(struct hf_namespace *space, const struct hf_receiver_options *options,
@@ -155,22 +140,18 @@ enum hf_code hf_receiver_open(struct hf_namespace *space, const struct hf_receiv
         return fail(error, HF_INVALID,
                     "a receiver needs an entity, and cannot both name a session and take any");
     }
+    TRY_HF(outgoing_check_id(options->session_id, "a session's id", error));
     struct hf_receiver *receiver = NEW(struct hf_receiver);
+    receiver->number = ++receivers_opened;
     line_init(&receiver->line, space, slice_from(options->entity));
     receiver->line.link.accepted = on_accepted;
     receiver->line.link.message = on_message;
     receiver->line.link.outcome = on_outcome;
     receiver->takes_any_session = options->takes_any_session;
     receiver->session = options->session_id ? mem_string(slice_from(options->session_id)) : NULL;
-    struct backoff backoff = backoff_start(space->transport.patience_ms);
-    struct err cause;
-    enum rc rc;
-    do {
-        rc = attach(receiver, 0, &cause);
-    } while (should_retry(rc, &backoff));
-    if (rc != RC_OK) {
+    if (gather_begin(gatherer_of(receiver), error) != HF_OK) {
         hf_receiver_close(receiver);
-        return fail(error, code_of_rc(rc), "receive from %s: %s", options->entity, cause.text);
+        return error->code;
     }
     *out = receiver;
     return HF_OK;

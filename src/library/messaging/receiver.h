@@ -6,6 +6,7 @@
 
 struct hf_receiver {
     struct line line;
+    uint64_t number; /* Unlike its address, no later receiver has it. */
     bool takes_any_session;
     char *session;                /* The one that is named, or held. NULL for none. */
     uint64_t renew_session_at_ms; /* Steady time. */

@@ -22,7 +22,7 @@ struct sending_line {
 };
 
 struct destination {
-    struct hf_namespace *space;
+    struct hf_namespace *space; /* NULL for the second of a sender that is not a pair. */
     struct standing standing;
     struct list idle;
 };
@@ -32,7 +32,6 @@ struct hf_sender {
     enum hf_pairing pairing;
     pthread_mutex_t mutex; /* Guards the idle lines. */
     struct destination destinations[MAX_DESTINATIONS];
-    size_t count;
 };
 
 /* One call's progress at one destination. */
@@ -62,7 +61,6 @@ struct hf_sender *hf_sender_open_pair(struct hf_namespace *first, struct hf_name
     pthread_mutex_init(&sender->mutex, NULL);
     sender->destinations[0].space = first;
     sender->destinations[1].space = second;
-    sender->count = second ? 2 : 1;
     return sender;
 }
 
@@ -76,7 +74,7 @@ void hf_sender_close(struct hf_sender *sender)
     if (!sender) {
         return;
     }
-    for (size_t i = 0; i < sender->count; i++) {
+    for (size_t i = 0; i < MAX_DESTINATIONS; i++) {
         for (struct list_node *node; (node = list_shift(&sender->destinations[i].idle));) {
             struct sending_line *line = CONTAINER_OF(node, struct sending_line, in_idle);
             line_free(&line->line);
@@ -98,10 +96,7 @@ static void on_outcome(struct client_link *link, const struct amqp_outcome *outc
 static struct sending_line *take_line(struct hf_sender *sender, struct destination *destination)
 {
     pthread_mutex_lock(&sender->mutex);
-    struct list_node *node = destination->idle.last;
-    if (node) {
-        list_remove(&destination->idle, node);
-    }
+    struct list_node *node = list_pop(&destination->idle);
     pthread_mutex_unlock(&sender->mutex);
     if (!node) {
         struct sending_line *line = NEW(struct sending_line);
@@ -156,7 +151,10 @@ static void await_outcome(struct sending *sending, struct leg *leg)
     }
     enum rc rc = leg->result.code;
     sending->is_accepted |= rc == RC_OK;
-    sending->is_in_doubt |= rc == RC_UNAVAILABLE || rc == RC_TIMEOUT || rc == RC_CORRUPT;
+    /* Azure refuses one that is too big by closing the link. Any other close says nothing of it. */
+    bool is_unanswered = !leg->line->is_answered && rc != RC_TOO_BIG;
+    sending->is_in_doubt |=
+        is_unanswered || rc == RC_UNAVAILABLE || rc == RC_TIMEOUT || rc == RC_CORRUPT;
 }
 
 static void finish_leg(struct sending *sending, struct leg *leg)
@@ -175,7 +173,7 @@ static void finish_leg(struct sending *sending, struct leg *leg)
     const struct endpoint *endpoint = &destination->space->remote.endpoint;
     if (leg->result.code == RC_OK || is_fault_of_message(leg->result.code)) {
         standing_note_success(&destination->standing);
-    } else if (sender->count > 1 && standing_note_failure(&destination->standing)) {
+    } else if (sender->destinations[1].space && standing_note_failure(&destination->standing)) {
         give_warning("passing over %s at %s port %u: %s", sender->entity, endpoint->host,
                      endpoint->port, leg->result.text);
     }
@@ -191,8 +189,8 @@ static bool is_settled(const struct sending *sending)
 static void try_legs(struct sending *sending, bool is_choosy)
 {
     const struct hf_sender *sender = sending->sender;
-    for (struct leg *leg = sending->legs; leg < sending->legs + sender->count; leg++) {
-        if (is_settled(sending) || leg->was_tried ||
+    for (struct leg *leg = sending->legs; leg < sending->legs + MAX_DESTINATIONS; leg++) {
+        if (!leg->destination->space || is_settled(sending) || leg->was_tried ||
             (is_choosy && !standing_allows(&leg->destination->standing))) {
             continue;
         }
@@ -201,7 +199,7 @@ static void try_legs(struct sending *sending, bool is_choosy)
             finish_leg(sending, leg);
         }
     }
-    for (struct leg *leg = sending->legs; leg < sending->legs + sender->count; leg++) {
+    for (struct leg *leg = sending->legs; leg < sending->legs + MAX_DESTINATIONS; leg++) {
         if (leg->line) {
             finish_leg(sending, leg);
         }

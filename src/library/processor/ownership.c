@@ -22,15 +22,7 @@ static char *make_prefix(const struct hf_processor_options *options)
 
 static char *make_instance(const char *given)
 {
-    if (given) {
-        return mem_string(slice_from(given));
-    }
-    char uuid[UUID_SIZE];
-    struct buffer text = {0};
-    random_uuid(uuid);
-    uuid_encode(&text, uuid);
-    buffer_byte(&text, '\0');
-    return text.data;
+    return given ? mem_string(slice_from(given)) : random_uuid_text();
 }
 
 enum hf_code register_open(struct group_register *group, const struct hf_processor_options *options,

@@ -15,7 +15,7 @@ import {
 } from "../support/servicebus.js";
 import { describeWithServer, startServer } from "../support/server.js";
 import { eventually, sleep } from "../support/waiting.js";
-import { Puppet } from "./puppet.js";
+import { Puppet, Source } from "./puppet.js";
 
 const FIELDS = {
   contentType: "application/json",
@@ -150,6 +150,46 @@ function defineQueueTests(server) {
     await queue.sender.sendMessages([{ body: 1 }, { body: 2 }]);
     assert.deepEqual(bodies(await receiver.take(1, 0)), ["1"]);
     assert.deepEqual(bodies(await receive(queue.receiver, 1)), [2]);
+  });
+
+  it("waits for the end of a large message that has begun to arrive", async (t) => {
+    const name = await createQueue(server, {
+      requiresSession: true,
+      maxMessageSizeInKilobytes: 4096,
+    });
+    const space = await new Puppet(t).namespace(server);
+    const body = "x".repeat(2_000_000);
+    await (
+      await space.sender(name)
+    )({ sessionId: "a", body });
+    const receiver = await space.receiver(name, { sessionId: "a" });
+    assert.ok((await receiver.take(1, 0))[0]?.body === body);
+  });
+
+  it("does not settle a closed receiver's message through its successor", async (t) => {
+    const { queue, space } = await open(t);
+    const { puppet } = space;
+    const options = { space: space.space, entity: queue.name };
+    // Sooner or later, one is given the memory of the last.
+    const rounds = 8;
+    await queue.sender.sendMessages(numbered(rounds));
+    for (let round = 0, stale; round < rounds; round++) {
+      const handle = await puppet.call("openReceiver", options);
+      const receiver = new Source(puppet, { receiver: handle });
+      const held = await receiver.take();
+      if (stale) {
+        await assert.rejects(receiver.settle("complete", stale), {
+          message: /not this receiver's/,
+        });
+      }
+      stale = held;
+      await puppet.call("closeReceiver", { handle });
+    }
+  });
+
+  it("opens more namespaces than a process has keys for threads' own data", async (t) => {
+    const puppet = new Puppet(t);
+    await Promise.all(Array.from({ length: 1100 }, () => puppet.namespace(server)));
   });
 
   it("renews a lock, and tells when one is lost", async (t) => {

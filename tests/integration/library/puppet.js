@@ -55,7 +55,7 @@ class Container {
 }
 
 /** A receiver, or a reader. */
-class Source {
+export class Source {
   constructor(puppet, handles) {
     this.puppet = puppet;
     this.handles = handles;
