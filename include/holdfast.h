@@ -6,6 +6,7 @@
  * - Text is UTF-8 and ends in a NUL. Items are JSON text, so any JSON library will do.
  * - Zero a struct and set what you need. What a call is given is copied or used before it returns,
  *   except that a handle must outlive those that were opened from it.
+ * - Handles, options, `out` and `error` must not be NULL, unless a comment allows it.
  * - Any threads may share a handle, unless its comment says otherwise. None survives fork().
  * - Functions that close or free accept NULL. Running out of memory ends the process. */
 #ifndef HOLDFAST_H
@@ -28,7 +29,7 @@ enum hf_code {
     HF_NOT_FOUND,
     HF_EXISTS,
     HF_CHANGED,  /* The item no longer has that ETag. */
-    HF_REPEATED, /* That $inbox has been seen, and nothing was changed. */
+    HF_REPEATED, /* That $inbox has had its effect, perhaps by this call's own first try. */
     HF_TOO_BIG,
     HF_LOCK_LOST,   /* The message, session or partition may be another receiver's now. */
     HF_THROTTLED,   /* For as long as the call was willing to wait. Nothing was changed. */
@@ -55,7 +56,7 @@ enum hf_code hf_fail(struct hf_error *error, enum hf_code code, const char *form
 
 /* Replaces the printing, on standard error, of trouble that no call returns: a region that is
  * passed over, a retry, a dead letter. Set it before anything is opened. Any thread may call
- * `warn`. */
+ * the hook. */
 void hf_on_warning(void (*hook)(void *context, const char *message), void *context);
 
 /* Values: partition keys, queries' parameters and messages' properties */
