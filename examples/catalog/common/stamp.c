@@ -18,16 +18,24 @@ static enum hf_code open_account(struct stamp *stamp, struct hf_transport transp
     return hf_account_open(&options, &stamp->account, error);
 }
 
+static bool has_key(const struct hf_container *container, const char *path)
+{
+    const char *first = hf_container_key_path(container, 0);
+    return first && strcmp(first, path) == 0 && !hf_container_key_path(container, 1);
+}
+
 static enum hf_code open_container(struct stamp *stamp, enum kind kind, struct hf_error *error)
 {
     const char *name = KINDS[kind].container;
     if (hf_container_open(stamp->account, DATABASE, name, &stamp->containers[kind], error) != HF_OK)
         return error->code;
 
-    const char *path = hf_container_key_path(stamp->containers[kind], 0);
-    stamp->is_keyed_by_item[kind] = kind != KIND_ITEM && strcmp(path, "/catalogItemId") == 0;
-    if (!stamp->is_keyed_by_item[kind] && strcmp(path, "/id") != 0)
-        return hf_fail(error, HF_INVALID, "%s cannot have the partition key %s", name, path);
+    bool may_be_by_item = kind != KIND_ITEM;
+    bool is_by_item = may_be_by_item && has_key(stamp->containers[kind], "/catalogItemId");
+    if (!is_by_item && !has_key(stamp->containers[kind], "/id"))
+        return hf_fail(error, HF_INVALID, "the partition key of %s must be /id%s", name,
+                       may_be_by_item ? " or /catalogItemId" : "");
+    stamp->is_keyed_by_item[kind] = is_by_item;
     return HF_OK;
 }
 
