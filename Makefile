@@ -1,4 +1,4 @@
-# A front for CMake. `run`, `cluster`, `test`, `drill` and `lint` first install whatever they lack.
+# A front for CMake. All but `all` and `clean` first install whatever they lack.
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(shell nproc) --test-dir
@@ -9,7 +9,7 @@ TESTS = $(sort $(shell find tests/integration -name '*.test.js'))
 NODE_TEST = node --test --test-reporter=spec --test-concurrency=3
 
 .PHONY: all run cluster test test-unit test-integration test-integration-sanitized drill lint clean
-.PHONY: test-drill test-build sanitized-build test-dependencies
+.PHONY: catalog demo bench-catalog test-drill test-build sanitized-build test-dependencies
 .NOTPARALLEL:
 
 all:
@@ -25,6 +25,17 @@ cluster:
 	@scripts/install-dependencies build cluster
 	@$(MAKE) --no-print-directory all
 	exec node deploy/loopback.js
+
+catalog:
+	@scripts/install-dependencies build catalog
+	$(CONFIGURE) -B build
+	cmake --build build --target holdfast catalog-api catalog-worker
+
+demo: catalog
+	@exec node examples/catalog/demo/main.js
+
+bench-catalog: catalog
+	@exec node scripts/bench-catalog.js
 
 test: test-unit test-integration test-drill
 

@@ -3,7 +3,6 @@ import { loadavg } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import {
-  announcementCounts,
   audit,
   totalOf,
   untilSettled,
@@ -25,8 +24,8 @@ import { PATIENCE_MS } from "../tests/integration/support/waiting.js";
 
 const SCRIPT = join(PROJECT_ROOT, "scripts/bench-catalog.lua");
 const THOUSAND = 1000;
-// The worker has kept up if it ends no further behind than this.
-const MAX_BACKLOG_SECONDS = 0.5;
+// The worker has kept up if no write took longer than this to be stored and announced.
+const MAX_DELAY_MS = 1000;
 
 const { values } = parseArgs({
   options: {
@@ -82,17 +81,16 @@ async function measure(account) {
   await api.untilHealthy();
 
   const { accepted, requests, microseconds, errors, p50, p99 } = await runWrk(api.url);
-  const announced = (await announcementCounts(server)).reduce((sum, count) => sum + count);
-  const writes = accepted.ratings.length + accepted.comments.length;
-  const backlog = Math.max(0, writes - announced);
   print("Requests a second", Math.round((requests * THOUSAND * THOUSAND) / microseconds));
   print("p50 and p99, ms", `${(p50 / THOUSAND).toFixed(1)}, ${(p99 / THOUSAND).toFixed(1)}`);
   print("Errors", errors);
-  print("Writes accepted", writes);
-  print("Not yet stored and announced at the end", backlog);
+  print("Writes accepted", accepted.ratings.length + accepted.comments.length);
 
   await untilSettled([server]);
   const findings = await audit([server], accepted);
+  const delays = findings.announcements.delaysMs.sort((a, b) => a - b);
+  const delayAt = (share) => delays[Math.ceil(share * delays.length) - 1];
+  print("Until announced: p50, p99 and most, ms", [0.5, 0.99, 1].map(delayAt).join(", "));
   // wrk ends without reading each connection's last answer, so those writes look like repeats.
   const unanswered = findings.ratings.doubled + findings.comments.doubled;
   print("Lost", totalOf(findings, "lost"));
@@ -100,7 +98,7 @@ async function measure(account) {
 
   const faults = [
     errors > 0 && "requests failed",
-    backlog > (writes / seconds) * MAX_BACKLOG_SECONDS && "the worker did not keep up",
+    delayAt(1) > MAX_DELAY_MS && "the worker did not keep up",
     totalOf(findings, "lost") > 0 && "writes were lost",
     (unanswered > connections || findings.announcements.doubled !== unanswered) &&
       "writes were doubled",

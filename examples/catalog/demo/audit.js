@@ -5,10 +5,6 @@ import { eventually } from "../../../tests/integration/support/waiting.js";
 
 const KINDS = Object.keys(CONTAINERS);
 
-function sum(numbers) {
-  return numbers.reduce((total, number) => total + number, 0);
-}
-
 function inEach(regions, look) {
   return Promise.all(regions.map(look));
 }
@@ -51,18 +47,16 @@ async function auditDocuments(regions, kind, accepted) {
   };
 }
 
-/** Resolves to how many announcements each partition has. */
-export async function announcementCounts(region) {
-  const { partitions } = await ask(region, "hub", "show", "announcements");
-  return partitions.map(({ endSequenceNumber }) => endSequenceNumber + 1);
-}
-
 async function announcementsIn(region) {
-  const counts = await announcementCounts(region);
+  const { partitions } = await ask(region, "hub", "show", "announcements");
+  const counts = partitions.map(({ endSequenceNumber }) => endSequenceNumber + 1);
   const readAll = (count, partition) =>
     count ? read(region, "announcements", partition, count) : [];
   const events = (await Promise.all(counts.map(readAll))).flat();
-  return events.map(({ body, messageId }) => ({ region, documentId: body.id, messageId }));
+  return events.map(({ body, messageId, enqueuedTimeUtc }) => {
+    const delayMs = enqueuedTimeUtc - new Date(body.creationDate);
+    return { region, documentId: body.id, messageId, delayMs };
+  });
 }
 
 // Each write is announced once. Two regions that both had it, while they were out of touch, each
@@ -89,12 +83,14 @@ async function auditAnnouncements(regions, accepted) {
     lost,
     doubled,
     echoes,
+    delaysMs: hubs.flat().map(({ delayMs }) => delayMs),
   };
 }
 
 /**
  * `accepted` has the ids of `ratings` and of `comments`. For these and for `announcements` it
  * resolves to {accepted, stored, lost, doubled}, where `stored` has a count for each region.
+ * The last also has `echoes`, and `delaysMs` from the accepting of each write to its announcement.
  */
 export async function audit(regions, accepted) {
   return {
@@ -106,5 +102,5 @@ export async function audit(regions, accepted) {
 
 /** How many are "lost", or "doubled", in all. */
 export function totalOf(findings, fault) {
-  return sum(Object.values(findings).map((row) => row[fault]));
+  return Object.values(findings).reduce((total, row) => total + row[fault], 0);
 }
