@@ -73,9 +73,10 @@ static bool rest(struct health *health, unsigned ms)
     };
     pthread_mutex_lock(&health->mutex);
     int timed_out = 0;
-    while (!health->is_stopping && !timed_out)
+    while (!health->is_stopping && !timed_out) {
         timed_out =
             pthread_cond_clockwait(&health->stopping, &health->mutex, CLOCK_MONOTONIC, &end);
+    }
     bool goes_on = !health->is_stopping;
     pthread_mutex_unlock(&health->mutex);
     return goes_on;
@@ -84,8 +85,9 @@ static bool rest(struct health *health, unsigned ms)
 static enum hf_code check_drain(const struct round *round, struct hf_error *error)
 {
     const char *path = round->health->options->drain_file;
-    if (path && access(path, F_OK) == 0)
+    if (path && access(path, F_OK) == 0) {
         return hf_fail(error, HF_FAILED, "%s exists", path);
+    }
     return HF_OK;
 }
 
@@ -94,8 +96,9 @@ static enum hf_code check_database(const struct round *round, struct hf_error *e
     struct hf_container *items = round->health->stamp->containers[KIND_ITEM];
     struct hf_query_options options = {.sql = "SELECT TOP 1 VALUE c.id FROM c"};
     struct hf_query *query;
-    if (hf_query_open(items, &options, &query, error) != HF_OK)
+    if (hf_query_open(items, &options, &query, error) != HF_OK) {
         return error->code;
+    }
     const char *row;
     enum hf_code code = hf_query_next(query, &row, error);
     hf_query_close(query);
@@ -114,11 +117,13 @@ static enum hf_code check_worker(const struct round *round, struct hf_error *err
     const char *id = round->probe.text;
     while (rest(health, PROBE_POLL_MS)) {
         enum hf_code code = hf_read(health->stamp->probes, hf_string(id), id, NULL, error);
-        if (code != HF_NOT_FOUND)
+        if (code != HF_NOT_FOUND) {
             return code;
-        if (steady_ms() >= round->deadline_ms)
+        }
+        if (steady_ms() >= round->deadline_ms) {
             return hf_fail(error, HF_FAILED, "a probe was not stored within %u ms",
                            health->options->deadline_ms);
+        }
     }
     return HF_OK; /* Stopping is no fault of the worker's, and nobody is left to ask. */
 }
@@ -143,8 +148,9 @@ static struct report make_checks(struct health *health, const struct report *bef
         struct hf_error error;
         if (CHECKS[check].make(&round, &error) != HF_OK) {
             report.verdicts[check] = FAILED;
-            if (before->verdicts[check] != FAILED)
+            if (before->verdicts[check] != FAILED) {
                 warnx("the %s check failed: %s", CHECKS[check].name, error.message);
+            }
             break;
         }
         report.verdicts[check] = PASSED;
@@ -203,10 +209,11 @@ struct reply health_reply(struct health *health)
     }
 
     json_object *body = allocated(json_object_new_object());
-    if (has_passed)
+    if (has_passed) {
         document_set_string(body, "status", is_overdue ? "overdue" : "healthy");
-    else
+    } else {
         document_set_string(body, "status", "unhealthy");
+    }
     json_object_object_add(body, "checks", checks);
     unsigned status = has_passed && !is_overdue ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE;
     struct reply reply = reply_json(status, document_json(body));

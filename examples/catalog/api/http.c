@@ -37,8 +37,9 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, struct repl
         MHD_create_response_from_buffer(strlen(reply.body), reply.body, MHD_RESPMEM_MUST_FREE));
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
     MHD_add_response_header(response, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
-    if (reply.header_name)
+    if (reply.header_name) {
         MHD_add_response_header(response, reply.header_name, reply.header);
+    }
     enum MHD_Result result = MHD_queue_response(connection, reply.status, response);
     MHD_destroy_response(response);
     return result;
@@ -73,8 +74,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     struct upload *upload = *state;
     if (!upload) {
         const char *length = request_header(&request, MHD_HTTP_HEADER_CONTENT_LENGTH);
-        if (length && strtoull(length, NULL, DECIMAL) > MAX_BODY_SIZE)
+        if (length && strtoull(length, NULL, DECIMAL) > MAX_BODY_SIZE) {
             return refuse_size(connection);
+        }
         *state = allocated(calloc(1, sizeof *upload));
         return MHD_YES;
     }
@@ -83,8 +85,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         *piece_size = 0;
         return MHD_YES;
     }
-    if (upload->is_too_large)
+    if (upload->is_too_large) {
         return refuse_size(connection);
+    }
     request.body = (struct hf_bytes){upload->data, upload->size};
     return send_reply(connection, server->handle(server->context, &request));
 }
@@ -96,8 +99,9 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
     (void)connection;
     (void)why;
     struct upload *upload = *state;
-    if (upload)
+    if (upload) {
         free(upload->data);
+    }
     free(upload);
 }
 
@@ -107,13 +111,15 @@ enum hf_code http_start(struct http_server *server, const char *host, unsigned p
     struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
     struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = v4.sin_port};
     bool is_v6 = inet_pton(AF_INET6, host, &v6.sin6_addr) == 1;
-    if (!is_v6 && inet_pton(AF_INET, host, &v4.sin_addr) != 1)
+    if (!is_v6 && inet_pton(AF_INET, host, &v4.sin_addr) != 1) {
         return hf_fail(error, HF_INVALID, "%s is not an IP address", host);
+    }
     const struct sockaddr *address = is_v6 ? (struct sockaddr *)&v6 : (struct sockaddr *)&v4;
 
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
-    if (is_v6)
+    if (is_v6) {
         flags |= MHD_USE_IPv6;
+    }
     /* clang-format off */
     server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
                                       MHD_OPTION_SOCK_ADDR, address,
@@ -122,9 +128,10 @@ enum hf_code http_start(struct http_server *server, const char *host, unsigned p
                                       MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
                                       MHD_OPTION_END);
     /* clang-format on */
-    if (!server->daemon)
+    if (!server->daemon) {
         return hf_fail(error, HF_FAILED, "cannot listen on port %u of %s: %s", port, host,
                        strerror(errno));
+    }
     server->port =
         port ? port : MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
     return HF_OK;

@@ -28,9 +28,10 @@ enum hf_code input_integer(const char *name, const char *text, unsigned min, uns
 {
     char *end;
     unsigned long long number = strtoull(text, &end, DECIMAL);
-    if (!isdigit((unsigned char)*text) || *end || number < min || number > max)
+    if (!isdigit((unsigned char)*text) || *end || number < min || number > max) {
         return hf_fail(error, HF_INVALID, "%s must be a whole number from %u to %u", name, min,
                        max);
+    }
     *out = (unsigned)number;
     return HF_OK;
 }
@@ -49,16 +50,19 @@ static long count_characters(const char *text, size_t size)
 static enum hf_code take_text(const struct field *field, json_object *value, json_object **out,
                               struct hf_error *error)
 {
-    if (!json_object_is_type(value, json_type_string))
+    if (!json_object_is_type(value, json_type_string)) {
         return hf_fail(error, HF_INVALID, "%s must be a string", field->name);
+    }
     const char *text = json_object_get_string(value);
     size_t size = (size_t)json_object_get_string_len(value);
-    if (strlen(text) != size)
+    if (strlen(text) != size) {
         return hf_fail(error, HF_INVALID, "%s must not hold a NUL", field->name);
+    }
     long length = count_characters(text, size);
-    if (length < 1 || length > field->max)
+    if (length < 1 || length > field->max) {
         return hf_fail(error, HF_INVALID, "%s must have 1 to %d characters", field->name,
                        field->max);
+    }
     *out = json_object_get(value);
     return HF_OK;
 }
@@ -68,8 +72,9 @@ static enum hf_code take_url(const struct field *field, json_object *value, json
                              struct hf_error *error)
 {
     const char *text = json_object_get_string(value);
-    if (strstr(text, "https://") != text && strstr(text, "http://") != text)
+    if (strstr(text, "https://") != text && strstr(text, "http://") != text) {
         return hf_fail(error, HF_INVALID, "%s must begin with https:// or http://", field->name);
+    }
     return take_text(field, value, out, error);
 }
 
@@ -77,8 +82,9 @@ static enum hf_code take_id(const struct field *field, json_object *value, json_
                             struct hf_error *error)
 {
     struct id id;
-    if (input_id(field->name, json_object_get_string(value), &id, error) != HF_OK)
+    if (input_id(field->name, json_object_get_string(value), &id, error) != HF_OK) {
         return error->code;
+    }
     *out = allocated(json_object_new_string(id.text));
     return HF_OK;
 }
@@ -92,9 +98,10 @@ static bool is_in_range(const struct field *field, json_object *value)
 static enum hf_code take_integer(const struct field *field, json_object *value, json_object **out,
                                  struct hf_error *error)
 {
-    if (!json_object_is_type(value, json_type_int) || !is_in_range(field, value))
+    if (!json_object_is_type(value, json_type_int) || !is_in_range(field, value)) {
         return hf_fail(error, HF_INVALID, "%s must be a whole number from %d to %d", field->name,
                        field->min, field->max);
+    }
     *out = json_object_get(value);
     return HF_OK;
 }
@@ -104,9 +111,10 @@ static enum hf_code take_number(const struct field *field, json_object *value, j
 {
     bool is_number =
         json_object_is_type(value, json_type_int) || json_object_is_type(value, json_type_double);
-    if (!is_number || !is_in_range(field, value))
+    if (!is_number || !is_in_range(field, value)) {
         return hf_fail(error, HF_INVALID, "%s must be a number from %d to %d", field->name,
                        field->min, field->max);
+    }
     /* Written anew, as json-c would repeat spellings such as "1." that are not JSON. Any decimal
      * of up to 15 digits survives a double. */
     *out = allocated(json_object_new_double(json_object_get_double(value)));
@@ -144,10 +152,12 @@ static const struct field *const FIELDS[KIND_COUNT] = {
 
 static enum hf_code parse_object(struct hf_bytes body, json_object **out, struct hf_error *error)
 {
-    if (body.size == 0)
+    if (body.size == 0) {
         return hf_fail(error, HF_INVALID, "the body is empty");
-    if (count_characters(body.data, body.size) < 0)
+    }
+    if (count_characters(body.data, body.size) < 0) {
         return hf_fail(error, HF_INVALID, "the body is not UTF-8");
+    }
 
     json_tokener *tokener = allocated(json_tokener_new());
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
@@ -156,11 +166,13 @@ static enum hf_code parse_object(struct hf_bytes body, json_object **out, struct
     enum json_tokener_error fault = json_tokener_get_error(tokener);
     json_tokener_free(tokener);
 
-    if (fault != json_tokener_success && fault != json_tokener_continue)
+    if (fault != json_tokener_success && fault != json_tokener_continue) {
         return hf_fail(error, HF_INVALID, "the body is not JSON: %s at byte %zu",
                        json_tokener_error_desc(fault), end);
-    if (!json_object_is_type(*out, json_type_object) || end < body.size)
+    }
+    if (!json_object_is_type(*out, json_type_object) || end < body.size) {
         return hf_fail(error, HF_INVALID, "the body must be one whole JSON object");
+    }
     return HF_OK;
 }
 
@@ -171,12 +183,14 @@ static enum hf_code refuse_unknown_fields(json_object *given, enum kind kind,
     json_object_object_foreachC(given, member)
     {
         const struct field *field = FIELDS[kind];
-        while (field->name && strcmp(field->name, member.key) != 0)
+        while (field->name && strcmp(field->name, member.key) != 0) {
             field++;
-        if (!field->name)
+        }
+        if (!field->name) {
             return hf_fail(error, HF_INVALID, "%ss have no field %s", KINDS[kind].noun,
                            strlen(member.key) <= MAX_QUOTED_NAME ? member.key
                                                                  : "of so long a name");
+        }
     }
     return HF_OK;
 }
@@ -187,13 +201,16 @@ static enum hf_code take_fields(json_object *given, enum kind kind, enum extent 
 {
     for (const struct field *field = FIELDS[kind]; field->name; field++) {
         json_object *value = json_object_object_get(given, field->name);
-        if (!value && field->is_required && extent == WHOLE_DOCUMENT)
+        if (!value && field->is_required && extent == WHOLE_DOCUMENT) {
             return hf_fail(error, HF_INVALID, "%s is missing", field->name);
-        if (!value || !field->take)
+        }
+        if (!value || !field->take) {
             continue;
+        }
         json_object *taken;
-        if (field->take(field, value, &taken, error) != HF_OK)
+        if (field->take(field, value, &taken, error) != HF_OK) {
             return error->code;
+        }
         json_object_object_add(document, field->name, taken);
     }
     return HF_OK;
@@ -205,10 +222,12 @@ enum hf_code input_document(struct hf_bytes body, enum kind kind, enum extent ex
     json_object *given = NULL;
     *out = allocated(json_object_new_object());
     enum hf_code code = parse_object(body, &given, error);
-    if (code == HF_OK)
+    if (code == HF_OK) {
         code = refuse_unknown_fields(given, kind, error);
-    if (code == HF_OK)
+    }
+    if (code == HF_OK) {
         code = take_fields(given, kind, extent, *out, error);
+    }
     json_object_put(given);
     return code;
 }

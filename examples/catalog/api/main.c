@@ -56,8 +56,9 @@ static unsigned number_or_exit(const char *name, unsigned min, unsigned max)
 {
     unsigned number;
     struct hf_error error;
-    if (input_integer(name, optarg, min, max, &number, &error) != HF_OK)
+    if (input_integer(name, optarg, min, max, &number, &error) != HF_OK) {
         errx(EXIT_USAGE, "%s", error.message);
+    }
     return number;
 }
 
@@ -85,8 +86,9 @@ static struct options options_or_exit(int argc, char **argv)
             fputs(USAGE, stdout);
             exit(EXIT_SUCCESS);
         case -1:
-            if (optind < argc)
+            if (optind < argc) {
                 errx(EXIT_USAGE, "%s is not an option; see --help", argv[optind]);
+            }
             return options;
         default:
             errx(EXIT_USAGE, "see --help");
@@ -96,11 +98,13 @@ static struct options options_or_exit(int argc, char **argv)
 
 static enum hf_code read_key(const char **key, struct hf_error *error)
 {
-    if (program_variable("CATALOG_API_KEY", key, error) != HF_OK)
+    if (program_variable("CATALOG_API_KEY", key, error) != HF_OK) {
         return error->code;
-    if (strlen(*key) < MIN_KEY_LENGTH)
+    }
+    if (strlen(*key) < MIN_KEY_LENGTH) {
         return hf_fail(error, HF_INVALID, "CATALOG_API_KEY must have at least %d characters",
                        MIN_KEY_LENGTH);
+    }
     return HF_OK;
 }
 
@@ -108,8 +112,9 @@ static enum hf_code listen_until_stopped(struct api *api, const struct options *
                                          struct hf_error *error)
 {
     struct http_server server = {.handle = route_request, .context = api};
-    if (http_start(&server, options->host, options->port, error) != HF_OK)
+    if (http_start(&server, options->host, options->port, error) != HF_OK) {
         return error->code;
+    }
     printf("The catalog's API is ready on port %u of %s\n", server.port, options->host);
     program_wait_for_stop();
     http_stop(&server);
@@ -138,10 +143,12 @@ int main(int argc, char **argv)
     struct api api = {.stamp = &stamp};
     struct hf_error error;
     enum hf_code code = read_key(&api.key, &error);
-    if (code == HF_OK)
+    if (code == HF_OK) {
         code = stamp_open(&stamp, IMPATIENT, &error);
-    if (code == HF_OK)
+    }
+    if (code == HF_OK) {
         code = serve(&api, &options, &error);
+    }
     stamp_close(&stamp);
     return program_end(code, &error);
 }

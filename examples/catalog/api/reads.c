@@ -28,8 +28,9 @@ struct reply get_document(const struct call *call)
     struct hf_error error;
     enum hf_code code = hf_read(stamp->containers[target.kind], stamp_key(stamp, target), target.id,
                                 &stored, &error);
-    if (code != HF_OK)
+    if (code != HF_OK) {
         return code == HF_NOT_FOUND ? reply_missing(target) : reply_failure(&error);
+    }
 
     json_object *document = allocated(json_tokener_parse(stored.json));
     hf_item_free(&stored);
@@ -44,10 +45,12 @@ static enum hf_code write_rows(struct hf_query *query, FILE *out, struct hf_erro
 {
     for (const char *separator = "";; separator = ",") {
         const char *row;
-        if (hf_query_next(query, &row, error) != HF_OK)
+        if (hf_query_next(query, &row, error) != HF_OK) {
             return error->code;
-        if (!row)
+        }
+        if (!row) {
             return HF_OK;
+        }
         fputs(separator, out);
         fputs(row, out);
     }
@@ -67,13 +70,15 @@ static struct reply reply_rows(const struct call *call, const char *sql, unsigne
         .parameters = parameters,
         .parameter_count = sizeof parameters / sizeof *parameters,
     };
-    if (stamp->is_keyed_by_item[target.kind])
+    if (stamp->is_keyed_by_item[target.kind]) {
         options.key = stamp_key(stamp, target);
+    }
 
     struct hf_query *query;
     struct hf_error error;
-    if (hf_query_open(stamp->containers[target.kind], &options, &query, &error) != HF_OK)
+    if (hf_query_open(stamp->containers[target.kind], &options, &query, &error) != HF_OK) {
         return reply_failure(&error);
+    }
 
     struct reply reply = {.status = MHD_HTTP_OK};
     size_t size;
@@ -83,8 +88,9 @@ static struct reply reply_rows(const struct call *call, const char *sql, unsigne
     fputs(limit ? "]" : "", body);
     fclose(body);
     hf_query_close(query);
-    if (code == HF_OK)
+    if (code == HF_OK) {
         return reply;
+    }
     free(reply.body);
     return reply_failure(&error);
 }
@@ -93,8 +99,9 @@ static struct reply reply_list(const struct call *call, const char *sql, unsigne
 {
     const char *asked = request_parameter(call->request, "limit");
     struct hf_error error;
-    if (asked && input_integer("limit", asked, 1, MAX_ROWS, &limit, &error) != HF_OK)
+    if (asked && input_integer("limit", asked, 1, MAX_ROWS, &limit, &error) != HF_OK) {
         return reply_refusal(MHD_HTTP_BAD_REQUEST, "%s", error.message);
+    }
     return reply_rows(call, sql, limit);
 }
 

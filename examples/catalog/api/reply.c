@@ -20,8 +20,9 @@ struct reply reply_json(unsigned status, const char *json)
 
 struct reply reply_document(unsigned status, json_object *document)
 {
-    for (const char *const *name = SYSTEM_PROPERTIES; *name; name++)
+    for (const char *const *name = SYSTEM_PROPERTIES; *name; name++) {
         json_object_object_del(document, *name);
+    }
     return reply_json(status, document_json(document));
 }
 
@@ -35,11 +36,12 @@ struct reply reply_with_header(const char *name, const char *value, struct reply
 struct reply reply_at(struct reference reference, struct reply reply)
 {
     char path[HEADER_SIZE];
-    if (reference.kind == KIND_ITEM)
+    if (reference.kind == KIND_ITEM) {
         snprintf(path, sizeof path, ITEMS_PATH "/%s", reference.id);
-    else
+    } else {
         snprintf(path, sizeof path, ITEMS_PATH "/%s/%ss/%s", reference.item_id,
                  KINDS[reference.kind].noun, reference.id);
+    }
     return reply_with_header(MHD_HTTP_HEADER_LOCATION, path, reply);
 }
 
@@ -68,9 +70,10 @@ struct reply reply_failure(const struct hf_error *error)
 {
     warnx("a request failed: %s", error->message);
     enum hf_code code = error->code;
-    if (code != HF_THROTTLED && code != HF_UNAVAILABLE && code != HF_UNCERTAIN)
+    if (code != HF_THROTTLED && code != HF_UNAVAILABLE && code != HF_UNCERTAIN) {
         return reply_refusal(MHD_HTTP_INTERNAL_SERVER_ERROR,
                              "the catalog failed; its log says why");
+    }
 
     struct reply reply =
         reply_refusal(MHD_HTTP_SERVICE_UNAVAILABLE, "try again: %s", hf_code_name(code));

@@ -72,8 +72,9 @@ static bool path_matches(const char *pattern, const char *path, struct captures 
     for (; *pattern; pattern++) {
         if (*pattern == '*') {
             size_t length = strcspn(path, "/");
-            if (length == 0)
+            if (length == 0) {
                 return false;
+            }
             snprintf(captures->texts[captures->count++], sizeof *captures->texts, "%.*s",
                      (int)length, path);
             path += length;
@@ -88,8 +89,9 @@ static bool path_matches(const char *pattern, const char *path, struct captures 
 static bool has_key(const struct api *api, const struct request *request)
 {
     const char *given = request_header(request, "X-API-KEY");
-    if (!given)
+    if (!given) {
         return false;
+    }
     unsigned char ours[SHA256_DIGEST_LENGTH];
     unsigned char theirs[SHA256_DIGEST_LENGTH];
     return SHA256((const unsigned char *)api->key, strlen(api->key), ours) &&
@@ -100,14 +102,16 @@ static bool has_key(const struct api *api, const struct request *request)
 static struct reply call_route(const struct api *api, const struct request *request,
                                const struct route *route, const struct captures *captures)
 {
-    if ((route->needs & KEY) && !has_key(api, request))
+    if ((route->needs & KEY) && !has_key(api, request)) {
         return reply_refusal(MHD_HTTP_UNAUTHORIZED, "X-API-KEY is missing or wrong");
+    }
 
     struct id ids[MAX_IDS];
     struct hf_error error;
     for (size_t i = 0; i < captures->count; i++) {
-        if (input_id("an id in the path", captures->texts[i], &ids[i], &error) != HF_OK)
+        if (input_id("an id in the path", captures->texts[i], &ids[i], &error) != HF_OK) {
             return reply_refusal(MHD_HTTP_BAD_REQUEST, "%s", error.message);
+        }
     }
     struct call call = {.api = api, .request = request, .target.kind = route->kind};
     size_t own = route->kind == KIND_ITEM ? 0 : 1;
@@ -132,12 +136,14 @@ static struct reply refuse_route(const char *path)
     struct captures captures;
     for (const struct route *route = ROUTES; route->path; route++) {
         size_t length = strlen(allowed);
-        if (path_matches(route->path, path, &captures))
+        if (path_matches(route->path, path, &captures)) {
             snprintf(allowed + length, sizeof allowed - length, "%s%s", length ? ", " : "",
                      route->method);
+        }
     }
-    if (!*allowed)
+    if (!*allowed) {
         return reply_refusal(MHD_HTTP_NOT_FOUND, "there is no such path");
+    }
     struct reply reply = reply_refusal(MHD_HTTP_METHOD_NOT_ALLOWED, "this path takes %s", allowed);
     return reply_with_header(MHD_HTTP_HEADER_ALLOW, allowed, reply);
 }
@@ -149,8 +155,9 @@ struct reply route_request(void *context, const struct request *request)
     struct captures captures;
     for (const struct route *route = ROUTES; route->path; route++) {
         if (strcmp(route->method, method) == 0 &&
-            path_matches(route->path, request->path, &captures))
+            path_matches(route->path, request->path, &captures)) {
             return call_route(context, request, route, &captures);
+        }
     }
     return refuse_route(request->path);
 }

@@ -25,8 +25,9 @@ struct id id_new(void)
 bool id_parse(const char *text, struct id *out)
 {
     uuid_t uuid;
-    if (uuid_parse(text, uuid) != 0)
+    if (uuid_parse(text, uuid) != 0) {
         return false;
+    }
     uuid_unparse_lower(uuid, out->text);
     return true;
 }

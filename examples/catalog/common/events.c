@@ -71,8 +71,9 @@ static enum hf_code parse_add(struct event *event, enum kind kind, struct hf_err
 {
     event->type = EVENT_ADD;
     event->reference.kind = kind;
-    if (require(event, "id", &event->reference.id, error) != HF_OK)
+    if (require(event, "id", &event->reference.id, error) != HF_OK) {
         return error->code;
+    }
     return require(event, "catalogItemId", &event->reference.item_id, error);
 }
 
@@ -83,8 +84,9 @@ static enum hf_code parse_delete(struct event *event, struct hf_error *error)
     if (require(event, "objectType", &type, error) != HF_OK ||
         require(event, "objectId", &event->reference.id, error) != HF_OK ||
         require(event, "partitionId", &event->reference.item_id, error) != HF_OK ||
-        require(event, "requestedAt", &event->requested_at, error) != HF_OK)
+        require(event, "requestedAt", &event->requested_at, error) != HF_OK) {
         return error->code;
+    }
 
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         if (strcmp(type, KINDS[kind].type) == 0) {
@@ -105,20 +107,25 @@ enum hf_code event_parse(const struct hf_message *message, struct event *out,
                          struct hf_error *error)
 {
     *out = (struct event){.body = json_tokener_parse(message->body.data)};
-    if (!json_object_is_type(out->body, json_type_object))
+    if (!json_object_is_type(out->body, json_type_object)) {
         return hf_fail(error, HF_INVALID, "the event's body is not a JSON object");
+    }
     struct hf_value action = hf_property(message, ACTION);
-    if (action.type != HF_STRING)
+    if (action.type != HF_STRING) {
         return hf_fail(error, HF_INVALID, "the event has no " ACTION);
+    }
 
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        if (KINDS[kind].add_action && strcmp(action.text, KINDS[kind].add_action) == 0)
+        if (KINDS[kind].add_action && strcmp(action.text, KINDS[kind].add_action) == 0) {
             return parse_add(out, kind, error);
+        }
     }
-    if (strcmp(action.text, DELETE_ACTION) == 0)
+    if (strcmp(action.text, DELETE_ACTION) == 0) {
         return parse_delete(out, error);
-    if (strcmp(action.text, PROBE_ACTION) == 0)
+    }
+    if (strcmp(action.text, PROBE_ACTION) == 0) {
         return parse_probe(out, error);
+    }
     return hf_fail(error, HF_INVALID, "the event's " ACTION " is unknown");
 }
 

@@ -27,8 +27,9 @@ void program_wait_for_stop(void)
 
 int program_end(enum hf_code code, const struct hf_error *error)
 {
-    if (code == HF_OK)
+    if (code == HF_OK) {
         return EXIT_SUCCESS;
+    }
     warnx("%s", error->message);
     return EXIT_FAILURE;
 }
@@ -36,8 +37,9 @@ int program_end(enum hf_code code, const struct hf_error *error)
 enum hf_code program_variable(const char *name, const char **out, struct hf_error *error)
 {
     *out = getenv(name);
-    if (!*out || !**out)
+    if (!*out || !**out) {
         return hf_fail(error, HF_INVALID, "%s is not set", name);
+    }
     return HF_OK;
 }
 

@@ -28,8 +28,9 @@ static enum hf_code add_document(const struct stamp *stamp, const struct event *
         .property_count = 1,
     };
     if (begin(stamp, event->reference, work, error) != HF_OK ||
-        hf_work_write(work, &create, error) != HF_OK)
+        hf_work_write(work, &create, error) != HF_OK) {
         return error->code;
+    }
     return hf_work_send(work, &announcement, error);
 }
 
@@ -49,10 +50,12 @@ static enum hf_code delete_document(const struct stamp *stamp, const struct even
 {
     const char *stored;
     if (begin(stamp, event->reference, work, error) != HF_OK ||
-        hf_work_read(work, event->reference.id, &stored, error) != HF_OK)
+        hf_work_read(work, event->reference.id, &stored, error) != HF_OK) {
         return error->code;
-    if (!stored || !is_doomed(stored, event))
+    }
+    if (!stored || !is_doomed(stored, event)) {
         return HF_OK;
+    }
 
     struct hf_operation delete = {.verb = HF_DELETE, .id = event->reference.id};
     return hf_work_write(work, &delete, error);
@@ -62,8 +65,9 @@ static enum hf_code answer_probe(const struct stamp *stamp, const struct event *
                                  struct hf_work *work, struct hf_error *error)
 {
     struct hf_operation upsert = {.verb = HF_UPSERT, .json = document_json(event->body)};
-    if (hf_work_begin(work, stamp->probes, hf_string(event->reference.id), error) != HF_OK)
+    if (hf_work_begin(work, stamp->probes, hf_string(event->reference.id), error) != HF_OK) {
         return error->code;
+    }
     return hf_work_write(work, &upsert, error);
 }
 
@@ -81,8 +85,9 @@ enum hf_code handle_message(void *context, const struct hf_message *message, str
 {
     struct event event;
     enum hf_code code = event_parse(message, &event, error);
-    if (code == HF_OK)
+    if (code == HF_OK) {
         code = HANDLERS[event.type](context, &event, work, error);
+    }
     event_free(&event);
     return code;
 }

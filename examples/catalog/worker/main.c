@@ -26,8 +26,10 @@ static const struct option OPTIONS[] = {
 static enum hf_code process(struct stamp *stamp, const char *instance, struct hf_error *error)
 {
     struct hf_stream_options stream = {.consumer_group = WORKER_GROUP, .instance = instance};
-    if (program_variable("BLOB_CONNECTION_STRING", &stream.blob_connection_string, error) != HF_OK)
+    if (program_variable("BLOB_CONNECTION_STRING", &stream.blob_connection_string, error) !=
+        HF_OK) {
         return error->code;
+    }
 
     struct hf_container *containers[] = {
         stamp->containers[KIND_ITEM],
@@ -45,8 +47,9 @@ static enum hf_code process(struct stamp *stamp, const char *instance, struct hf
         .container_count = KIND_COUNT + 1,
     };
     struct hf_processor *processor;
-    if (hf_processor_start(&options, &processor, error) != HF_OK)
+    if (hf_processor_start(&options, &processor, error) != HF_OK) {
         return error->code;
+    }
 
     puts("The catalog's worker is ready");
     program_wait_for_stop();
@@ -61,8 +64,9 @@ int main(int argc, char **argv)
 {
     const char *instance = NULL;
     int option;
-    while ((option = getopt_long(argc, argv, "", OPTIONS, NULL)) == 'i')
+    while ((option = getopt_long(argc, argv, "", OPTIONS, NULL)) == 'i') {
         instance = optarg;
+    }
     if (option != -1 || optind < argc) {
         fputs(USAGE, option == 'h' ? stdout : stderr);
         return option == 'h' ? EXIT_SUCCESS : EXIT_USAGE;
@@ -72,8 +76,9 @@ int main(int argc, char **argv)
     struct stamp stamp;
     struct hf_error error;
     enum hf_code code = stamp_open(&stamp, (struct hf_transport){0}, &error);
-    if (code == HF_OK)
+    if (code == HF_OK) {
         code = process(&stamp, instance, &error);
+    }
     stamp_close(&stamp);
     return program_end(code, &error);
 }
