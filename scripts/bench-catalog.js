@@ -2,11 +2,7 @@
 import { loadavg } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import {
-  audit,
-  totalOf,
-  untilSettled,
-} from "../examples/catalog/demo/audit.js";
+import { audit, totalOf, untilSettled } from "../examples/catalog/demo/audit.js";
 import { runWithAccount } from "../examples/catalog/demo/cleanup.js";
 import {
   Api,

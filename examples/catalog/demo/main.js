@@ -68,6 +68,7 @@ async function failAndHeal(victim, router, shoppers, seconds) {
   const origin = router.origin(victim.name);
   await keepLoad(router, shoppers, seconds);
 
+  await eventually("the region to be in service", () => origin.isHealthy);
   say(`Failing ${victim.name}: its database and broker turn everyone away`);
   await victim.drill("fail");
   await eventually("the router to notice", () => !origin.isHealthy);

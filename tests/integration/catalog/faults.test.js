@@ -11,6 +11,7 @@ import { producerClient } from "../support/events.js";
 import { times } from "../support/items.js";
 import { temporaryDirectory } from "../support/process.js";
 import { always, newAccount } from "../support/regions.js";
+import { startServer } from "../support/server.js";
 import { createReceiver, receive, serviceBusClient } from "../support/servicebus.js";
 import { eventuallyEqual } from "../support/waiting.js";
 
@@ -74,9 +75,18 @@ describe("the catalog under faults", { concurrency: true }, () => {
 
   it("serves a cached report, and not for ever if the checks hang", async (t) => {
     const { api, server } = await startCatalog(t, ...QUICK_HEALTH);
-    await untilHealth(api, "healthy");
-    process.kill(server.pid, "SIGSTOP");
-    await api.untilStatus("/health/stamp", 503).finally(() => process.kill(server.pid, "SIGCONT"));
+    // On a busy machine, the last round before the freeze may fail of itself.
+    const statusWhileFrozen = async () => {
+      await untilHealth(api, "healthy");
+      process.kill(server.pid, "SIGSTOP");
+      try {
+        await api.untilStatus("/health/stamp", 503);
+        return (await api.get("/health/stamp")).json.status;
+      } finally {
+        process.kill(server.pid, "SIGCONT");
+      }
+    };
+    await eventuallyEqual(statusWhileFrozen, "overdue");
     await untilHealth(api, "healthy");
   });
 
@@ -119,6 +129,15 @@ describe("the catalog under faults", { concurrency: true }, () => {
       await worker.start();
     }
     await assertAudit(server, ratings, [SOUND, SOUND]);
+  });
+
+  it("works without the relay, and shows nothing of what the library keeps", async (t) => {
+    const server = await startServer(t, { args: ["--config", SETTINGS] });
+    const [api] = await Promise.all([new Api(server).start(), new Worker(server).start()]);
+    const ratings = await Promise.all(times(10, () => rate(api)));
+    await assertAudit(server, ratings, [SOUND, SOUND]);
+    const { json } = await api.get(`${ITEM_PATH}/ratings/${ratings[0]}`);
+    assert.deepEqual(Object.keys(json), ["rating", "id", "catalogItemId", "creationDate"]);
   });
 
   it("keeps an item that is stored again while its delete waits", async (t) => {

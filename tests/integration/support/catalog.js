@@ -36,7 +36,7 @@ export async function ask(server, ...args) {
 
 /** Enables the relay, and imports the items of a file. */
 export async function setUpCatalog(server, items = SAMPLES) {
-  for (const container of [...Object.values(CONTAINERS), "catalog/healthProbes"]) {
+  for (const container of Object.values(CONTAINERS)) {
     await ask(server, "outbox", "enable", container, "--to", "announcements");
   }
   const { status, stderr } = await server.command("import", "catalog/catalogItems", items);
