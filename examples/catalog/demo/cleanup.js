@@ -4,9 +4,26 @@ import { Account } from "../../../tests/integration/support/regions.js";
 
 const SIGNALLED = 128;
 
+// A server that is still starting cannot be stopped, and would go on writing to its directory.
+class InterruptibleAccount extends Account {
+  #adding;
+  #isClosed = false;
+
+  add(...args) {
+    this.#adding = this.#isClosed ? Promise.reject(new Error("interrupted")) : super.add(...args);
+    return this.#adding;
+  }
+
+  async close() {
+    this.#isClosed = true;
+    await Promise.allSettled([this.#adding]);
+    await super.close();
+  }
+}
+
 /** Gives `run` an account without regions yet, and exits with the status that it resolves to. */
 export async function runWithAccount(run) {
-  const account = new Account();
+  const account = new InterruptibleAccount();
   const interruption = new Promise((resolve) => {
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
       process.on(signal, () => resolve(SIGNALLED + constants.signals[signal]));

@@ -17,7 +17,7 @@ const REGIONS = ["north", "south", "west"];
 const VICTIM = "south";
 const HEALTH_OPTIONS = ["--health-interval-ms", "200", "--health-deadline-ms", "2000"];
 // However slow the machine, each phase has at least this many requests.
-const MIN_REQUESTS = 1000;
+const MIN_REQUESTS = 400;
 const SECOND_MS = 1000;
 
 function readOptions() {
@@ -104,6 +104,7 @@ async function demonstrate(account, { seconds, sendsKeys }) {
   const router = await new Router(origins, (name, isHealthy) =>
     say(`The router finds ${name} ${isHealthy ? "healthy again" : "unhealthy, and avoids it"}`),
   ).start();
+  account.regions[0].beforeClose(() => router.close());
 
   say("Clients are browsing, rating and commenting through the router");
   const shoppers = new Shoppers(router.url, { sendsKeys });

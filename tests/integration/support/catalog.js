@@ -45,8 +45,10 @@ export async function setUpCatalog(server, items = SAMPLES) {
 
 /** How many events in the hub are past the worker's checkpoints. */
 export async function backlogOf(server) {
-  const partitions = await ask(server, "lag", "writes", "--group", "worker");
-  return partitions.reduce((sum, { events }) => sum + events, 0);
+  const { HOLDFAST_URL, HOLDFAST_KEY } = server.env;
+  const headers = { authorization: `Bearer ${HOLDFAST_KEY}` };
+  const lag = await httpRequest(`${HOLDFAST_URL}/api/lag?hub=writes&group=worker`, { headers });
+  return lag.json.reduce((sum, { events }) => sum + events, 0);
 }
 
 /** One of the two programs. It is stopped with the server, and must then end cleanly. */
