@@ -9,7 +9,9 @@
 
 enum {
     MAX_BODY_SIZE = 64 * 1024,
-    MAX_CONNECTIONS = 512,
+    /* Each may bring one to the database and one to the broker, and 1,024 files is a usual limit.
+     */
+    MAX_CONNECTIONS = 256,
     IDLE_SECONDS = 30,
     DECIMAL = 10,
 };
