@@ -72,9 +72,7 @@ if(NOT HOLDFAST_SANITIZE)
     target_link_libraries(holdfast PRIVATE PkgConfig::JEMALLOC)
 endif()
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/examples/catalog/CMakeLists.txt)
-    add_subdirectory(examples/catalog)
-endif()
+add_subdirectory(examples/catalog)
 
 add_executable(orders EXCLUDE_FROM_ALL examples/library/orders.c)
 target_link_libraries(orders PRIVATE warnings holdfast_shared)
