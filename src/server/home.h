@@ -44,6 +44,7 @@ const char *home_file(struct home *home, const char *name);
 
 #define HOME_AUTHORITY_FILE "ca.pem"
 #define HOME_NODE_FILE "node.json"
+#define HOME_STORE_DIRECTORY "store"
 
 /* A new random key of the usual size for that use, in base64 and in the arena. */
 struct slice key_generate(enum key_use use, struct arena *arena);

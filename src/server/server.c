@@ -136,7 +136,7 @@ static enum rc open_store(struct server *server, struct err *err)
     const struct server_options *options = server->options;
     struct store **store = &server->region.host.store;
     if (options->store_count == 0) {
-        TRY(store_open_rocksdb(home_file(&server->home, "store"), store, err));
+        TRY(store_open_rocksdb(home_file(&server->home, HOME_STORE_DIRECTORY), store, err));
         return joining_prepare(options, *store, &server->home, err);
     }
     TRY(store_open_postgres(options->store_urls, options->store_count, store, err));

@@ -46,11 +46,12 @@ export class Server {
    * storeUrl: a database to use instead of a new one
    * args:     more arguments for `serve`
    * env:      additions to its environment
+   * wrapper:  a command, with arguments, that becomes the server given after them
    */
-  constructor({ engine = DEFAULT_ENGINE, storeUrl, args = [], env = {} } = {}) {
+  constructor({ engine = DEFAULT_ENGINE, storeUrl, args = [], env = {}, wrapper = [] } = {}) {
     this.engine = storeUrl && engine !== GATEWAY ? "postgresql" : engine;
     this.storeUrl = storeUrl;
-    this.#options = { args, env };
+    this.#options = { args, env, wrapper };
   }
 
   get pid() {
@@ -163,8 +164,9 @@ export class Server {
     store.push(...this.moreStoreUrls.flatMap((url) => ["--store", url]));
     store.push(...(this.engine === GATEWAY ? ["--gateway"] : []));
     const place = ["--data", this.data, "--port-offset", String(portOffset), ...store];
-    const { args, env } = this.#options;
-    const child = new Child(BINARY, ["serve", ...place, ...args], { env });
+    const { args, env, wrapper } = this.#options;
+    const [program, ...operands] = [...wrapper, BINARY, "serve", ...place, ...args];
+    const child = new Child(program, operands, { env });
     await eventually("the server to start", () => !child.running || / is ready/.test(child.stdout));
     if (!child.running) {
       assert.doesNotMatch(child.stderr, SANITIZER_REPORT);
