@@ -14,18 +14,30 @@ enum {
 
 enum rc file_read(const char *path, struct buffer *out, struct err *err)
 {
-    FILE *file = fopen(path, "rbe");
+    return file_read_up_to(path, SIZE_MAX, out, err);
+}
+
+enum rc file_read_up_to(const char *path, size_t max_size, struct buffer *out, struct err *err)
+{
+    FILE *file = path ? fopen(path, "rbe") : stdin;
+    size_t start = out->len;
+    path = path ? path : "the input";
     if (!file) {
         bool missing = errno == ENOENT;
         err_system(err, "open %s", path);
         return err->code = missing ? RC_NOT_FOUND : RC_UNAVAILABLE;
     }
-    while (!feof(file) && !ferror(file)) {
+    while (!feof(file) && !ferror(file) && out->len - start <= max_size) {
         char *room = buffer_reserve(out, BUFSIZ);
         out->len += fread(room, 1, BUFSIZ, file);
     }
     enum rc rc = ferror(file) ? err_system(err, "read %s", path) : RC_OK;
-    fclose(file);
+    if (out->len - start > max_size) {
+        rc = err_set(err, RC_TOO_BIG, "%s has over %zu bytes", path, max_size);
+    }
+    if (file != stdin) {
+        fclose(file);
+    }
     return rc;
 }
 

@@ -7,6 +7,9 @@
 /* Appends the contents to `out`. RC_NOT_FOUND if there is no such file. */
 enum rc file_read(const char *path, struct buffer *out, struct err *err);
 
+/* The same, but a longer file is RC_TOO_BIG, and NULL stands for standard input. */
+enum rc file_read_up_to(const char *path, size_t max_size, struct buffer *out, struct err *err);
+
 /* After a crash the file is either as it was or whole. Durable on return. */
 enum rc file_replace(const char *path, struct slice contents, struct err *err);
 

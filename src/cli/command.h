@@ -81,6 +81,10 @@ extern const struct command lag_command;
 extern const struct command shard_command;
 extern const struct command rebalance_command;
 extern const struct command outbox_command;
+extern const struct command entities_command;
+extern const struct command peek_command;
+extern const struct command send_command;
+extern const struct command dlq_command;
 extern const struct command bench_command;
 
 /* argv[0] is the command's name. */

@@ -97,8 +97,7 @@ static enum rc export_from(const struct arguments *arguments, struct hf_containe
     };
     TRY(choose_format(argument(arguments, "format"), path, &run.writer.as_lines, err));
     TRY(output_open(&run.output, path, err));
-    /* Any destination but a plain file may be standard output under another name. */
-    FILE *summary_stream = run.output.draft ? stdout : stderr;
+    FILE *summary_stream = output_stream_for_summary(&run.output);
     TRY(output_close(&run.output, write_items(&run, container, err), err));
     print_summary(summary_stream, &run, argument(arguments, "json") != NULL);
     return RC_OK;

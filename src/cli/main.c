@@ -5,13 +5,14 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-    &serve_command,      &env_command,    &console_command, &status_command,  &region_command,
-    &conflicts_command,  &query_command,  &import_command,  &export_command,  &keys_command,
-    &namespaces_command, &hub_command,    &lag_command,     &cluster_command, &shard_command,
-    &rebalance_command,  &outbox_command, &bench_command,
+    &serve_command,      &env_command,    &console_command,  &status_command,  &region_command,
+    &conflicts_command,  &query_command,  &import_command,   &export_command,  &keys_command,
+    &namespaces_command, &hub_command,    &lag_command,      &cluster_command, &shard_command,
+    &rebalance_command,  &outbox_command, &entities_command, &peek_command,    &send_command,
+    &dlq_command,        &bench_command,
 };
 
-static const char *const refused_commands[] = {"dlq", "backup", "restore", "report"};
+static const char *const refused_commands[] = {"backup", "restore", "report"};
 
 static void print_overview(FILE *stream)
 {

@@ -15,6 +15,12 @@ struct output {
 /* Borrows the path; "-" is standard output. */
 enum rc output_open(struct output *output, const char *path, struct err *err);
 
+/* Any destination but a plain file may be standard output under another name. */
+static inline FILE *output_stream_for_summary(const struct output *output)
+{
+    return output->draft ? stdout : stderr;
+}
+
 /* Nothing is left in a buffer. */
 enum rc output_write(struct output *output, struct slice bytes, struct err *err);
 

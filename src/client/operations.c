@@ -90,7 +90,7 @@ static void add_slice_parameter(struct buffer *path, const char *name, struct sl
     }
 }
 
-static void add_parameter(struct buffer *path, const char *name, const char *value)
+void operations_add_parameter(struct buffer *path, const char *name, const char *value)
 {
     add_slice_parameter(path, name, slice_from(value));
 }
@@ -112,9 +112,9 @@ enum rc operations_fetch_lag(const struct operations_access *access, struct lag_
 {
     struct buffer path = {0};
     buffer_text(&path, "/api/lag");
-    add_parameter(&path, "namespace", filter.space);
-    add_parameter(&path, "hub", filter.hub);
-    add_parameter(&path, "group", filter.group);
+    operations_add_parameter(&path, "namespace", filter.space);
+    operations_add_parameter(&path, "hub", filter.hub);
+    operations_add_parameter(&path, "group", filter.group);
     return fetch_array(access, "GET", &path, arena, out, err);
 }
 
@@ -124,8 +124,8 @@ enum rc operations_call_placement(const struct operations_access *access,
 {
     struct buffer path = {0};
     buffer_printf(&path, "/api/placement/%s", placement.resource);
-    add_parameter(&path, "shards", placement.shards);
-    add_parameter(&path, "to", placement.store);
+    operations_add_parameter(&path, "shards", placement.shards);
+    operations_add_parameter(&path, "to", placement.store);
     return fetch_array(access, placement.method, &path, arena, out, err);
 }
 
@@ -136,11 +136,11 @@ enum rc operations_call_region(const struct operations_access *access, struct re
     buffer_text(&path, "/api/regions/");
     percent_encode(&path, slice_from(region.region));
     buffer_printf(&path, "/%s", region.action);
-    add_parameter(&path, "ms", region.ms);
-    add_parameter(&path, "fault", region.fault);
-    add_parameter(&path, "rate", region.rate);
-    add_parameter(&path, "seconds", region.seconds);
-    add_parameter(&path, "force", region.force ? "true" : NULL);
+    operations_add_parameter(&path, "ms", region.ms);
+    operations_add_parameter(&path, "fault", region.fault);
+    operations_add_parameter(&path, "rate", region.rate);
+    operations_add_parameter(&path, "seconds", region.seconds);
+    operations_add_parameter(&path, "force", region.force ? "true" : NULL);
     return fetch_array(access, "POST", &path, arena, out, err);
 }
 
@@ -160,8 +160,8 @@ enum rc operations_call_container(const struct operations_access *access,
     if (call.id_name) {
         add_slice_parameter(&path, call.id_name, call.id);
     }
-    add_parameter(&path, "to", call.targets);
-    add_parameter(&path, "namespace", call.space);
+    operations_add_parameter(&path, "to", call.targets);
+    operations_add_parameter(&path, "namespace", call.space);
     return fetch_array(access, call.changes ? "POST" : "GET", &path, arena, out, err);
 }
 
@@ -171,9 +171,9 @@ enum rc operations_fetch_environment(const struct operations_access *access,
 {
     struct buffer path = {0};
     buffer_text(&path, "/api/env");
-    add_parameter(&path, "region", choice.region);
-    add_parameter(&path, "namespace", choice.space);
-    add_parameter(&path, "rule", choice.rule);
+    operations_add_parameter(&path, "region", choice.region);
+    operations_add_parameter(&path, "namespace", choice.space);
+    operations_add_parameter(&path, "rule", choice.rule);
     struct api_call call = {"GET", buffer_slice(&path), SLICE_NONE, "_"};
     enum rc rc = fetch(access, &call, arena, out, err);
     buffer_free(&path);

@@ -29,6 +29,9 @@ enum rc operations_send(const struct operations_access *access,
                         const struct operations_request *request, struct http_client *client,
                         struct err *err);
 
+/* Appends a parameter to a target, unless the value is NULL. */
+void operations_add_parameter(struct buffer *path, const char *name, const char *value);
+
 /* An array in the arena. */
 enum rc operations_fetch_list(const struct operations_access *access, const char *path,
                               struct arena *arena, struct json *out, struct err *err);
