@@ -9,7 +9,7 @@ const LAYERS_LOWEST_FIRST = [
   ["shard", "query", "filter", "net", "amqp"],
   ["http", "documents", "streams"],
   ["broker", "replication"],
-  ["checkpoints", "outbox"],
+  ["checkpoints", "outbox", "audit"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
   ["trunk", "library"],
   ["cluster", "regions"],
@@ -29,6 +29,7 @@ const DOMAIN = [
   "checkpoints",
   "outbox",
   "settings",
+  "audit",
 ];
 const TRANSPORT = ["net", "http", "amqp"];
 const LIBRARY_PARTS = ["base", "json", "xml", "tls", "message", "amqp", "http", "client"];

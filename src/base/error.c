@@ -11,7 +11,7 @@ enum {
 };
 
 /* Error texts quote clients' bytes and may be cut short, yet go into JSON, XML, AMQP and logs. */
-static void make_printable(char *text)
+void make_printable(char *text)
 {
     while (*text != '\0') {
         utf8proc_int32_t code_point;

@@ -44,6 +44,9 @@ struct err {
     char text[ERR_TEXT_SIZE];
 };
 
+/* Makes any text like that, in place. */
+void make_printable(char *text);
+
 PRINTF_LIKE(2) void err_format(struct err *err, const char *format, ...);
 PRINTF_LIKE(2) void err_prefix(struct err *err, const char *format, ...);
 

@@ -109,7 +109,7 @@ static void ensure_idle_threads(struct pool *pool)
     size_t wanted = pool->tasks.count + (pool->alarms.count > 0);
     for (size_t coming = pool->idle_threads; coming < wanted; coming++) {
         if (pool->stopping || pool->thread_count == pool->max_threads ||
-            pthread_create(&pool->threads[pool->thread_count], NULL, work, pool) != 0) {
+            thread_try_start(&pool->threads[pool->thread_count], work, pool) != 0) {
             break;
         }
         pool->thread_count++;

@@ -3,9 +3,34 @@
 #include "base/clock.h"
 #include "base/report.h"
 
+struct launch {
+    void *(*run)(void *context);
+    void *context;
+    struct report_source *source;
+};
+
+static void *begin(void *argument)
+{
+    struct launch launch = *(struct launch *)argument;
+    free(argument);
+    report_set_source(launch.source);
+    return launch.run(launch.context);
+}
+
+int thread_try_start(pthread_t *thread, void *(*run)(void *), void *context)
+{
+    struct launch *launch = NEW(struct launch);
+    *launch = (struct launch){run, context, report_source()};
+    int failure = pthread_create(thread, NULL, begin, launch);
+    if (failure != 0) {
+        free(launch);
+    }
+    return failure;
+}
+
 void thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {
-    if (pthread_create(thread, NULL, run, context) != 0) {
+    if (thread_try_start(thread, run, context) != 0) {
         report(SEVERITY_ERROR, "cannot start a thread");
         abort();
     }

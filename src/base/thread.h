@@ -4,7 +4,10 @@
 #include <pthread.h>
 #include <stdint.h>
 
-/* Like running out of memory, a failure ends the process. */
+/* The new thread reports for the same region as its starter. Returns 0, or else an errno. */
+int thread_try_start(pthread_t *thread, void *(*run)(void *), void *context);
+
+/* The same, but a failure ends the process, as running out of memory does. */
 void thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
 /* The calling thread keeps its share of a core, but does not take it from another when it wakes. */

@@ -2,8 +2,8 @@
  * Nothing but the throttles change once the server is serving, so any thread may read it. */
 #pragma once
 
+#include "broker/autoscale.h"
 #include "broker/broker.h"
-#include "broker/throttle.h"
 
 #define ROOT_KEY_NAME "RootManageSharedAccessKey"
 
@@ -17,6 +17,7 @@ struct namespace
     uint64_t created_ms;
     struct access_rules access;
     struct throttle throttle;
+    struct autoscale_rule autoscale; /* For that throttle. */
     struct throttle hub_throttle;
     struct broker *broker;
     struct streams *streams; /* The region's. */

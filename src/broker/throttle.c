@@ -20,10 +20,15 @@ static const uint64_t REFUSAL_MS = 3 * SECOND_MS;
 
 static const uint64_t MILLISECOND_US = 1000;
 
+struct traffic unit_allowance(enum unit_kind kind, enum direction direction)
+{
+    return unit_kinds[kind].allowance[direction];
+}
+
 static uint64_t cost_us(const struct throttle *throttle, enum direction direction,
                         struct traffic traffic)
 {
-    struct traffic allowance = unit_kinds[throttle->kind].allowance[direction];
+    struct traffic allowance = unit_allowance(throttle->kind, direction);
     uint64_t second_us = SECOND_MS * MILLISECOND_US;
     uint64_t at_one_unit = max_u64(traffic.bytes * second_us / allowance.bytes,
                                    traffic.count * second_us / allowance.count);
@@ -68,6 +73,7 @@ void throttle_charge(struct throttle *throttle, enum direction direction, struct
     do {
         after = max_u64(before, now_ms * MILLISECOND_US) + cost;
     } while (!atomic_compare_exchange_weak(paid_until, &before, after));
+    atomic_fetch_add(&throttle->spent_us[direction], cost);
     inflate(throttle, direction, now_ms);
 }
 

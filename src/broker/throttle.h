@@ -26,6 +26,8 @@ struct throttle {
 
     _Atomic uint64_t paid_until_us[DIRECTIONS]; /* When what was charged will have been earned. */
 
+    _Atomic uint64_t spent_us[DIRECTIONS]; /* How long all that was charged takes to earn. */
+
     _Atomic uint64_t delays;   /* How often credit or messages were held back. */
     _Atomic uint64_t refusals; /* How many sends were refused. */
 };
@@ -34,6 +36,9 @@ struct traffic {
     size_t bytes;
     size_t count; /* Of events; or of transfers, for messaging units. */
 };
+
+/* What one unit allows in a second. */
+struct traffic unit_allowance(enum unit_kind kind, enum direction direction);
 
 void throttle_charge(struct throttle *throttle, enum direction direction, struct traffic traffic,
                      uint64_t now_ms);

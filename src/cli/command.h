@@ -4,6 +4,8 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#define PROGRAM_SUMMARY "a durable document database and message broker for Azure's SDKs"
+
 enum {
     HELP_COLUMN = 26,
     MAX_OPTIONS = 24,
@@ -24,6 +26,7 @@ struct argument_list {
 
 struct arguments {
     const struct command *command;
+    const struct command *const *all_commands; /* Ends with NULL. The parser's caller sets it. */
     struct argument_list given[MAX_OPTIONS]; /* A flag's value is empty. */
     char **operands;
     size_t operand_count;
@@ -71,6 +74,12 @@ extern const struct command status_command;
 extern const struct command region_command;
 extern const struct command conflicts_command;
 extern const struct command query_command;
+extern const struct command containers_command;
+extern const struct command item_command;
+extern const struct command audit_command;
+extern const struct command plan_command;
+extern const struct command manual_command;
+extern const struct command completion_command;
 extern const struct command import_command;
 extern const struct command export_command;
 extern const struct command keys_command;

@@ -1,4 +1,5 @@
 /* conflicts.c: `holdfast conflicts`. */
+#include "cli/confirm.h"
 #include "cli/pages.h"
 
 #include <stdio.h>
@@ -7,6 +8,7 @@ static const struct command_option options[] = {
     DATA_OPTION,
     {"item", "ID", "list only those of the items with this id"},
     {"json", NULL, "print JSON"},
+    {"yes", NULL, "restore or dismiss without asking"},
     {0},
 };
 
@@ -69,9 +71,12 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     const struct action *action = NULL;
     TRY(remote_split_container(arguments->operands[0], &call.database, &call.container, err));
     TRY(find_action(arguments, &action, err));
+    if (action) {
+        TRY(confirm(arguments, action->help, err));
+    }
     bool as_json = argument(arguments, "json") != NULL;
     struct remote remote;
-    enum rc rc = remote_find(arguments, &remote, err);
+    enum rc rc = remote_locate(arguments, &remote, err);
     if (rc == RC_OK && action) {
         call.action = action->name;
         call.changes = true;

@@ -1,4 +1,4 @@
-/* hub.c: `holdfast hub`, a client of the administration API. */
+/* hub.c: `holdfast hub`, a client of the administration API on the operations port. */
 #include "broker/broker.h"
 #include "cli/confirm.h"
 #include "cli/hub_report.h"
@@ -56,6 +56,10 @@ static enum rc find_hub(const struct work *work, struct remote_entry *out)
     enum rc rc = remote_namespace_describe(&work->space, work->hub, work->arena, out, work->err);
     if (rc == RC_NOT_FOUND ||
         (rc == RC_OK && !slice_is(out->description->name, "EventHubDescription"))) {
+        if (work->space.name) {
+            return err_set(work->err, RC_NOT_FOUND, "there is no hub '%.*s' in a namespace '%s'",
+                           SLICE_ARG(work->hub), work->space.name);
+        }
         return err_set(work->err, RC_NOT_FOUND, "there is no hub '%.*s'; see holdfast hub list",
                        SLICE_ARG(work->hub));
     }
@@ -261,14 +265,12 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     const struct action *action = &actions[index];
     TRY(check_usage(action, arguments, err));
     TRY(read_names(&work));
-    enum rc rc = remote_find(arguments, &remote, err);
+    enum rc rc = remote_locate(arguments, &remote, err);
     if (rc == RC_OK) {
-        rc = remote_open_namespace(&remote, &work.space, err);
-    }
-    if (rc == RC_OK) {
+        work.space.operations = &remote.operations;
+        work.space.name = argument(arguments, "namespace");
         rc = action->run(&work);
     }
-    remote_namespace_close(&work.space);
     arena_free(&remote.arena);
     return rc;
 }

@@ -1,5 +1,6 @@
 /* keys.c: `holdfast keys`. */
 #include "base/terminal.h"
+#include "cli/confirm.h"
 #include "cli/remote.h"
 
 #include <stdio.h>
@@ -7,6 +8,7 @@
 static const struct command_option options[] = {
     DATA_OPTION,
     {"json", NULL, "print a JSON object"},
+    {"yes", NULL, "rotate without asking"},
     {0},
 };
 
@@ -43,9 +45,12 @@ static enum rc run(const struct arguments *arguments, struct err *err)
         (arguments->operand_count != 2 || strcmp(arguments->operands[0], "rotate") != 0)) {
         return err_set(err, RC_USAGE, "expected `holdfast keys` or `holdfast keys rotate NAME`");
     }
+    if (rotates) {
+        TRY(confirm(arguments, "shut out every client that still uses the old key", err));
+    }
     struct remote remote;
     struct json keys;
-    enum rc rc = remote_find(arguments, &remote, err);
+    enum rc rc = remote_locate(arguments, &remote, err);
     if (rc == RC_OK && rotates) {
         rc = operations_rotate_key(&remote.operations, arguments->operands[1], &remote.arena, &keys,
                                    err);

@@ -24,7 +24,7 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     };
     struct remote remote;
     struct json rows;
-    enum rc rc = remote_find(arguments, &remote, err);
+    enum rc rc = remote_locate(arguments, &remote, err);
     if (rc == RC_OK) {
         rc = operations_fetch_lag(&remote.operations, filter, &remote.arena, &rows, err);
     }

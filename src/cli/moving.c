@@ -105,7 +105,7 @@ enum rc moving_run(const struct arguments *arguments, struct placement_call call
 {
     struct remote remote;
     struct arena arena = {0};
-    enum rc rc = remote_find(arguments, &remote, err);
+    enum rc rc = remote_locate(arguments, &remote, err);
     if (rc == RC_OK) {
         rc = call_and_print(arguments, &remote, call, &arena, err);
     }

@@ -9,10 +9,11 @@ static const struct command_option options[] = {
 };
 
 static const char NOTES[] =
-    "Since the server started, `delays` counts the times that throttling held back credit or\n"
-    "messages, and `refusals` the sends that it refused. `hubDelays` and `hubRefusals` count\n"
-    "the same for hubs, whose `throughputUnits` include any that auto-inflate has added.\n"
-    "Without units there is no throttling.";
+    "`messagingUnits` is what this node allows now, between the minimum and the maximum if\n"
+    "they rise and fall. Since the server started, `delays` counts the times that throttling\n"
+    "held back credit or messages, and `refusals` the sends that it refused. `hubDelays` and\n"
+    "`hubRefusals` count the same for hubs, whose `throughputUnits` include any that\n"
+    "auto-inflate has added. Without units there is no throttling.";
 
 static enum rc run(const struct arguments *arguments, struct err *err)
 {

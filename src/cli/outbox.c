@@ -189,7 +189,7 @@ static enum rc run(const struct arguments *arguments, struct err *err)
                           .as_json = argument(arguments, "json") != NULL};
     TRY(remote_split_container(arguments->operands[CONTAINER_OPERAND], &order.call.database,
                                &order.call.container, err));
-    enum rc rc = remote_find(arguments, &order.remote, err);
+    enum rc rc = remote_locate(arguments, &order.remote, err);
     if (rc == RC_OK) {
         rc = action->run(&order, err);
     }

@@ -45,19 +45,36 @@ enum rc pages_take(const struct remote *remote, struct container_call call, cons
     return rc;
 }
 
-enum rc pages_print(const struct remote *remote, struct container_call call, const char *id_name,
-                    bool as_json, struct err *err)
+enum rc pages_print_from(page_source produce, void *source, bool as_json, struct err *err)
 {
     struct output output;
     TRY(output_open(&output, "-", err));
     enum rc rc = RC_OK;
     if (as_json) {
         struct row_writer writer = {.output = &output};
-        rc = rows_finish(&writer, pages_take(remote, call, id_name, rows_write, &writer, err), err);
+        rc = rows_finish(&writer, produce(source, rows_write, &writer, err), err);
     } else {
         struct table table = {.output = &output};
-        rc = pages_take(remote, call, id_name, table_write, &table, err);
+        rc = produce(source, table_write, &table, err);
         table_free(&table);
     }
     return output_close(&output, rc, err);
+}
+
+struct container_list {
+    const struct remote *remote;
+    struct container_call call;
+    const char *id_name;
+};
+
+static enum rc take_container_list(void *source, page_taker take, void *context, struct err *err)
+{
+    const struct container_list *list = source;
+    return pages_take(list->remote, list->call, list->id_name, take, context, err);
+}
+
+enum rc pages_print(const struct remote *remote, struct container_call call, const char *id_name,
+                    bool as_json, struct err *err)
+{
+    return pages_print_from(take_container_list, &(struct container_list){remote, call, id_name}, as_json, err);
 }

@@ -143,7 +143,7 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     const struct action *action = &actions[index];
     TRY(check_usage(action, arguments, err));
     struct remote remote;
-    enum rc rc = remote_find(arguments, &remote, err);
+    enum rc rc = remote_locate(arguments, &remote, err);
     if (rc == RC_OK) {
         rc = action->run(arguments, &remote, err);
     }

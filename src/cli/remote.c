@@ -6,7 +6,7 @@ enum {
     PATIENCE_MS = 4000 /* Enough for a cluster to take over from a node that has died. */
 };
 
-enum rc remote_find(const struct arguments *arguments, struct remote *out, struct err *err)
+enum rc remote_locate(const struct arguments *arguments, struct remote *out, struct err *err)
 {
     *out = (struct remote){.authority_file = getenv("HOLDFAST_CA_FILE")};
     const char *directory = argument(arguments, "data");
@@ -21,7 +21,12 @@ enum rc remote_find(const struct arguments *arguments, struct remote *out, struc
         return err_set(err, RC_USAGE, "give --data DIR, or set HOLDFAST_URL and HOLDFAST_KEY");
     }
     out->operations.key = key;
-    TRY(endpoint_parse(url, out->authority_file, &out->operations.endpoint, err));
+    return endpoint_parse(url, out->authority_file, &out->operations.endpoint, err);
+}
+
+enum rc remote_find(const struct arguments *arguments, struct remote *out, struct err *err)
+{
+    TRY(remote_locate(arguments, out, err));
     struct environment_choice choice = {
         .region = argument(arguments, "region"),
         .space = argument(arguments, "namespace"),
@@ -29,18 +34,6 @@ enum rc remote_find(const struct arguments *arguments, struct remote *out, struc
     };
     return operations_fetch_environment(&out->operations, choice, &out->arena, &out->environment,
                                         err);
-}
-
-enum rc remote_open_namespace(const struct remote *remote, struct remote_namespace *out,
-                              struct err *err)
-{
-    struct slice connection_string =
-        json_get_string(&remote->environment, "SERVICEBUS_CONNECTION_STRING");
-    TRY(remote_namespace_open(out, connection_string, remote->authority_file, err));
-    /* A namespace's own host name need not resolve here. Its tokens still carry it. */
-    out->administration = remote->operations.endpoint;
-    out->administration.port = out->endpoint.port;
-    return RC_OK;
 }
 
 enum rc remote_split_container(const char *operand, struct slice *database, struct slice *container,
@@ -52,6 +45,16 @@ enum rc remote_split_container(const char *operand, struct slice *database, stru
         return err_set(err, RC_USAGE, "'%s' is not of the form DB/CONTAINER", operand);
     }
     return RC_OK;
+}
+
+/* pass_back, with the failures that have an exit status of their own kept apart. */
+static enum rc failure_of(enum hf_code code, const struct hf_error *cause, struct err *err)
+{
+    enum rc rc = pass_back(code, cause, err);
+    if (code == HF_NOT_FOUND || code == HF_DENIED) {
+        return err->code = code == HF_DENIED ? RC_FORBIDDEN : RC_NOT_FOUND;
+    }
+    return rc;
 }
 
 static enum hf_code open_account(const struct remote *remote, struct hf_account **out,
@@ -86,7 +89,7 @@ enum rc remote_with_container(const struct arguments *arguments,
         enum hf_code code =
             hf_container_open(account, arena_copy(&remote.arena, database).ptr,
                               arena_copy(&remote.arena, name).ptr, &container, &cause);
-        rc = pass_back(code, &cause, err);
+        rc = failure_of(code, &cause, err);
     }
     if (rc == RC_OK) {
         rc = use(arguments, container, err);

@@ -19,14 +19,12 @@ struct remote {
     const char *authority_file; /* NULL to trust the system's authorities. */
 };
 
-/* Fetches the server's endpoints and keys, for the --region, --namespace and --rule of a command
- * that has those. Free the arena whatever the result. */
-enum rc remote_find(const struct arguments *arguments, struct remote *out, struct err *err);
+/* Finds the operations port and its key, without a call. Free the arena whatever the result. */
+enum rc remote_locate(const struct arguments *arguments, struct remote *out, struct err *err);
 
-/* Readies the administration of the namespace that remote_find was for. Call
- * remote_namespace_close whatever the result. */
-enum rc remote_open_namespace(const struct remote *remote, struct remote_namespace *out,
-                              struct err *err);
+/* Then also fetches the environment, for the --region, --namespace and --rule of a command that has
+ * those. That hands out keys, which the audit log notes. */
+enum rc remote_find(const struct arguments *arguments, struct remote *out, struct err *err);
 
 /* Reads DB/CONTAINER. The names borrow from the operand. */
 enum rc remote_split_container(const char *operand, struct slice *database, struct slice *container,

@@ -76,7 +76,7 @@ enum rc rows_fetch_and_print(const struct arguments *arguments, const char *path
 {
     struct remote remote;
     struct json rows;
-    enum rc rc = remote_find(arguments, &remote, err);
+    enum rc rc = remote_locate(arguments, &remote, err);
     if (rc == RC_OK) {
         rc = operations_fetch_list(&remote.operations, path, &remote.arena, &rows, err);
     }

@@ -36,6 +36,7 @@ static const struct command_option options[] = {
     {"secret-file", "FILE", "the account's secret for --join; or set HOLDFAST_REGION_SECRET"},
     {"region-address", "LIST", "HOST:PORT,... by which other regions reach this one"},
     {"regions", "LIST", "run these regions in one process; each one's ports are 10 higher"},
+    {"log-format", "FORMAT", "json or text (default: text on a terminal, and otherwise json)"},
     {0},
 };
 
@@ -191,8 +192,21 @@ static enum rc run_stamps(const struct arguments *arguments, struct stamps *stam
     return rc;
 }
 
+static enum rc choose_log_format(const struct arguments *arguments, struct err *err)
+{
+    const char *format = argument(arguments, "log-format");
+    if (format && strcmp(format, "json") != 0 && strcmp(format, "text") != 0) {
+        return err_set(err, RC_USAGE, "--log-format must be json or text");
+    }
+    if (format ? strcmp(format, "json") == 0 : !isatty(STDERR_FILENO)) {
+        report_as_json();
+    }
+    return RC_OK;
+}
+
 static enum rc run(const struct arguments *arguments, struct err *err)
 {
+    TRY(choose_log_format(arguments, err));
     struct stamps stamps = {0};
     enum rc rc = run_stamps(arguments, &stamps, err);
     arena_free(&stamps.arena);

@@ -30,7 +30,6 @@ enum rc remote_namespace_open(struct remote_namespace *space, struct slice conne
             space->endpoint.port = AMQP_PORT;
         }
     }
-    space->administration = space->endpoint;
     space->key_name = mem_string(key_name);
     space->key = signing_key_new(key);
     return RC_OK;
@@ -83,24 +82,56 @@ struct request {
     struct slice body;
 };
 
-static void write_request(struct http_client *client, const struct remote_namespace *space,
-                          const struct request *request)
+#define ATOM_ENTRY "application/atom+xml;type=entry"
+
+static void write_target(struct buffer *out, const struct request *request)
 {
+    buffer_byte(out, '/');
+    percent_encode(out, request->path);
+    buffer_text(out, "?api-version=2021-05");
+    buffer_append(out, request->query);
+}
+
+/* Each of these two connects the client, and leaves the response in it. */
+static enum rc send_with_token(struct http_client *client, const struct remote_namespace *space,
+                               const struct request *request, struct err *err)
+{
+    TRY(http_client_connect(client, &space->endpoint, err));
     struct buffer text = {0};
-    buffer_byte(&text, '/');
-    percent_encode(&text, request->path);
-    buffer_text(&text, "?api-version=2021-05");
-    buffer_append(&text, request->query);
+    write_target(&text, request);
     http_request_start(client, request->method, buffer_slice(&text));
     text.len = 0;
     remote_namespace_write_token(&text, space, request->path);
     http_request_header(client, "Authorization", buffer_slice(&text));
-    http_request_header(client, "Content-Type", SLICE("application/atom+xml;type=entry"));
+    http_request_header(client, "Content-Type", SLICE(ATOM_ENTRY));
     if (request->replaces) {
         http_request_header(client, "If-Match", SLICE("*"));
     }
     http_request_end(client, request->body);
     buffer_free(&text);
+    TRY(http_client_wait(client, err));
+    return http_client_check_status(client, err);
+}
+
+static enum rc send_as_operator(struct http_client *client, const struct remote_namespace *space,
+                                const struct request *request, struct err *err)
+{
+    struct buffer target = {0};
+    buffer_text(&target, "/api/administration");
+    write_target(&target, request);
+    if (space->name) {
+        buffer_text(&target, "&namespace=");
+        percent_encode(&target, slice_from(space->name));
+    }
+    const struct operations_header headers[] = {
+        {"Content-Type", SLICE(ATOM_ENTRY)},
+        {"If-Match", request->replaces ? SLICE("*") : SLICE_NONE},
+    };
+    struct operations_request call = {request->method, buffer_slice(&target), request->body,
+                                      headers, COUNT_OF(headers)};
+    enum rc rc = operations_send(space->operations, &call, client, err);
+    buffer_free(&target);
+    return rc;
 }
 
 /* The reply is parsed into the arena, unless `reply` is NULL. */
@@ -108,14 +139,8 @@ static enum rc administer(const struct remote_namespace *space, const struct req
                           struct arena *arena, struct xml_element **reply, struct err *err)
 {
     struct http_client client;
-    enum rc rc = http_client_connect(&client, &space->administration, err);
-    if (rc == RC_OK) {
-        write_request(&client, space, request);
-        rc = http_client_wait(&client, err);
-    }
-    if (rc == RC_OK) {
-        rc = http_client_check_status(&client, err);
-    }
+    enum rc rc = space->operations ? send_as_operator(&client, space, request, err)
+                                   : send_with_token(&client, space, request, err);
     if (rc == RC_OK && reply) {
         rc = xml_parse(client.parser.message.body, arena, reply, err);
     }

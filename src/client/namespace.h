@@ -4,16 +4,19 @@
 #include "base/clock.h"
 #include "base/list.h"
 #include "base/signature.h"
-#include "client/channel.h"
+#include "client/operations.h"
 #include "xml/xml.h"
 
 #define TOKEN_LIFE_MS DAY_MS
 
 struct remote_namespace {
     struct endpoint endpoint;
-    struct endpoint administration; /* The same, unless its owner knows another way there. */
     char *key_name;
     struct signing_key *key;
+
+    /* An operator sets these alone, and administers it through the operations port. */
+    const struct operations_access *operations;
+    const char *name; /* NULL for the default one. */
 };
 
 /* Call remote_namespace_close whatever the result. */

@@ -84,9 +84,14 @@ struct slice call_header(const struct call *call, const char *name)
     return http_header(call->exchange->request, name);
 }
 
+bool request_flag(const struct http_message *request, const char *name)
+{
+    return slice_is_nocase(http_header(request, name), "true");
+}
+
 bool call_flag(const struct call *call, const char *name)
 {
-    return slice_is_nocase(call_header(call, name), "true");
+    return request_flag(call->exchange->request, name);
 }
 
 struct precondition call_precondition(const struct call *call)

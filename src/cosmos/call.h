@@ -85,6 +85,7 @@ struct resource *call_find_child(const struct call *call, const struct resource 
                                  enum resource_kind kind, struct slice name, bool by_rid);
 
 struct slice call_header(const struct call *call, const char *name);
+bool request_flag(const struct http_message *request, const char *name);
 bool call_flag(const struct call *call, const char *name);
 struct precondition call_precondition(const struct call *call);
 bool call_wants_minimal(const struct call *call);

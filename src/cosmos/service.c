@@ -80,27 +80,27 @@ static const struct refusal refused_headers[] = {
     {"x-ms-offer-type", "offer types"},
 };
 
-static enum verb verb_of_post(const struct call *call)
+static enum verb verb_of_post(const struct http_message *request)
 {
-    struct slice content_type = call_header(call, "content-type");
-    if (call_flag(call, "x-ms-cosmos-is-batch-request")) {
+    struct slice content_type = http_header(request, "content-type");
+    if (request_flag(request, "x-ms-cosmos-is-batch-request")) {
         return VERB_BATCH;
     }
-    if (call_flag(call, "x-ms-cosmos-is-query-plan-request")) {
+    if (request_flag(request, "x-ms-cosmos-is-query-plan-request")) {
         return VERB_PLAN;
     }
-    bool is_query = call_flag(call, "x-ms-documentdb-isquery") ||
+    bool is_query = request_flag(request, "x-ms-documentdb-isquery") ||
                     slice_strip_prefix(&content_type, "application/query+json");
     return is_query ? VERB_QUERY : VERB_CREATE;
 }
 
-static enum verb verb_of(const struct call *call)
+static enum verb verb_of(const struct http_message *request)
 {
-    switch (call->exchange->request->method) {
+    switch (request->method) {
     case HTTP_GET:
-        return call_header(call, "a-im").ptr ? VERB_CHANGES : VERB_READ;
+        return http_header(request, "a-im").ptr ? VERB_CHANGES : VERB_READ;
     case HTTP_POST:
-        return verb_of_post(call);
+        return verb_of_post(request);
     case HTTP_PUT:
         return VERB_REPLACE;
     case HTTP_PATCH:
@@ -110,6 +110,12 @@ static enum verb verb_of(const struct call *call)
     default:
         return VERB_OTHER;
     }
+}
+
+bool cosmos_request_writes(const struct http_message *request)
+{
+    enum verb verb = verb_of(request);
+    return verb >= VERB_CREATE && verb != VERB_OTHER;
 }
 
 static enum rc refuse_unknown_route(struct call *call)
@@ -239,7 +245,7 @@ static enum rc dispatch(struct call *call)
     if (!call->is_operator) {
         TRY(call_authenticate(call));
     }
-    call->verb = verb_of(call);
+    call->verb = verb_of(call->exchange->request);
     struct route route = find_route(call);
     if (!route.handle) {
         return refuse_unknown_route(call);
@@ -307,7 +313,9 @@ void cosmos_service_init(struct cosmos_service *service, struct documents *docum
 {
     *service = (struct cosmos_service){
         .http = {.max_body_size = MAX_REQUEST_SIZE, .handle = handle, .refuse = refuse},
-        .trusting = {.handle = handle_for_operator},
+        .trusting = {.max_body_size = MAX_REQUEST_SIZE,
+                     .handle = handle_for_operator,
+                     .refuse = refuse},
         .documents = documents,
         .keys = keys,
         .pauses = pool_new("pauses", 1),

@@ -23,5 +23,8 @@ struct cosmos_service {
 void cosmos_service_init(struct cosmos_service *service, struct documents *documents,
                          struct keyring *keys);
 
+/* False for a read or a query. */
+bool cosmos_request_writes(const struct http_message *request);
+
 /* Call once no request is left. Accepts a zeroed one. */
 void cosmos_service_destroy(struct cosmos_service *service);

@@ -52,10 +52,14 @@ static int refuse_malformed(struct http_parser *parser, const char *cause)
     return fail(parser, HTTP_STATUS_BAD_REQUEST);
 }
 
+enum rc http_refuse_body(size_t max_size, struct err *err)
+{
+    return err_set(err, RC_TOO_BIG, "the body is larger than the limit of %zu bytes", max_size);
+}
+
 static int refuse_body(struct http_parser *parser)
 {
-    err_set(&parser->err, RC_TOO_BIG, "the body is larger than the limit of %zu bytes",
-            parser->max_body_size);
+    http_refuse_body(parser->max_body_size, &parser->err);
     return fail(parser, HTTP_STATUS_PAYLOAD_TOO_LARGE);
 }
 

@@ -37,6 +37,9 @@ struct slice http_header(const struct http_message *message, const char *name);
 /* Still percent-encoded. Takes the name as it reads once decoded. Absent if there is none. */
 struct slice http_query_parameter(const struct http_message *message, const char *name);
 
+/* The failure for a body that is over its limit. */
+enum rc http_refuse_body(size_t max_size, struct err *err);
+
 enum http_progress {
     HTTP_WANTS_MORE,
     HTTP_HEAD_DONE, /* The headers can be read, and a body follows. */

@@ -112,7 +112,13 @@ void http_hand_over(struct http_exchange *exchange, const struct http_service *s
 {
     session_of(exchange)->parser.message.path = path;
     exchange->service = service;
-    service->handle(exchange);
+    if (exchange->request->body.len > service->max_body_size) {
+        struct err err;
+        http_refuse_body(service->max_body_size, &err);
+        service->refuse(exchange, http_status_of(err.code), &err);
+    } else {
+        service->handle(exchange);
+    }
 }
 
 void http_reply_status(struct http_exchange *exchange, unsigned status)

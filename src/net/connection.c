@@ -42,7 +42,7 @@ struct connection {
     struct list_node node;
     const struct port *port;
     int fd;
-    bool from_loopback;
+    struct client_address client;
     enum connection_state state;
     size_t holds;
     size_t reserved_bytes;
@@ -467,13 +467,14 @@ static void start(struct task *task)
     request_tending(self);
 }
 
-void connection_adopt(struct loop *loop, int fd, const struct port *port, bool from_loopback)
+void connection_adopt(struct loop *loop, int fd, const struct port *port,
+                      struct client_address client)
 {
     struct connection *self = NEW(struct connection);
     self->loop = loop;
     self->port = port;
     self->fd = fd;
-    self->from_loopback = from_loopback;
+    self->client = client;
     self->session_deadline_ms = NEVER;
     self->stalled_at_ms = NEVER;
     self->timer_due_ms = NEVER;
@@ -583,6 +584,11 @@ void connection_upgrade(struct connection *connection)
     connection_set_paused(connection, true);
 }
 
+const char *connection_client_address(const struct connection *connection)
+{
+    return connection->client.text;
+}
+
 bool connection_is_tls(const struct connection *connection)
 {
     return connection->tls != NULL;
@@ -590,7 +596,7 @@ bool connection_is_tls(const struct connection *connection)
 
 bool connection_needs_tls(const struct connection *connection)
 {
-    return !connection->tls && !connection->from_loopback &&
+    return !connection->tls && !connection->client.is_loopback &&
            !connection->loop->shared->config.allow_plain;
 }
 

@@ -79,6 +79,9 @@ const struct websocket_route *connection_websocket_route(const struct connection
  * and the input that it has not used is the WebSocket's. */
 void connection_upgrade(struct connection *connection);
 
+/* An IP address. It never changes, so any thread with a hold may ask. */
+const char *connection_client_address(const struct connection *connection);
+
 bool connection_is_tls(const struct connection *connection);
 
 /* True for a plain connection from another machine, unless those are allowed. The protocol

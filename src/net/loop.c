@@ -1,5 +1,7 @@
 #include "net/loop.h"
 
+#include "base/thread.h"
+
 static _Thread_local struct loop *current_loop;
 
 static void post(struct executor *executor, struct list *tasks)
@@ -56,7 +58,7 @@ static void *run(void *argument)
 
 enum rc loop_start(struct loop *loop, struct err *err)
 {
-    errno = pthread_create(&loop->thread, NULL, run, loop);
+    errno = thread_try_start(&loop->thread, run, loop);
     loop->started = errno == 0;
     return loop->started ? RC_OK : err_system(err, "start an event loop's thread");
 }

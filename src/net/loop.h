@@ -47,7 +47,13 @@ void loop_end_if_done(struct loop *loop);
 /* After the thread has ended, or if it never started. */
 void loop_destroy(struct loop *loop);
 
+struct client_address {
+    char text[INET6_ADDRSTRLEN];
+    bool is_loopback;
+};
+
 /* From connection.c. Any thread may hand over a socket; the loop then owns it. */
-void connection_adopt(struct loop *loop, int fd, const struct port *port, bool from_loopback);
+void connection_adopt(struct loop *loop, int fd, const struct port *port,
+                      struct client_address client);
 void connection_stop_all(struct loop *loop);
 void connection_drop_shut(struct loop *loop);

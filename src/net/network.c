@@ -4,6 +4,7 @@
 #include "base/report.h"
 #include "net/loop.h"
 
+#include "base/thread.h"
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -136,7 +137,9 @@ static void accept_one(struct network *network, size_t port_index)
         return;
     }
     struct loop *loop = &network->loops[network->next_loop++ % network->loop_count];
-    connection_adopt(loop, fd, port, is_loopback(&peer));
+    struct client_address client = {.is_loopback = is_loopback(&peer)};
+    uv_ip_name(&peer.any, client.text, sizeof client.text);
+    connection_adopt(loop, fd, port, client);
 }
 
 static void *accept_until_stopped(void *argument)
@@ -199,7 +202,7 @@ enum rc network_start(struct network *network, struct err *err)
     for (size_t i = 0; i < network->loop_count; i++) {
         TRY(loop_start(&network->loops[i], err));
     }
-    errno = pthread_create(&network->acceptor, NULL, accept_until_stopped, network);
+    errno = thread_try_start(&network->acceptor, accept_until_stopped, network);
     network->accepting = errno == 0;
     return network->accepting ? RC_OK : err_system(err, "start the accepting thread");
 }

@@ -39,6 +39,8 @@ struct api_call {
     const struct http_service *delegate;
     struct slice delegate_path;
     struct http_observer observer;
+    struct audit_entry entry;
+    struct recorder *recorder; /* Set while the entry awaits its outcome. */
 };
 
 static const struct operations_service *service_of(const struct http_exchange *exchange)
@@ -96,10 +98,19 @@ static void reply(const struct api_call *call)
     }
 }
 
+static void note_outcome(struct api_call *call, unsigned status)
+{
+    deed_conclude(&call->entry, &call->exchange->arena, status, call->summary);
+    recorder_note(call->recorder, &call->entry);
+    call->recorder = NULL;
+}
+
 static void answered(struct http_observer *observer, unsigned status)
 {
     struct api_call *call = CONTAINER_OF(observer, struct api_call, observer);
-    (void)status;
+    if (call->recorder) {
+        note_outcome(call, status);
+    }
     http_reply_header(call->exchange, "Cache-Control", SLICE("no-store"));
 }
 
@@ -119,12 +130,33 @@ static void come_back(struct task *task)
     reply(CONTAINER_OF(task, struct api_call, task));
 }
 
+/* Scripts fetch keys again and again, and would drown the rest. */
+static void record_beginning(struct api_call *call, const struct operations_backend *backend)
+{
+    enum deed deed = backend->deed_of(call->exchange->request);
+    if (deed == DEED_READS) {
+        return;
+    }
+    call->entry.node = backend->node;
+    deed_describe(&call->entry, call->exchange, call->actor);
+    if (deed == DEED_CHANGES || recorder_is_news(backend->recorder, &call->entry)) {
+        call->recorder = backend->recorder;
+        recorder_begin(call->recorder, &call->entry);
+    }
+}
+
 static void work(struct task *task)
 {
     struct api_call *call = CONTAINER_OF(task, struct api_call, task);
     const struct operations_backend *backend = &service_of(call->exchange)->backend;
     struct api_request request = {call->exchange, call->exchange->request->path, call};
+    record_beginning(call, backend);
     call->err.code = backend->answer(backend->context, request, &call->err);
+    /* What another service answers is only known on the loop, which cannot wait for the store. */
+    if (call->recorder && !call->delegate) {
+        note_outcome(call, http_status_of(call->err.code));
+        recorder_secure(backend->recorder);
+    }
     executor_post(connection_executor(call->exchange->connection), task, come_back);
 }
 

@@ -1,7 +1,8 @@
 /* service.h: the operations port: health, and the API behind the commands. */
 #pragma once
 
-#include "operations/access.h"
+#include "audit/recorder.h"
+#include "operations/deed.h"
 
 /* An authorised request. Its answer goes in the exchange's body. */
 struct api_request {
@@ -39,6 +40,11 @@ struct operations_backend {
     void *context;
     /* Runs on `workers`, may block, and appends JSON to the exchange's body. */
     enum rc (*answer)(void *context, struct api_request request, struct err *err);
+
+    /* Calls that do more than read are recorded, under this name for the node. */
+    enum deed (*deed_of)(const struct http_message *request);
+    struct recorder *recorder;
+    const char *node;
 
     /* This one runs on an event loop, and must not block. It fails if clients should go elsewhere.
      * Each warning is a JSON string, after json_write_separator. */

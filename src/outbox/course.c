@@ -167,8 +167,10 @@ static enum rc settle(struct course *course, struct lane *lane, struct run *run,
     TRY(outbox_op_call(&request, &run->err));
     if (parks && clock_steady_ms() >= course->quiet_until_ms) {
         course->quiet_until_ms = clock_steady_ms() + COMPLAIN_AFTER_MS;
-        report(SEVERITY_WARNING, "outbox records of '%s' are being parked: %s",
-               course->container->settings.name.ptr, cause.text);
+        /* Not the cause, which may quote the record. */
+        report(SEVERITY_WARNING,
+               "outbox records of '%s' are being parked; `holdfast outbox parked` says why",
+               course->container->settings.name.ptr);
     }
     lane->cursor = key_from(run->names[run->count - 1]);
     lane->max_records = min_u64(2 * lane->max_records, MAX_RUN_RECORDS);

@@ -23,6 +23,9 @@ struct operations_backend server_operations_backend(struct server *server)
         .workers = pool_executor(server->operators),
         .context = server,
         .answer = api_answer,
+        .deed_of = api_deed_of,
+        .recorder = server->recorder,
+        .node = server->node_name,
         .check_health = check_health,
     };
 }

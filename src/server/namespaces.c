@@ -64,6 +64,7 @@ static enum rc open_namespace(struct region *region, const struct declared_names
     space->name = declared->declared.name;
     space->created_ms = record->created_ms;
     space->throttle.units = declared->messaging_units;
+    space->autoscale = declared->autoscale;
     space->hub_throttle.kind = THROUGHPUT_UNITS;
     space->hub_throttle.units = declared->throughput_units;
     space->hub_throttle.max_units = declared->max_throughput_units;
@@ -165,6 +166,8 @@ static void write_namespace(struct buffer *out, const struct namespace *space)
     buffer_text(out, "{\"name\":");
     json_write_string(out, space->name);
     write_units(out, "messagingUnits", atomic_load(&space->throttle.units));
+    write_units(out, "minimumMessagingUnits", space->autoscale.min_units);
+    write_units(out, "maximumMessagingUnits", space->autoscale.max_units);
     write_count(out, "delays", atomic_load(&space->throttle.delays));
     write_count(out, "refusals", atomic_load(&space->throttle.refusals));
     write_units(out, "throughputUnits", atomic_load(&space->hub_throttle.units));

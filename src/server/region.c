@@ -26,6 +26,7 @@ enum rc region_open(struct region *region, struct store *store, struct region_co
     TRY(documents_open(&region->host, config.documents, &region->documents, err));
     TRY(streams_open(&region->host, &region->streams, err));
     TRY(checkpoints_open(&region->host, &region->checkpoints, err));
+    TRY(audit_log_open(&region->audit, &region->host, AUDIT_RETENTION, err));
     return namespace_directory_open(&region->directory, &region->host, err);
 }
 
@@ -41,6 +42,7 @@ void region_close(struct region *region)
     free(region->namespaces.items);
     streams_close(region->streams);
     namespace_directory_close(&region->directory);
+    shard_close(region->audit.shard);
     checkpoints_close(region->checkpoints);
     documents_close(region->documents);
     store_close(region->host.store);

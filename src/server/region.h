@@ -1,6 +1,7 @@
 /* region.h: a store with its documents, its brokers and their threads. No network. */
 #pragma once
 
+#include "audit/log.h"
 #include "broker/namespace.h"
 #include "broker/namespace_directory.h"
 #include "checkpoints/checkpoints.h"
@@ -11,6 +12,7 @@ struct region {
     struct documents *documents;
     struct streams *streams;
     struct checkpoints *checkpoints;
+    struct audit_log audit;
     struct namespace_directory directory;
     struct namespaces namespaces; /* Filled by namespaces_open, and closed with the region. */
 };

@@ -6,6 +6,7 @@
 #include "server/joining.h"
 #include "server/namespaces.h"
 #include "server/provision.h"
+#include "server/scaler.h"
 #include "server/state.h"
 #include "store/keeper.h"
 
@@ -130,6 +131,19 @@ static enum rc bind_ports(struct server *server, struct err *err)
     return RC_OK;
 }
 
+/* A start without --region keeps the name that is stored. */
+static void name_region_in_reports(struct server *server)
+{
+    struct topology topology;
+    struct err err;
+    if (!server->report_source.region) {
+        bool is_stored =
+            documents_peek_topology(server->region.host.store, &topology, &err) == RC_OK;
+        const char *name = is_stored ? topology.members[topology.own].name : DEFAULT_REGION_NAME;
+        server->report_source.region = arena_copy(&server->home.arena, slice_from(name)).ptr;
+    }
+}
+
 /* Before the keys are used, since a cluster's are in its store. */
 static enum rc open_store(struct server *server, struct err *err)
 {
@@ -137,9 +151,11 @@ static enum rc open_store(struct server *server, struct err *err)
     struct store **store = &server->region.host.store;
     if (options->store_count == 0) {
         TRY(store_open_rocksdb(home_file(&server->home, "store"), store, err));
+        name_region_in_reports(server);
         return joining_prepare(options, *store, &server->home, err);
     }
     TRY(store_open_postgres(options->store_urls, options->store_count, store, err));
+    name_region_in_reports(server);
     store_each_warning(*store, report_warning, NULL);
     /* Before any shard is read, since one may be held by a move that was interrupted. */
     server->keeper = options->is_gateway ? NULL : keeper_start(*store);
@@ -225,6 +241,11 @@ static enum rc start(struct server *server, struct err *err)
     blob_service_init(&server->blobs, server->region.checkpoints,
                       pool_executor(server->region.host.searchers),
                       slice_from(server->endpoints.blob_account), server->keys.blobs);
+    server->scaler = scaler_start(&server->region.namespaces);
+    server->node_name =
+        mem_printf("%s:%d", server->machine_name, PORT_OPERATIONS + options->port_offset);
+    TRY(recorder_start(&server->region.audit, home_file(&server->home, "audit-backlog"),
+                       &server->recorder, err));
     server->operators = pool_new("operator", OPERATOR_THREADS);
     struct access access = {keys[KEY_OPERATOR], server->endpoints.host};
     operations_service_init(&server->operations, access, server_operations_backend(server));
@@ -237,12 +258,15 @@ enum rc server_start(const struct server_options *options, struct server **out, 
 {
     struct server *server = NEW(struct server);
     server->options = options;
+    server->report_source.region = options->region_name;
+    report_set_source(&server->report_source);
     server->home.lock = -1;
     pthread_mutex_init(&server->stopping, NULL);
     if (start(server, err) != RC_OK) {
         server_stop(server);
         return err->code;
     }
+    report_set_source(NULL);
     *out = server;
     return RC_OK;
 }
@@ -263,6 +287,7 @@ void server_write_invitation(const struct server *server, struct buffer *address
 
 void server_stop(struct server *server)
 {
+    report_set_source(&server->report_source);
     pthread_mutex_lock(&server->stopping);
     server->is_stopping = true;
     pthread_mutex_unlock(&server->stopping);
@@ -275,6 +300,9 @@ void server_stop(struct server *server)
         network_stop(server->network);
     }
     pool_free(server->operators);
+    scaler_stop(server->scaler);
+    recorder_stop(server->recorder);
+    free(server->node_name);
     cosmos_service_destroy(&server->cosmos);
     relay_stop(server->relay);
     regions_stop(server->regions);
@@ -287,6 +315,7 @@ void server_stop(struct server *server)
     network_free(server->network);
     SSL_CTX_free(server->tls);
     server_keys_close(&server->keys);
+    report_set_source(NULL);
     home_close(&server->home);
     declarations_free(&server->declarations);
     pthread_mutex_destroy(&server->stopping);

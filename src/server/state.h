@@ -1,6 +1,8 @@
 /* state.h: what makes up a running server. Private to this folder. */
 #pragma once
 
+#include "audit/recorder.h"
+#include "base/report.h"
 #include "blob/service.h"
 #include "cosmos/service.h"
 #include "net/network.h"
@@ -22,9 +24,11 @@ enum {
 
 struct server {
     const struct server_options *options;
+    struct report_source report_source;
     struct declarations declarations;
     struct home home;
     char machine_name[HOST_NAME_MAX + 1];
+    char *node_name; /* In the audit log. */
     struct endpoints endpoints;
     struct server_keys keys;
     SSL_CTX *tls;
@@ -33,6 +37,8 @@ struct server {
     struct region region;
     struct regions *regions;
     struct relay *relay;
+    struct recorder *recorder;
+    struct scaler *scaler;
     struct keeper *keeper; /* NULL on the embedded engine, and in a gateway. */
     struct cosmos_service cosmos;
     struct servicebus_service servicebus;

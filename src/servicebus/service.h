@@ -7,6 +7,9 @@
 
 struct servicebus_service {
     struct http_service http; /* The context for http_protocol. */
+    /* Asks for no token: only for requests that are handed over with an operator's authority. They
+     * name their namespace with a parameter. */
+    struct http_service trusting;
     const struct namespaces *namespaces;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/list.h"
 #include "base/map.h"
+#include "broker/autoscale.h"
 #include "broker/administration.h"
 #include "documents/units.h"
 #include "settings/node.h"
@@ -50,6 +51,7 @@ struct declared_namespace {
     uint64_t messaging_units; /* Each of these is 0 if no file gives it. */
     uint64_t throughput_units;
     uint64_t max_throughput_units;
+    struct autoscale_rule autoscale;
     struct list hosts;
     struct list access;
     struct list entities; /* A topic or hub comes before its subscriptions or groups. */

@@ -1,4 +1,4 @@
-/* read_namespaces.c: a namespace's name, host names, authorization rules and units. */
+/* read_namespaces.c: a namespace's name, host names and authorization rules. */
 #include "broker/namespace.h"
 #include "settings/reading.h"
 
@@ -7,7 +7,6 @@
 enum {
     MAX_NAME_SIZE = 50,
     MAX_HOST_SIZE = 253,
-    MAX_UNITS = 1000000,
 };
 
 static const struct {
@@ -102,42 +101,9 @@ static enum rc read_access(struct reading *reading, const struct node *source)
     return check_access(reading, access);
 }
 
-static enum rc read_units(const struct node *source, uint64_t *units, struct err *err)
-{
-    if (!source) {
-        return RC_OK;
-    }
-    if (*units > 0) {
-        return node_refuse(source, err, "another file has given it already");
-    }
-    TRY(node_read_count(source, units, err));
-    if (*units > MAX_UNITS) {
-        return node_refuse(source, err, "it must be at most %d", MAX_UNITS);
-    }
-    return RC_OK;
-}
-
-static enum rc read_throughput_units(struct declared_namespace *space, const struct node *source,
-                                     struct err *err)
-{
-    const struct node *units = node_get(source, "ThroughputUnits");
-    const struct node *ceiling = node_get(source, "MaximumThroughputUnits");
-    TRY(read_units(units, &space->throughput_units, err));
-    TRY(read_units(ceiling, &space->max_throughput_units, err));
-    if (ceiling && !units) {
-        return node_refuse(ceiling, err, "it needs ThroughputUnits beside it, to start from");
-    }
-    if (ceiling && space->max_throughput_units < space->throughput_units) {
-        return node_refuse(ceiling, err, "it must not be below ThroughputUnits");
-    }
-    return RC_OK;
-}
-
 static enum rc read_contents(struct reading *reading, const struct node *source)
 {
-    struct declared_namespace *space = reading->space;
-    TRY(read_units(node_get(source, "MessagingUnits"), &space->messaging_units, reading->err));
-    TRY(read_throughput_units(space, source, reading->err));
+    TRY(read_namespace_units(reading->space, source, reading->err));
     TRY(read_each(reading, source, "HostNames", read_host));
     TRY(read_each(reading, source, "AuthorizationRules", read_access));
     return read_entities(reading, source);

@@ -7,7 +7,7 @@
 /* What a namespace may have in Holdfast's own format, be it the default one or a further one. */
 #define NAMESPACE_MEMBERS                                                                 \
     "Queues", "Topics", "EventHubs", "AuthorizationRules", "HostNames", "MessagingUnits", \
-        "ThroughputUnits", "MaximumThroughputUnits"
+        "MaximumMessagingUnits", "Autoscale", "ThroughputUnits", "MaximumThroughputUnits"
 
 /* Where in the files the reader is. */
 struct reading {
@@ -29,6 +29,9 @@ enum rc read_each(struct reading *reading, const struct node *object, const char
 /* read_namespaces.c: the top level of Holdfast's file is the default namespace. */
 enum rc read_default_namespace(struct reading *reading, const struct node *root);
 enum rc read_namespace(struct reading *reading, const struct node *source);
+
+/* read_units.c: the object's messaging and throughput units. */
+enum rc read_namespace_units(struct declared_namespace *space, const struct node *object, struct err *err);
 
 /* read_entities.c: the object's Queues, Topics and EventHubs. */
 enum rc read_entities(struct reading *reading, const struct node *object);

@@ -9,6 +9,8 @@ enum shard_use shard_use_of(uint32_t shard)
         return SHARD_FOR_CHECKPOINTS;
     case SHARD_KEYS:
         return SHARD_FOR_KEYS;
+    case SHARD_AUDIT:
+        return SHARD_FOR_AUDIT;
     case SHARD_NAMESPACE_DIRECTORY:
         return SHARD_FOR_DIRECTORY;
     default:
@@ -28,6 +30,7 @@ const char *shard_use_name(enum shard_use use)
         [SHARD_FOR_EVENTS] = "events",
         [SHARD_FOR_CHECKPOINTS] = "checkpoints",
         [SHARD_FOR_KEYS] = "keys",
+        [SHARD_FOR_AUDIT] = "audit",
         [SHARD_FOR_DIRECTORY] = "directory",
     };
     return names[use];

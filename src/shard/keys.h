@@ -22,6 +22,7 @@ enum {
     SHARD_FIRST_FOR_EVENTS = 100,
     SHARD_CHECKPOINTS = 200,
     SHARD_KEYS = 201, /* Only in a cluster. */
+    SHARD_AUDIT = 202,
     SHARD_NAMESPACE_DIRECTORY = 1000000,
     SHARD_FIRST_FOR_NAMESPACES = 1000001, /* The directory names the shard of each. */
 };
@@ -33,6 +34,7 @@ enum shard_use {
     SHARD_FOR_EVENTS,
     SHARD_FOR_CHECKPOINTS,
     SHARD_FOR_KEYS,
+    SHARD_FOR_AUDIT,
     SHARD_FOR_DIRECTORY,
 };
 
@@ -56,6 +58,11 @@ enum key_kind {
 
     /* In the shard for keys. */
     KEY_SHARED_KEYS = 'K', /* data */
+
+    /* In the shard for the audit log. */
+    KEY_AUDIT_BOUNDS = 'W', /* data: the numbers of the oldest entry and of the next */
+    KEY_AUDIT_ENTRY = 'a',  /* data: + number */
+    KEY_AUDIT_NUMBER = 'd', /* data: + an entry's id */
 
     /* In the directory of namespaces. */
     KEY_NAMESPACE_RECORD = 'n', /* data: + the namespace's shard */

@@ -76,7 +76,7 @@ describe("--emulator", () => {
     t.after(() => squatter.close());
     await once(squatter, "listening");
     await server.start();
-    assert.match(server.stderr, /warning: going on without the \/ready probe: .* already in use/);
+    assert.match(server.stderr, /"warning".*going on without the \/ready probe: .* already in use/);
     assert.match(server.stdout, COSMOS_IS_UP);
   });
 

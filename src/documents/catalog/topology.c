@@ -18,7 +18,7 @@ const char *member_state_name(enum member_state state)
 void topology_found(struct topology *out, uint64_t now_ms)
 {
     *out = (struct topology){
-        .members[0] = {.state = MEMBER_ACTIVE, .joined_ms = now_ms, .name = "local"},
+        .members[0] = {.state = MEMBER_ACTIVE, .joined_ms = now_ms, .name = DEFAULT_REGION_NAME},
         .own_joined_ms = now_ms,
     };
     random_fill(&out->account_id, sizeof out->account_id);

@@ -18,6 +18,8 @@ enum member_state {
 const char *member_state_name(enum member_state state);
 
 /* Each with its NUL. */
+#define DEFAULT_REGION_NAME "local"
+
 enum {
     REGION_NAME_SIZE = 64,
     REGION_ENDPOINT_SIZE = 272,

@@ -7,8 +7,13 @@
 /* routes.c: finds the area. The context is the server. */
 enum rc api_answer(void *context, struct api_request request, struct err *err);
 
+/* audit.c */
+enum deed api_deed_of(const struct http_message *request);
+
 typedef enum rc api_area(struct server *server, struct api_request request, struct err *err);
 
+api_area answer_administration;
+api_area answer_audit;
 api_area answer_cluster;
 api_area answer_conflicts;
 api_area answer_documents;

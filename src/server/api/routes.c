@@ -4,6 +4,8 @@ static const struct {
     const char *path;
     api_area *answer;
 } areas[] = {
+    {"/api/administration", answer_administration},
+    {"/api/audit", answer_audit},
     {"/api/cluster", answer_cluster},
     {"/api/conflicts", answer_conflicts},
     {"/api/documents", answer_documents},

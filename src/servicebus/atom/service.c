@@ -22,7 +22,22 @@ static enum rc read_location(struct atom_call *call, struct slice *path, struct 
     return RC_OK;
 }
 
-static enum rc authorize(struct atom_call *call, struct slice path, struct err *err)
+typedef enum rc (*authorizer)(struct atom_call *call, struct slice path, struct err *err);
+
+/* No character of a namespace's name needs encoding. */
+static enum rc trust_operator(struct atom_call *call, struct slice path, struct err *err)
+{
+    (void)path;
+    struct slice name = http_query_parameter(call->exchange->request, "namespace");
+    call->grant =
+        (struct grant){namespace_named(call->namespaces, name), ALL_RIGHTS, .expires_ms = NEVER};
+    if (!call->grant.space) {
+        return err_set(err, RC_NOT_FOUND, "there is no namespace '%.*s'", SLICE_ARG(name));
+    }
+    return RC_OK;
+}
+
+static enum rc check_token(struct atom_call *call, struct slice path, struct err *err)
 {
     struct slice token = http_header(call->exchange->request, "authorization");
     TRY(sas_verify(call->namespaces, token, path, clock_wall_ms(), &call->grant, err));
@@ -89,7 +104,7 @@ static enum rc route(struct atom_call *call, struct slice path, struct err *err)
     return kind == RESOURCE_RULES ? atom_list_rules(call, err) : atom_list_entities(call, err);
 }
 
-static enum rc dispatch(struct atom_call *call, struct err *err)
+static enum rc dispatch(struct atom_call *call, authorizer authorize, struct err *err)
 {
     struct slice path;
     TRY(read_location(call, &path, err));
@@ -102,21 +117,34 @@ static enum rc dispatch(struct atom_call *call, struct err *err)
     return route(call, path, err);
 }
 
+static void serve(struct http_exchange *exchange, const struct namespaces *namespaces,
+                  authorizer authorize)
+{
+    struct atom_call *call = ARENA_NEW(&exchange->arena, struct atom_call);
+    call->exchange = exchange;
+    call->namespaces = namespaces;
+    struct err err;
+    if (dispatch(call, authorize, &err) != RC_OK) {
+        atom_refuse(exchange, http_status_of(err.code), &err);
+    }
+}
+
 static void handle(struct http_exchange *exchange)
 {
     const struct namespaces *namespaces =
         CONTAINER_OF(exchange->service, struct servicebus_service, http)->namespaces;
     if (health_is_asked(exchange->request)) {
         health_answer(exchange, namespaces);
-        return;
+    } else {
+        serve(exchange, namespaces, check_token);
     }
-    struct atom_call *call = ARENA_NEW(&exchange->arena, struct atom_call);
-    call->exchange = exchange;
-    call->namespaces = namespaces;
-    struct err err;
-    if (dispatch(call, &err) != RC_OK) {
-        atom_refuse(exchange, http_status_of(err.code), &err);
-    }
+}
+
+static void handle_for_operator(struct http_exchange *exchange)
+{
+    serve(exchange,
+          CONTAINER_OF(exchange->service, struct servicebus_service, trusting)->namespaces,
+          trust_operator);
 }
 
 void servicebus_service_init(struct servicebus_service *service,
@@ -124,6 +152,9 @@ void servicebus_service_init(struct servicebus_service *service,
 {
     *service = (struct servicebus_service){
         .http = {.max_body_size = MAX_REQUEST_SIZE, .handle = handle, .refuse = atom_refuse},
+        .trusting = {.max_body_size = MAX_REQUEST_SIZE,
+                     .handle = handle_for_operator,
+                     .refuse = atom_refuse},
         .namespaces = namespaces,
     };
 }

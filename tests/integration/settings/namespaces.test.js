@@ -67,7 +67,7 @@ for (const engine of ENGINES) {
       await send(server, "q", { body: "kept" }, orders);
 
       await apply({ Namespaces: [{ Name: "other", Queues }] });
-      assert.match(server.stderr, /warning: no settings file lists the namespace 'orders'/);
+      assert.match(server.stderr, /"warning".*no settings file lists the namespace 'orders'/);
       await assert.rejects(send(server, "q", { body: "lost" }, orders), UNAUTHORIZED);
       const { status, stderr } = await server.command("env", "--namespace", "orders");
       assert.equal(status, 1);
