@@ -9,7 +9,7 @@ const LAYERS_LOWEST_FIRST = [
   ["shard", "query", "filter", "net", "amqp"],
   ["http", "documents", "streams"],
   ["broker", "replication"],
-  ["checkpoints", "outbox"],
+  ["checkpoints", "outbox", "audit"],
   ["letters"],
   ["monitor"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
@@ -33,6 +33,7 @@ const DOMAIN = [
   "letters",
   "monitor",
   "settings",
+  "audit",
 ];
 const TRANSPORT = ["net", "http", "amqp"];
 const LIBRARY_PARTS = ["base", "json", "xml", "tls", "message", "amqp", "http", "client"];

@@ -18,7 +18,7 @@ struct monitor_config server_monitor_config(struct server *server)
     return (struct monitor_config){
         .sources = {region->documents, region->checkpoints, &region->namespaces},
         .meters = &server->meters,
-        .data_directory = server->membership.cluster ? NULL : server->home.path,
+        .data_directory = server->membership.cluster ? NULL : home_file(&server->home, HOME_STORE_DIRECTORY),
         .context = server,
         .check_node = check_node,
         .count_connections = count_connections,
@@ -31,6 +31,9 @@ struct operations_backend server_operations_backend(struct server *server)
         .workers = pool_executor(server->operators),
         .context = server,
         .answer = api_answer,
+        .deed_of = api_deed_of,
+        .recorder = server->recorder,
+        .node = server->node_name,
         .monitor = server->monitor,
     };
 }
