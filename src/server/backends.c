@@ -18,7 +18,8 @@ struct monitor_config server_monitor_config(struct server *server)
     return (struct monitor_config){
         .sources = {region->documents, region->checkpoints, &region->namespaces},
         .meters = &server->meters,
-        .data_directory = server->membership.cluster ? NULL : home_file(&server->home, HOME_STORE_DIRECTORY),
+        .data_directory =
+            server->membership.cluster ? NULL : home_file(&server->home, HOME_STORE_DIRECTORY),
         .context = server,
         .check_node = check_node,
         .count_connections = count_connections,

@@ -1,6 +1,7 @@
 // Databases, containers and items, through the Cosmos DB REST API.
 import { placeIn } from "../text/format";
 import { escapeBeyondAscii, Json, objectText, parseObject } from "../text/json";
+import type { Parameters } from "../text/query";
 import { type Call, type Page, PAGE_SIZE, Refusal, request } from "./client";
 
 export type ContainerName = { database: string; container: string };
@@ -178,20 +179,43 @@ export async function fetchItem(address: ItemAddress, signal: AbortSignal): Prom
 
 // Each of these resolves to its charge.
 
+/** The audit log takes these from the URL, where the path has only resource ids. */
+function namesFor({ database, container }: ContainerName, item: Json): Parameters {
+  return { database, container, item: item.get("id")?.plain };
+}
+
 export async function createItem(container: Container, text: string): Promise<number> {
-  const headers = keyHeader(keyOf(parseObject(text, "An item"), container));
-  return chargeOf(await call(`${container.self}docs`, { method: "POST", headers, body: text }));
+  const item = parseObject(text, "An item");
+  const headers = keyHeader(keyOf(item, container));
+  const parameters = namesFor(container, item);
+  return chargeOf(
+    await call(`${container.self}docs`, { method: "POST", parameters, headers, body: text }),
+  );
 }
 
-export async function replaceItem(
-  address: ItemAddress,
-  etag: string,
-  text: string,
+/** A change to it is refused unless the stored item still has this ETag. */
+export interface Version {
+  container: Container;
+  item: Json;
+  etag: string;
+}
+
+async function change(
+  { container, item, etag }: Version,
+  method: string,
+  body?: string,
 ): Promise<number> {
-  const body = parseObject(text, "An item").text;
-  return chargeOf(await callItem(address, { method: "PUT", headers: { "if-match": etag }, body }));
+  const address = { self: item.get("_self")?.plain ?? "", key: keyOf(item, container) };
+  const parameters = namesFor(container, item);
+  return chargeOf(
+    await callItem(address, { method, parameters, headers: { "if-match": etag }, body }),
+  );
 }
 
-export async function deleteItem(address: ItemAddress, etag: string): Promise<number> {
-  return chargeOf(await callItem(address, { method: "DELETE", headers: { "if-match": etag } }));
+export function replaceItem(version: Version, text: string): Promise<number> {
+  return change(version, "PUT", parseObject(text, "An item").text);
+}
+
+export function deleteItem(version: Version): Promise<number> {
+  return change(version, "DELETE");
 }

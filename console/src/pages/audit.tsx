@@ -10,8 +10,8 @@ const TONES: Partial<Record<string, Tone>> = { done: "good", failed: "bad", unkn
 
 const COLUMNS: Column<AuditEntry>[] = [
   { title: "Time", cell: ({ time }) => <Time iso={time} /> },
-  { title: "Actor", cell: ({ actor }) => actor },
-  { title: "Action", look: "wraps", cell: ({ action }) => <code>{action}</code> },
+  { title: "Actor", isMinor: true, cell: ({ actor }) => actor },
+  { title: "Action", cell: ({ action }) => <strong>{action}</strong> },
   { title: "Target", look: "wraps", cell: ({ target }) => <code>{target}</code> },
   { title: "Outcome", cell: ({ outcome }) => <Badge tone={TONES[outcome]}>{outcome}</Badge> },
   { title: "Detail", look: "wraps", cell: ({ detail }) => detail },

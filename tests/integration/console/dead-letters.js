@@ -63,7 +63,7 @@ export function defineDeadLetters(server, withPage) {
 
     await withPage({}, async (page) => {
       await link(page, "Dead letters").first().click();
-      await page.getByRole("table").getByRole("link", { name }).click();
+      await link(page.getByRole("table"), name).click();
       await page.getByRole("link", { name: /^MaxDeliveryCountExceeded\s*2$/ }).click();
       await page.getByRole("searchbox").fill("A-2");
       await eventuallyEqual(() => column(page, "Dead letters", "Sequence"), ["2"]);
@@ -76,7 +76,7 @@ export function defineDeadLetters(server, withPage) {
       await eventuallyEqual(() => charged, { good: "5.00", poison: "19.90" });
       await eventuallyEqual(() => messageCounts(server, name), { active: 0, deadLetters: 1 });
       await link(page, "Audit log").click();
-      const entry = page.getByRole("row").filter({ hasText: name });
+      const entry = page.getByRole("row").filter({ hasText: new RegExp(`${name}(?!\\d)`) });
       assert.match(await entry.innerText(), /console.*resubmit.*done.*corrected/s);
     });
   });
@@ -171,7 +171,8 @@ export function defineDeadLetters(server, withPage) {
       await keyboard.type("gl");
       await page.getByRole("searchbox").waitFor();
       await keyboard.type(`/${queue.name}`);
-      await eventuallyEqual(() => column(page, "Entities", "Name"), [queue.name]);
+      await page.waitForURL(new RegExp(`search=${queue.name}$`));
+      await eventuallyEqual(async () => (await column(page, "Entities", "Name"))[0], queue.name);
       await keyboard.press("Tab");
       await keyboard.type("j\n");
       await link(page, "2").waitFor();

@@ -8,6 +8,7 @@ import {
   deleteItem,
   fetchItem,
   type ItemAddress,
+  keyOf,
   namesIn,
   replaceItem,
 } from "../../api/documents";
@@ -106,22 +107,23 @@ function Overtaken({
 }
 
 interface ItemFormProps {
-  address: ItemAddress;
+  container: Container;
   item: Json;
   edit?: Edit;
   onEdit: (edit?: Edit) => void;
   onClose: () => void;
 }
 
-function ItemForm({ address, item, edit, onEdit, onClose }: ItemFormProps) {
+function ItemForm({ container, item, edit, onEdit, onClose }: ItemFormProps) {
   const stored = useMemo(() => indent(contentOf(item)), [item]);
   const { text, etag } = edit ?? { text: stored, etag: etagOf(item) };
+  const version = { container, item, etag };
   const action = useAction();
   const isOvertaken =
     action.error instanceof Refusal && action.error.status === PRECONDITION_FAILED;
   const changed = new Date(Number(item.get("_ts")?.text) * SECOND_MS);
   const save = async () =>
-    `The item has been saved, for ${requestUnits(await replaceItem(address, etag, text))}.`;
+    `The item has been saved, for ${requestUnits(await replaceItem(version, text))}.`;
   function askToDelete() {
     confirm({
       title: "Delete this item?",
@@ -129,7 +131,7 @@ function ItemForm({ address, item, edit, onEdit, onClose }: ItemFormProps) {
       verb: "Delete",
       isDestructive: true,
       change: async () =>
-        `The item has been deleted, for ${requestUnits(await deleteItem(address, etag))}.`,
+        `The item has been deleted, for ${requestUnits(await deleteItem(version))}.`,
       onDone: onClose,
     });
   }
@@ -138,7 +140,7 @@ function ItemForm({ address, item, edit, onEdit, onClose }: ItemFormProps) {
       <div class="body">
         <Facts
           of={{
-            "Partition key": <code>{address.key}</code>,
+            "Partition key": <code>{keyOf(item, container)}</code>,
             Changed: <Time iso={changed.toISOString()} />,
             ETag: <code>{etagOf(item)}</code>,
           }}
@@ -172,7 +174,13 @@ function ItemForm({ address, item, edit, onEdit, onClose }: ItemFormProps) {
   );
 }
 
-export function ItemDrawer({ address, onClose }: { address: ItemAddress; onClose: () => void }) {
+interface ItemDrawerProps {
+  container: Container;
+  address: ItemAddress;
+  onClose: () => void;
+}
+
+export function ItemDrawer({ container, address, onClose }: ItemDrawerProps) {
   const load = useLoad(fetchItem, address);
   const [edit, setEdit] = useState<Edit>();
   return (
@@ -184,7 +192,13 @@ export function ItemDrawer({ address, onClose }: { address: ItemAddress; onClose
     >
       <Loaded load={load}>
         {(item) => (
-          <ItemForm address={address} item={item} edit={edit} onEdit={setEdit} onClose={onClose} />
+          <ItemForm
+            container={container}
+            item={item}
+            edit={edit}
+            onEdit={setEdit}
+            onClose={onClose}
+          />
         )}
       </Loaded>
     </Dialog>

@@ -59,7 +59,12 @@ function Explorer({ container }: { container: Container }) {
       <Query container={container} />
       {item === "new" && <NewItemDrawer container={container} onClose={close} />}
       {item && item !== "new" && (
-        <ItemDrawer key={item} address={{ self: item, key }} onClose={close} />
+        <ItemDrawer
+          key={item}
+          container={container}
+          address={{ self: item, key }}
+          onClose={close}
+        />
       )}
     </div>
   );
