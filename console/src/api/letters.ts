@@ -11,7 +11,7 @@ export type Filter = { reason?: string; search?: string };
 
 /**
  * Those with these sequence numbers, or all that the filter lets through. `before` is from a list,
- * and spares the letters that have come since.
+ * and spares the messages that have been sent since.
  */
 export type Selection = { sequences: string[] } | { filter: Filter; before?: string };
 

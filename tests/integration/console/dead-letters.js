@@ -27,12 +27,14 @@ async function queueWithDeadLetters(server, messages) {
   const queue = await openQueue(server);
   await queue.sender.sendMessages(messages);
   const received = await receive(queue.receiver, messages.length);
-  const reject = (message, place) =>
-    queue.receiver.deadLetterMessage(message, {
-      deadLetterReason: messages[place].reason ?? "Rejected",
+  // One at a time: the SDK gives the second of several the reason of the first.
+  for (const [place, message] of received.entries()) {
+    const deadLetterReason = messages[place].reason ?? "Rejected";
+    await queue.receiver.deadLetterMessage(message, {
+      deadLetterReason,
       deadLetterErrorDescription: "by the test",
     });
-  await Promise.all(received.map(reject));
+  }
   return queue;
 }
 
@@ -115,7 +117,7 @@ export function defineDeadLetters(server, withPage) {
     );
   });
 
-  it("pages, exports, resubmits and purges many, and only those that were seen", async () => {
+  it("pages, exports, resubmits and purges many, but none sent since", async () => {
     const long = "x".repeat(20_000);
     const reasons = ["Late & lost", "Rude"];
     const queue = await queueWithDeadLetters(
@@ -148,9 +150,10 @@ export function defineDeadLetters(server, withPage) {
       await page.getByRole("link", { name: /^Late & lost\s*29$/ }).click();
       await shown(page, "29 of 29 dead letters");
       await button(page, "Purge all").click();
-      await shown(page, "This deletes 29 dead letters with the reason “Late & lost”.");
+      await shown(page, "with the reason “Late & lost” (29 when last counted)");
       await button(page, "Cancel").click();
-      const [latecomer] = await receive(queue.receiver, 1);
+      await queue.sender.sendMessages({ body: { n: 60 } });
+      const latecomer = (await receive(queue.receiver, 3)).at(-1);
       await queue.receiver.deadLetterMessage(latecomer, {
         deadLetterReason: reasons[0],
         deadLetterErrorDescription: "",
@@ -159,7 +162,7 @@ export function defineDeadLetters(server, withPage) {
       await shown(page, "Purged 29 dead letters.");
     });
     const rude = times(30, (n) => 2 * n + 1).filter((n) => n !== 53);
-    assert.deepEqual(await numbersIn(deadLetterReceiver(queue)), [...rude, 50]);
+    assert.deepEqual(await numbersIn(deadLetterReceiver(queue)), [...rude, 60]);
   });
 
   it("can be worked with the keyboard alone", async () => {

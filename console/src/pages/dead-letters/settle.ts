@@ -18,9 +18,10 @@ function describe(selection: Selection, total?: number): string {
   }
   const { reason, search } = selection.filter;
   return [
-    total === undefined ? "every dead letter" : countOf(total, "dead letter"),
+    "every dead letter",
     reason !== undefined && (reason ? `with the reason “${reason}”` : "without a reason"),
-    search !== undefined && `matching “${search}”`,
+    search !== undefined && `that matches “${search}”`,
+    total !== undefined && `(${count(total)} when last counted)`,
   ]
     .filter(Boolean)
     .join(" ");
