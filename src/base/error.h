@@ -28,9 +28,11 @@ enum rc {
     RC_UNSUPPORTED, /* Azure has the feature and Holdfast does not. */
     RC_UNAVAILABLE, /* Worth retrying. A write that ends this way may or may not have happened. */
     RC_CORRUPT,     /* Stored data cannot be read. */
-    /* Only the commands fail in these two ways. */
+    /* Only the commands fail in these ways. */
     RC_USAGE,       /* The command line is wrong. */
     RC_UNREACHABLE, /* No server answers, so nothing was done. */
+    RC_DEGRADED,    /* The health that was asked for is yellow. */
+    RC_UNHEALTHY,   /* It is red. */
     RC_COUNT,
 };
 

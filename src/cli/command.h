@@ -27,7 +27,7 @@ struct argument_list {
 struct arguments {
     const struct command *command;
     const struct command *const *all_commands; /* Ends with NULL. The parser's caller sets it. */
-    struct argument_list given[MAX_OPTIONS]; /* A flag's value is empty. */
+    struct argument_list given[MAX_OPTIONS];   /* A flag's value is empty. */
     char **operands;
     size_t operand_count;
     bool wants_help;
@@ -71,6 +71,9 @@ extern const struct command serve_command;
 extern const struct command env_command;
 extern const struct command console_command;
 extern const struct command status_command;
+extern const struct command health_command;
+extern const struct command drain_command;
+extern const struct command workers_command;
 extern const struct command region_command;
 extern const struct command conflicts_command;
 extern const struct command query_command;

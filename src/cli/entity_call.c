@@ -15,7 +15,7 @@ enum rc entity_remote_with(const struct arguments *arguments, const char *path,
 {
     struct entity_remote entity = {arguments, .path = path,
                                    .as_json = argument(arguments, "json") != NULL};
-    enum rc rc = remote_find(arguments, &entity.remote, err);
+    enum rc rc = remote_locate(arguments, &entity.remote, err);
     if (rc == RC_OK) {
         rc = use(&entity, err);
     }

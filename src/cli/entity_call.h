@@ -1,6 +1,7 @@
 /* entity_call.h: calls to the operations API about the entity that a command names. */
 #pragma once
 
+#include "base/clock.h"
 #include "cli/pages.h"
 
 #define NAMESPACE_OPTION                                                      \
@@ -41,6 +42,14 @@ enum rc entity_ask(const struct entity_remote *entity, const struct entity_call 
  * first two parameters of the call are `from` and `limit`, whose values it gives. */
 enum rc entity_take_pages(const struct entity_remote *entity, struct entity_call call,
                           uint64_t limit, page_taker take, void *context, struct err *err);
+
+/* For an option that is passed on as it was given: from a second to a day. */
+static inline enum rc argument_check_seconds(const struct arguments *arguments, const char *name,
+                                             struct err *err)
+{
+    struct number_limits limits = {1, DAY_MS / SECOND_MS, 1};
+    return argument_number(arguments, name, limits, &(int64_t){0}, err);
+}
 
 /* Each appends a member to a request's JSON object, if the option was given. */
 void order_add_text(struct buffer *order, const char *member, const struct arguments *arguments,

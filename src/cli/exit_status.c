@@ -18,6 +18,10 @@ enum exit_status exit_status_of(enum rc outcome)
         return STATUS_CONFLICT;
     case RC_UNREACHABLE:
         return STATUS_UNREACHABLE;
+    case RC_DEGRADED:
+        return STATUS_YELLOW;
+    case RC_UNHEALTHY:
+        return STATUS_RED;
     default:
         return STATUS_FAILED;
     }
@@ -33,6 +37,8 @@ const char *exit_status_meaning(enum exit_status status)
         [STATUS_REFUSED] = "Refused: the key is wrong, it is not allowed, or it was not confirmed.",
         [STATUS_CONFLICT] = "It exists already, or has changed since it was read.",
         [STATUS_UNREACHABLE] = "The server is not running or cannot be reached.",
+        [STATUS_YELLOW] = "From `health`: it is yellow.",
+        [STATUS_RED] = "From `health`: it is red.",
     };
     return meanings[status];
 }

@@ -11,6 +11,8 @@ enum exit_status {
     STATUS_REFUSED,
     STATUS_CONFLICT,
     STATUS_UNREACHABLE,
+    STATUS_YELLOW,
+    STATUS_RED,
     STATUS_COUNT,
 };
 

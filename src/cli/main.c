@@ -5,11 +5,11 @@
 #include <stdio.h>
 
 static const struct command *const commands[] = {
-    &serve_command,      &env_command,    &console_command,  &status_command,  &region_command,
-    &conflicts_command,  &query_command,  &import_command,   &export_command,  &keys_command,
-    &namespaces_command, &hub_command,    &lag_command,      &cluster_command, &shard_command,
-    &rebalance_command,  &outbox_command, &entities_command, &peek_command,    &send_command,
-    &dlq_command,        &bench_command,
+    &serve_command,    &env_command,     &console_command, &status_command,     &health_command,
+    &drain_command,    &workers_command, &region_command,  &conflicts_command,  &query_command,
+    &import_command,   &export_command,  &keys_command,    &namespaces_command, &hub_command,
+    &lag_command,      &cluster_command, &shard_command,   &rebalance_command,  &outbox_command,
+    &entities_command, &peek_command,    &send_command,    &dlq_command,        &bench_command,
 };
 
 static const char *const refused_commands[] = {"backup", "restore", "report"};

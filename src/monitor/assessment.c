@@ -13,16 +13,16 @@ enum {
 };
 
 /* From these values on. */
-struct thresholds {
+struct tripwires {
     uint64_t yellow;
     uint64_t red;
 };
 
-static const struct thresholds RECENT_FAILURES = {10, 50};
-static const struct thresholds REPLICATION_LAG_MS = {5 * SECOND_MS, MINUTE_MS};
-static const struct thresholds DISK_PERCENT = {85, 95};
-static const struct thresholds MEMORY_PERCENT = {80, 95};
-static const struct thresholds SIZE_PERCENT = {80, 95};
+static const struct tripwires RECENT_FAILURES = {10, 50};
+static const struct tripwires REPLICATION_LAG_MS = {5 * SECOND_MS, MINUTE_MS};
+static const struct tripwires DISK_PERCENT = {85, 95};
+static const struct tripwires MEMORY_PERCENT = {80, 95};
+static const struct tripwires SIZE_PERCENT = {80, 95};
 
 const char *health_level_name(enum health_level level)
 {
@@ -54,7 +54,7 @@ const char *health_check_name(enum health_check check)
 struct judge {
     struct assessment *assessment;
     const struct observation *observation;
-    struct thresholds patience_ms;
+    struct tripwires patience_ms;
 
     /* What is being judged. */
     struct slice subject;
@@ -66,12 +66,12 @@ struct finding {
     enum health_level level;
 };
 
-static enum health_level level_of(uint64_t value, struct thresholds thresholds)
+static enum health_level level_of(uint64_t value, struct tripwires tripwires)
 {
-    if (value >= thresholds.red) {
+    if (value >= tripwires.red) {
         return HEALTH_RED;
     }
-    return value >= thresholds.yellow ? HEALTH_YELLOW : HEALTH_GREEN;
+    return value >= tripwires.yellow ? HEALTH_YELLOW : HEALTH_GREEN;
 }
 
 static enum health_level yellow_if(bool condition)

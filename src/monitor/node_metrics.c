@@ -131,9 +131,11 @@ static void add_throttle(struct exposition *exposition, const struct namespace *
 {
     struct slice kind =
         throttle->kind == MESSAGING_UNITS ? SLICE("messaging") : SLICE("throughput");
+    uint64_t max_units =
+        throttle->kind == MESSAGING_UNITS ? space->autoscale.max_units : throttle->max_units;
     const double values[] = {
         throttle->units > 0 ? (double)throttle->units : NO_VALUE,
-        throttle->max_units > 0 ? (double)throttle->max_units : NO_VALUE,
+        max_units > 0 ? (double)max_units : NO_VALUE,
         (double)throttle->delays,
         (double)throttle->refusals,
     };

@@ -187,7 +187,8 @@ static void handle(struct http_exchange *exchange)
     if (!is_for_an_area(request)) {
         api_refuse_route(request, &call->err);
     } else if (access_check(access, exchange, &call->actor, &call->err) == RC_OK) {
-        executor_post(service_of(exchange)->backend.workers, &call->task, work);
+        const struct operations_backend *backend = &service_of(exchange)->backend;
+        executor_post(backend->workers_for(backend->context, request), &call->task, work);
         return;
     }
     reply(call);

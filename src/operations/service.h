@@ -36,9 +36,9 @@ PRINTF_LIKE(2) void api_summarize(struct api_request request, const char *format
 void api_hand_over(struct api_request request, const struct http_service *service);
 
 struct operations_backend {
-    struct executor *workers;
     void *context;
-    /* Runs on `workers`, may block, and appends JSON to the exchange's body. */
+    struct executor *(*workers_for)(void *context, const struct http_message *request);
+    /* Runs on those workers, may block, and appends JSON to the exchange's body. */
     enum rc (*answer)(void *context, struct api_request request, struct err *err);
 
     /* Calls that do more than read are recorded, under this name for the node. */

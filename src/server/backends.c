@@ -18,7 +18,8 @@ struct monitor_config server_monitor_config(struct server *server)
     return (struct monitor_config){
         .sources = {region->documents, region->checkpoints, &region->namespaces},
         .meters = &server->meters,
-        .data_directory = server->membership.cluster ? NULL : home_file(&server->home, HOME_STORE_DIRECTORY),
+        .data_directory =
+            server->membership.cluster ? NULL : home_file(&server->home, HOME_STORE_DIRECTORY),
         .context = server,
         .check_node = check_node,
         .count_connections = count_connections,
@@ -28,8 +29,8 @@ struct monitor_config server_monitor_config(struct server *server)
 struct operations_backend server_operations_backend(struct server *server)
 {
     return (struct operations_backend){
-        .workers = pool_executor(server->operators),
         .context = server,
+        .workers_for = api_workers_for,
         .answer = api_answer,
         .deed_of = api_deed_of,
         .recorder = server->recorder,

@@ -14,6 +14,7 @@
 
 enum {
     OPERATOR_THREADS = 4,
+    WATCHER_THREADS = 4,
     /* A cluster spreads a container over its shards, and one machine need not. */
     EMBEDDED_RANGES = 1,
     CLUSTER_RANGES = 16,
@@ -249,6 +250,7 @@ static enum rc start(struct server *server, struct err *err)
     TRY(recorder_start(&server->region.audit, home_file(&server->home, "audit-backlog"),
                        &server->recorder, err));
     server->operators = pool_new("operator", OPERATOR_THREADS);
+    server->watchers = pool_new_unhurried("watcher", WATCHER_THREADS);
     returns_watch_start(&server->returns, server->operators, &server->region.namespaces);
     struct access access = {keys[KEY_OPERATOR], server->endpoints.host};
     operations_service_init(&server->operations, access, server_operations_backend(server));
@@ -303,6 +305,7 @@ void server_stop(struct server *server)
         network_stop(server->network);
     }
     pool_free(server->operators);
+    pool_free(server->watchers);
     monitor_stop(server->monitor);
     scaler_stop(server->scaler);
     recorder_stop(server->recorder);

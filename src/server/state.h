@@ -50,6 +50,7 @@ struct server {
     struct operations_service operations;
     struct pool *operators; /* Their own threads, as they wait for the region's. */
     struct returns_watch returns;
+    struct pool *watchers; /* For the calls that only ask the monitor. */
     struct port ports[PORT_COUNT];
     struct network *network;
 

@@ -37,7 +37,10 @@ static const char END[] =
 static void write_case(struct buffer *out, const struct command *command)
 {
     static const char *const assignments[VALUE_KINDS] = {
-        [VALUE_NONE] = "flags+=", [VALUE_TEXT] = "texts=", [VALUE_FILE] = "files=", [VALUE_DIRECTORY] = "directories=",
+        [VALUE_NONE] = "flags+=",
+        [VALUE_TEXT] = "texts=",
+        [VALUE_FILE] = "files=",
+        [VALUE_DIRECTORY] = "directories=",
     };
     buffer_printf(out, "    %s)\n", command->name);
     for (enum option_value value = 0; value < VALUE_KINDS; value++) {

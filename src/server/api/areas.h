@@ -6,6 +6,7 @@
 
 /* routes.c: finds the area. The context is the server. */
 enum rc api_answer(void *context, struct api_request request, struct err *err);
+struct executor *api_workers_for(void *context, const struct http_message *request);
 
 /* audit.c */
 enum deed api_deed_of(const struct http_message *request);

@@ -38,3 +38,17 @@ enum rc api_answer(void *context, struct api_request request, struct err *err)
     }
     return api_refuse_route(request.exchange->request, err);
 }
+
+/* Other calls may wait for ever on a store that is stuck, which is when these are needed most. */
+struct executor *api_workers_for(void *context, const struct http_message *request)
+{
+    static const char *const watching[] = {"/api/health", "/api/overview", "/api/workers",
+                                           "/metrics"};
+    struct server *server = context;
+    for (size_t i = 0; i < COUNT_OF(watching); i++) {
+        if (slice_is(request->path, watching[i])) {
+            return pool_executor(server->watchers);
+        }
+    }
+    return pool_executor(server->operators);
+}

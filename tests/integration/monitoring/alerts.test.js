@@ -256,14 +256,11 @@ describe("alerts about servers and regions", { concurrency: 3 }, () => {
       args: ["--config", settingsFile({ ThroughputUnits: 1 })],
     });
     const { producer } = await openHub(server);
-    const labels = { units: "throughput" };
+    const send = () => producer.sendBatch(numbered(5000), { partitionId: "0" });
     const series = await during(server, () =>
-      eventually("a delay", async () => {
-        await producer.sendBatch(numbered(600), { partitionId: "0" });
-        return (await scrape(server)).value("holdfast_node_namespace_delays_total", labels) > 0;
-      }),
+      assert.rejects(Promise.all(times(3, send)), { code: "ServerBusyError" }),
     );
-    return { series, labels };
+    return { series, labels: { units: "throughput" } };
   });
 
   itFires(["ReplicationLag"], "a region is cut off", async (t) => {
