@@ -29,8 +29,8 @@ struct monitor_config server_monitor_config(struct server *server)
 struct operations_backend server_operations_backend(struct server *server)
 {
     return (struct operations_backend){
-        .workers = pool_executor(server->operators),
         .context = server,
+        .workers_for = api_workers_for,
         .answer = api_answer,
         .deed_of = api_deed_of,
         .recorder = server->recorder,
