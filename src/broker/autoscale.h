@@ -16,7 +16,7 @@ struct thresholds {
 
 struct autoscale_rule {
     uint64_t min_units;
-    uint64_t max_units; /* 0 if the units are fixed. */
+    uint64_t max_units;    /* 0 if the units are fixed. */
     struct thresholds cpu; /* For the traffic too. */
     struct thresholds memory;
     uint64_t window_ms;     /* Usage is averaged over so long. */
@@ -24,8 +24,11 @@ struct autoscale_rule {
 };
 
 /* The thresholds are those of Microsoft's example for CPU. */
-#define AUTOSCALE_DEFAULTS \
-    ((struct autoscale_rule){.cpu = {25, 75}, .memory = {25, 75}, .window_ms = MINUTE_MS, .fall_after_ms = 5 * MINUTE_MS})
+#define AUTOSCALE_DEFAULTS                           \
+    ((struct autoscale_rule){.cpu = {25, 75},        \
+                             .memory = {25, 75},     \
+                             .window_ms = MINUTE_MS, \
+                             .fall_after_ms = 5 * MINUTE_MS})
 
 struct autoscale_reading {
     uint64_t now_ms; /* Steady. */

@@ -52,8 +52,10 @@ static enum rc run(const struct arguments *arguments, struct err *err)
 {
     struct remote remote;
     struct listing listing = {&remote.operations};
-    TRY(argument_number(arguments, "before", (struct number_limits){1, INT64_MAX, INT64_MAX}, &listing.before, err));
-    TRY(argument_number(arguments, "limit", (struct number_limits){1, INT32_MAX, DEFAULT_LIMIT}, &listing.limit, err));
+    TRY(argument_number(arguments, "before", (struct number_limits){1, INT64_MAX, INT64_MAX},
+                        &listing.before, err));
+    TRY(argument_number(arguments, "limit", (struct number_limits){1, INT32_MAX, DEFAULT_LIMIT},
+                        &listing.limit, err));
     enum rc rc = remote_locate(arguments, &remote, err);
     if (rc == RC_OK) {
         rc = pages_print_from(take_entries, &listing, argument(arguments, "json") != NULL, err);

@@ -90,14 +90,14 @@ static void print_row(const struct meter *meter, bool first)
     fflush(stdout);
 }
 
-static void write_json_row(struct buffer *out, const struct meter *meter)
+static void write_json_row(struct buffer *out, const struct meter *meter, size_t size)
 {
     json_write_separator(out);
     buffer_printf(out,
                   "{\"workload\":\"%s\",\"perSecond\":%.1f,\"p50Ms\":%.4f,\"p99Ms\":%.4f,"
-                  "\"count\":%" PRIu64 ",\"seconds\":%.3f}",
+                  "\"count\":%" PRIu64 ",\"seconds\":%.3f,\"size\":%zu}",
                   meter->label, meter_rate(meter), meter_percentile_ms(meter, MEDIAN),
-                  meter_percentile_ms(meter, TAIL), meter->count, meter_seconds(meter));
+                  meter_percentile_ms(meter, TAIL), meter->count, meter_seconds(meter), size);
 }
 
 static void interrupt(int signal_number)
@@ -125,7 +125,7 @@ static enum rc run_workloads(const struct arguments *arguments,
         } else if (meter_interrupted) {
             rc = err_set(err, RC_UNAVAILABLE, "interrupted");
         } else if (as_json) {
-            write_json_row(&rows, meter);
+            write_json_row(&rows, meter, settings->size);
         } else {
             print_row(meter, i == 0);
         }

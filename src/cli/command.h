@@ -27,7 +27,7 @@ struct argument_list {
 struct arguments {
     const struct command *command;
     const struct command *const *all_commands; /* Ends with NULL. The parser's caller sets it. */
-    struct argument_list given[MAX_OPTIONS]; /* A flag's value is empty. */
+    struct argument_list given[MAX_OPTIONS];   /* A flag's value is empty. */
     char **operands;
     size_t operand_count;
     bool wants_help;

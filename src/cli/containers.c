@@ -17,7 +17,8 @@ struct survey {
     size_t containers; /* In that database. */
 };
 
-typedef enum rc (*resource_visitor)(struct survey *survey, const struct json *resource, struct err *err);
+typedef enum rc (*resource_visitor)(struct survey *survey, const struct json *resource,
+                                    struct err *err);
 
 /* `list_name` is the member that holds each page's resources. */
 static enum rc visit_feed(struct survey *survey, struct explorer_call call, const char *list_name,
@@ -49,7 +50,8 @@ static enum rc add_row(struct survey *survey, const struct json *container, stru
     buffer_text(out, "{\"database\":");
     json_write_string(out, survey->database);
     write_member(out, "container", json_get(container, SLICE("id")));
-    write_member(out, "partitionKey", json_get(json_get(container, SLICE("partitionKey")), SLICE("paths")));
+    write_member(out, "partitionKey",
+                 json_get(json_get(container, SLICE("partitionKey")), SLICE("paths")));
     write_member(out, "defaultTtl", json_get(container, SLICE("defaultTtl")));
     buffer_byte(out, '}');
     survey->containers++;
@@ -78,7 +80,8 @@ static enum rc list(const struct arguments *arguments, struct survey *survey, st
     if (arguments->operand_count > 0) {
         TRY(add_database_named(survey, slice_from(arguments->operands[0]), err));
     } else {
-        TRY(visit_feed(survey, (struct explorer_call){"GET", .feed = "dbs"}, "Databases", add_database, err));
+        TRY(visit_feed(survey, (struct explorer_call){"GET", .feed = "dbs"}, "Databases",
+                       add_database, err));
     }
     buffer_byte(&survey->rows, ']');
     struct json rows;

@@ -43,7 +43,8 @@ enum rc explorer_send(struct remote *remote, const struct explorer_call *call,
     };
     struct buffer target = {0};
     write_target(&target, call);
-    struct operations_request request = {call->method, buffer_slice(&target), call->body, headers, COUNT_OF(headers)};
+    struct operations_request request = {call->method, buffer_slice(&target), call->body, headers,
+                                         COUNT_OF(headers)};
     struct http_client client;
     enum rc rc = operations_send(&remote->operations, &request, &client, err);
     if (rc == RC_OK) {

@@ -8,7 +8,8 @@
 
 static const struct command_option options[] = {
     DATA_OPTION,
-    {"key", "TEXT", "its partition key, if that is not its id; once for each level", .repeats = true},
+    {"key", "TEXT", "its partition key, if that is not its id; once for each level",
+     .repeats = true},
     {"key-json", "ARRAY", "the same for values that are not all text, such as [7]"},
     {"etag", "ETAG", "write or delete only if it is still this version"},
     {"overwrite", NULL, "write whatever version is there, or none"},
@@ -44,7 +45,8 @@ static enum rc check_partitioned_by_id(struct work *work, struct err *err)
     struct explorer_call call = {"GET", work->call.database, work->call.container};
     struct explorer_answer container;
     TRY(explorer_send(&work->remote, &call, &container, err));
-    const struct json *paths = json_get(json_get(&container.body, SLICE("partitionKey")), SLICE("paths"));
+    const struct json *paths =
+        json_get(json_get(&container.body, SLICE("partitionKey")), SLICE("paths"));
     if (paths->count != 1 || !slice_is(paths->items[0].text, "/id")) {
         json_write(&work->text, paths);
         return err_set(err, RC_USAGE, "the container is partitioned by %.*s; give --key",
@@ -67,7 +69,8 @@ static void write_texts(struct buffer *out, const char *const *texts, size_t cou
 static enum rc write_given_array(struct work *work, const char *given, struct err *err)
 {
     struct json array;
-    if (json_parse(slice_from(given), &work->remote.arena, &array, err) != RC_OK || array.type != JSON_ARRAY) {
+    if (json_parse(slice_from(given), &work->remote.arena, &array, err) != RC_OK ||
+        array.type != JSON_ARRAY) {
         return err_set(err, RC_USAGE, "--key-json must be a JSON array, such as [7]");
     }
     json_write(&work->text, &array);
@@ -140,17 +143,23 @@ static const struct action {
     const char *refused_options[3];
 } actions[] = {
     {"read", "DB/CONTAINER ID", "print it", prepare_read, {"etag", "overwrite", "yes"}},
-    {"write", "DB/CONTAINER FILE", "create or replace it", prepare_write, {"key", "key-json", "yes"}},
+    {"write",
+     "DB/CONTAINER FILE",
+     "create or replace it",
+     prepare_write,
+     {"key", "key-json", "yes"}},
     {"delete", "DB/CONTAINER ID", "delete it", prepare_delete, {"overwrite"}},
 };
 
 DEFINE_ACTION_AT(actions)
 
-static enum rc check_usage(const struct action *action, const struct arguments *arguments, struct err *err)
+static enum rc check_usage(const struct action *action, const struct arguments *arguments,
+                           struct err *err)
 {
     for (size_t i = 0; i < COUNT_OF(action->refused_options) && action->refused_options[i]; i++) {
         if (argument(arguments, action->refused_options[i])) {
-            return err_set(err, RC_USAGE, "item %s has no option --%s", action->name, action->refused_options[i]);
+            return err_set(err, RC_USAGE, "item %s has no option --%s", action->name,
+                           action->refused_options[i]);
         }
     }
     for (size_t i = 0; i < argument_list(arguments, "key")->count; i++) {
@@ -208,7 +217,8 @@ static enum rc perform(const struct action *action, struct work *work, struct er
 {
     const struct arguments *arguments = work->arguments;
     struct explorer_answer answer;
-    TRY(remote_split_container(arguments->operands[CONTAINER_OPERAND], &work->call.database, &work->call.container, err));
+    TRY(remote_split_container(arguments->operands[CONTAINER_OPERAND], &work->call.database,
+                               &work->call.container, err));
     TRY(remote_locate(arguments, &work->remote, err));
     work->call.etag = quoted_etag(argument(arguments, "etag"), &work->remote.arena);
     TRY(action->prepare(work, err));

@@ -4,21 +4,44 @@
 
 #include <stdio.h>
 
+// clang-format off
 static const struct command *const commands[] = {
-    &serve_command,      &env_command,    &console_command, &status_command,  &region_command,
-    &conflicts_command,  &query_command,  &import_command,  &export_command,  &keys_command,
-    &namespaces_command, &hub_command,    &lag_command,     &cluster_command, &shard_command,
-    &rebalance_command,  &outbox_command, &bench_command,
+    &serve_command,
+    &env_command,
+    &console_command,
+    &status_command,
+    &region_command,
+    &conflicts_command,
+    &containers_command,
+    &query_command,
+    &item_command,
+    &import_command,
+    &export_command,
+    &keys_command,
+    &namespaces_command,
+    &hub_command,
+    &lag_command,
+    &cluster_command,
+    &shard_command,
+    &rebalance_command,
+    &outbox_command,
+    &bench_command,
+    &audit_command,
+    &plan_command,
+    &manual_command,
+    &completion_command,
+    NULL,
 };
+// clang-format on
 
 static const char *const refused_commands[] = {"dlq", "backup", "restore", "report"};
 
 static void print_overview(FILE *stream)
 {
-    fputs("Holdfast: a durable document database and message broker for Azure's SDKs.\n\n"
+    fputs("Holdfast: " PROGRAM_SUMMARY ".\n\n"
           "Usage: holdfast COMMAND [options]\n\nCommands:\n",
           stream);
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+    for (size_t i = 0; commands[i]; i++) {
         fprintf(stream, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
     }
     fputs("\nExit status:\n", stream);
@@ -30,7 +53,7 @@ static void print_overview(FILE *stream)
 
 static enum rc find_command(const char *name, const struct command **out, struct err *err)
 {
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+    for (size_t i = 0; commands[i]; i++) {
         if (strcmp(name, commands[i]->name) == 0) {
             *out = commands[i];
             return RC_OK;
@@ -42,6 +65,12 @@ static enum rc find_command(const char *name, const struct command **out, struct
         }
     }
     return err_set(err, RC_INVALID, "there is no command '%s'; see holdfast --help", name);
+}
+
+static enum rc run(struct arguments *arguments, struct err *err)
+{
+    arguments->all_commands = commands;
+    return arguments->command->run(arguments, err);
 }
 
 static int fail(const struct err *err, enum exit_status status)
@@ -68,7 +97,7 @@ int main(int argc, char **argv)
         return fail(&err, STATUS_USAGE);
     } else if (arguments.wants_help) {
         command_print_help(command);
-    } else if (command->run(&arguments, &err) != RC_OK) {
+    } else if (run(&arguments, &err) != RC_OK) {
         return fail(&err, exit_status_of(err.code));
     }
     if (fflush(stdout) != 0 || ferror(stdout)) {

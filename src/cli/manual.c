@@ -42,7 +42,8 @@ static void print_line(struct slice text)
 }
 
 /* The arguments may be NULL. */
-static void print_term(const char *prefix, const char *term, const char *arguments, const char *meaning)
+static void print_term(const char *prefix, const char *term, const char *arguments,
+                       const char *meaning)
 {
     printf(".TP\n\\fB%s", prefix);
     print_text(slice_from(term));
@@ -94,8 +95,9 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     puts(".TH HOLDFAST 1 \"\" \"Holdfast " HOLDFAST_VERSION "\"\n.nh\n.ad l\n.SH NAME");
     print_line(SLICE("holdfast - " PROGRAM_SUMMARY));
     puts(".SH SYNOPSIS\n\\fBholdfast\\fR \\fICOMMAND\\fR [options]\n.SH DESCRIPTION");
-    print_line(SLICE("`holdfast serve` runs a server. Most other commands find one by its data directory, or "
-                     "by the environment. Each has --help, and `holdfast --version` prints the version."));
+    print_line(SLICE(
+        "`holdfast serve` runs a server. Most other commands find one by its data directory, or "
+        "by the environment. Each has --help, and `holdfast --version` prints the version."));
     puts(".SH COMMANDS");
     for (const struct command *const *command = arguments->all_commands; *command; command++) {
         print_command(*command);

@@ -76,5 +76,6 @@ static enum rc take_container_list(void *source, page_taker take, void *context,
 enum rc pages_print(const struct remote *remote, struct container_call call, const char *id_name,
                     bool as_json, struct err *err)
 {
-    return pages_print_from(take_container_list, &(struct container_list){remote, call, id_name}, as_json, err);
+    return pages_print_from(take_container_list, &(struct container_list){remote, call, id_name},
+                            as_json, err);
 }

@@ -38,7 +38,8 @@ static const char NOTES[] =
     "  holdfast bench queue --size 2048 --json | holdfast plan --size 2KB --rate 10k --bench -";
 
 static enum rc read_quantity(const struct arguments *arguments, const char *name,
-                             enum rc (*parse)(struct slice, double *, struct err *), double *out, struct err *err)
+                             enum rc (*parse)(struct slice, double *, struct err *), double *out,
+                             struct err *err)
 {
     const char *text = argument(arguments, name);
     if (!text) {
@@ -47,7 +48,8 @@ static enum rc read_quantity(const struct arguments *arguments, const char *name
     return parse(slice_from(text), out, err) == RC_OK ? RC_OK : err_wrap(err, "--%s", name);
 }
 
-static enum rc read_whole(const struct arguments *arguments, const char *name, struct number_limits limits, double *out, struct err *err)
+static enum rc read_whole(const struct arguments *arguments, const char *name,
+                          struct number_limits limits, double *out, struct err *err)
 {
     int64_t number = 0;
     TRY(argument_number(arguments, name, limits, &number, err));
@@ -66,18 +68,21 @@ static enum rc read_demand(const struct arguments *arguments, struct demand *out
     out->has_sessions = argument(arguments, "sessions") != NULL;
     out->detects_duplicates = argument(arguments, "duplicate-detection") != NULL;
     if (out->message_bytes < 1 || out->message_bytes > MAX_MESSAGE_BYTES) {
-        return err_set(err, RC_USAGE, "--size must be from 1 byte to 100 MB, which is Azure's largest message");
+        return err_set(err, RC_USAGE,
+                       "--size must be from 1 byte to 100 MB, which is Azure's largest message");
     }
     if (out->peak_per_second > MAX_RATE) {
         return err_set(err, RC_USAGE, "--rate must be at most %s", quantity_show(MAX_RATE).text);
     }
     if (out->failures >= out->stamps) {
-        return err_set(err, RC_USAGE, "if %.0f of %.0f stamps fail, none is left to take the load", out->failures, out->stamps);
+        return err_set(err, RC_USAGE, "if %.0f of %.0f stamps fail, none is left to take the load",
+                       out->failures, out->stamps);
     }
     return RC_OK;
 }
 
-static enum rc find_rate(const struct json *rows, const char *workload, double bytes, double *out, struct err *err)
+static enum rc find_rate(const struct json *rows, const char *workload, double bytes, double *out,
+                         struct err *err)
 {
     for (uint32_t i = 0; rows->type == JSON_ARRAY && i < rows->count; i++) {
         const struct json *row = &rows->items[i];
@@ -87,8 +92,10 @@ static enum rc find_rate(const struct json *rows, const char *workload, double b
             return RC_OK;
         }
     }
-    return err_set(err, RC_INVALID, "the benchmark has no run of '%s' with messages of about this size; "
-                   "use holdfast bench queue sessions dedup --size %.0f --json", workload, bytes);
+    return err_set(err, RC_INVALID,
+                   "the benchmark has no run of '%s' with messages of about this size; "
+                   "use holdfast bench queue sessions dedup --size %.0f --json",
+                   workload, bytes);
 }
 
 static enum rc read_rates(const char *path, const struct demand *demand, struct arena *arena,
@@ -106,7 +113,8 @@ static enum rc read_rates(const char *path, const struct demand *demand, struct 
     return needs_plain ? find_rate(&rows, "queue", demand->message_bytes, &out->plain, err) : RC_OK;
 }
 
-static enum rc work_out(const struct arguments *arguments, const struct demand *demand, struct sizing *out, struct err *err)
+static enum rc work_out(const struct arguments *arguments, const struct demand *demand,
+                        struct sizing *out, struct err *err)
 {
     const char *bench = argument(arguments, "bench");
     if (!bench) {
@@ -116,7 +124,8 @@ static enum rc work_out(const struct arguments *arguments, const struct demand *
         return RC_OK;
     }
     if (argument(arguments, "feature-cost")) {
-        return err_set(err, RC_USAGE, "--feature-cost cannot go with --bench, which has measured that");
+        return err_set(err, RC_USAGE,
+                       "--feature-cost cannot go with --bench, which has measured that");
     }
     struct arena arena = {0};
     struct measured_rates rates = {0};
@@ -162,7 +171,8 @@ static void print_caveats(const struct arguments *arguments, const struct demand
     puts("\nMicrosoft gives 4 MB/s for a messaging unit as a rough result of its benchmark, not a\n"
          "promise. The 4,096 a second are Holdfast's: it counts a message as at least 1 KB.");
     if (demand->has_sessions || demand->detects_duplicates) {
-        puts("Microsoft gives no figure for what a feature costs. Set --feature-cost, or use --bench.");
+        puts("Microsoft gives no figure for what a feature costs. Set --feature-cost, or use "
+             "--bench.");
     }
 }
 

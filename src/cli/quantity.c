@@ -18,7 +18,8 @@ struct unit {
 };
 
 static const struct unit SIZE_UNITS[] = {
-    {"", 1}, {"B", 1}, {"byte", 1}, {"bytes", 1}, {"K", KIB}, {"KB", KIB}, {"KiB", KIB}, {"M", MIB}, {"MB", MIB}, {"MiB", MIB}, {0},
+    {"", 1},      {"B", 1},   {"byte", 1}, {"bytes", 1}, {"K", KIB}, {"KB", KIB},
+    {"KiB", KIB}, {"M", MIB}, {"MB", MIB}, {"MiB", MIB}, {0},
 };
 
 static const struct unit RATE_UNITS[] = {{"", 1}, {"k", 1e3}, {"M", 1e6}, {0}};
@@ -55,8 +56,10 @@ static enum rc parse_number(struct slice text, double *out, struct err *err)
     struct slice fraction = text;
     struct slice whole = slice_cut(&fraction, '.');
     if (could_lead_thousands(whole) && fraction.len == GROUP_SIZE && is_digits(fraction)) {
-        return err_set(err, RC_USAGE, "the point in '%.*s' could mark thousands or decimals; leave it out, or add a 0",
-                       SLICE_ARG(text));
+        return err_set(
+            err, RC_USAGE,
+            "the point in '%.*s' could mark thousands or decimals; leave it out, or add a 0",
+            SLICE_ARG(text));
     }
     struct buffer plain = {0};
     bool is_valid = take_whole_part(whole, &plain) && (fraction.len == 0 || is_digits(fraction));
@@ -65,7 +68,9 @@ static enum rc parse_number(struct slice text, double *out, struct err *err)
     *out = strtod(plain.data, NULL);
     buffer_free(&plain);
     if (!is_valid) {
-        return err_set(err, RC_USAGE, "in '%.*s', commas must part thousands and one point the decimals", SLICE_ARG(text));
+        return err_set(err, RC_USAGE,
+                       "in '%.*s', commas must part thousands and one point the decimals",
+                       SLICE_ARG(text));
     }
     return *out > 0 ? RC_OK : err_set(err, RC_USAGE, "it must be above 0");
 }
@@ -91,21 +96,24 @@ static enum rc parse_with_unit(struct slice text, const struct unit *units, cons
 
 enum rc quantity_parse_size(struct slice text, double *bytes, struct err *err)
 {
-    return parse_with_unit(slice_trim(text, " "), SIZE_UNITS, "a size such as 512, 1KB or 1.5 MiB", bytes, err);
+    return parse_with_unit(slice_trim(text, " "), SIZE_UNITS, "a size such as 512, 1KB or 1.5 MiB",
+                           bytes, err);
 }
 
 enum rc quantity_parse_rate(struct slice text, double *per_second, struct err *err)
 {
     text = slice_trim(text, " ");
     slice_strip_suffix(&text, "/s");
-    return parse_with_unit(text, RATE_UNITS, "a number a second such as 500, 10,000 or 2.5k", per_second, err);
+    return parse_with_unit(text, RATE_UNITS, "a number a second such as 500, 10,000 or 2.5k",
+                           per_second, err);
 }
 
 struct quantity_text quantity_show(double value)
 {
     int leading_zeros = value > 0 && value < 1 ? -(int)floor(log10(value)) : 0;
     char plain[QUANTITY_TEXT_SIZE / 2];
-    snprintf(plain, sizeof plain, "%.*f", (int)fmin(USUAL_DECIMALS + leading_zeros, MAX_DECIMALS), value);
+    snprintf(plain, sizeof plain, "%.*f", (int)fmin(USUAL_DECIMALS + leading_zeros, MAX_DECIMALS),
+             value);
     struct slice fraction = slice_from(plain);
     struct slice whole = slice_cut(&fraction, '.');
     while (slice_strip_suffix(&fraction, "0")) {

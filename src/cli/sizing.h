@@ -41,4 +41,5 @@ struct measured_rates {
     double duplicates;
 };
 
-void sizing_from_bench(struct sizing *sizing, const struct demand *demand, struct measured_rates rates);
+void sizing_from_bench(struct sizing *sizing, const struct demand *demand,
+                       struct measured_rates rates);

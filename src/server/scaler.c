@@ -42,7 +42,8 @@ static void end_window(struct alarm *alarm)
     if (scale->units != before) {
         report(SEVERITY_INFO,
                "the namespace '%.*s' goes from %" PRIu64 " to %" PRIu64
-               " messaging units, at %.0f%% of their CPU, %.0f%% of their memory and %.0f%% of their traffic",
+               " messaging units, at %.0f%% of their CPU, %.0f%% of their memory and %.0f%% of "
+               "their traffic",
                SLICE_ARG(space->name), before, scale->units, scale->usage.cpu, scale->usage.memory,
                scale->usage.traffic);
     }
@@ -51,7 +52,8 @@ static void end_window(struct alarm *alarm)
 
 struct scaler *scaler_start(const struct namespaces *namespaces)
 {
-    struct scaler *scaler = mem_zeroed(1, sizeof *scaler + namespaces->count * sizeof(struct watch));
+    struct scaler *scaler =
+        mem_zeroed(1, sizeof *scaler + namespaces->count * sizeof(struct watch));
     scaler->pool = pool_new("scaler", 1);
     for (size_t i = 0; i < namespaces->count; i++) {
         struct namespace *space = &namespaces->items[i];

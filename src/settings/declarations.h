@@ -4,8 +4,8 @@
 
 #include "base/list.h"
 #include "base/map.h"
-#include "broker/autoscale.h"
 #include "broker/administration.h"
+#include "broker/autoscale.h"
 #include "documents/units.h"
 #include "settings/node.h"
 

@@ -63,7 +63,8 @@ static enum rc read_thresholds(const struct node *source, struct thresholds *out
     if (2 * out->low >= out->high) {
         return node_refuse(source, err,
                            "LowPercent (%" PRIu64 ") must be under half of HighPercent (%" PRIu64
-                           "), or halving the units would double them again", out->low, out->high);
+                           "), or halving the units would double them again",
+                           out->low, out->high);
     }
     return RC_OK;
 }
@@ -76,7 +77,8 @@ static enum rc read_period(const struct node *source, uint64_t *out, struct err 
     return RC_OK;
 }
 
-static enum rc read_autoscale(const struct node *source, struct autoscale_rule *out, struct err *err)
+static enum rc read_autoscale(const struct node *source, struct autoscale_rule *out,
+                              struct err *err)
 {
     static const char *const members[] = {"Cpu", "Memory", "Window", "FallAfter", NULL};
     TRY(node_check_members(source, members, err));
@@ -86,7 +88,8 @@ static enum rc read_autoscale(const struct node *source, struct autoscale_rule *
     return read_period(node_get(source, "FallAfter"), &out->fall_after_ms, err);
 }
 
-static enum rc read_messaging_units(struct declared_namespace *space, const struct node *object, struct err *err)
+static enum rc read_messaging_units(struct declared_namespace *space, const struct node *object,
+                                    struct err *err)
 {
     const struct node *rule = node_get(object, "Autoscale");
     uint64_t max_units = 0;
@@ -100,7 +103,8 @@ static enum rc read_messaging_units(struct declared_namespace *space, const stru
     return read_autoscale(rule, &space->autoscale, err);
 }
 
-enum rc read_namespace_units(struct declared_namespace *space, const struct node *object, struct err *err)
+enum rc read_namespace_units(struct declared_namespace *space, const struct node *object,
+                             struct err *err)
 {
     TRY(read_messaging_units(space, object, err));
     return read_bounded_units(object, "ThroughputUnits", &space->throughput_units,

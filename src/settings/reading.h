@@ -31,7 +31,8 @@ enum rc read_default_namespace(struct reading *reading, const struct node *root)
 enum rc read_namespace(struct reading *reading, const struct node *source);
 
 /* read_units.c: the object's messaging and throughput units. */
-enum rc read_namespace_units(struct declared_namespace *space, const struct node *object, struct err *err);
+enum rc read_namespace_units(struct declared_namespace *space, const struct node *object,
+                             struct err *err);
 
 /* read_entities.c: the object's Queues, Topics and EventHubs. */
 enum rc read_entities(struct reading *reading, const struct node *object);

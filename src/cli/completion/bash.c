@@ -12,8 +12,11 @@ static const char END[] =
     "        case ${COMP_WORDS[i]} in\n"
     "        =) ;;\n"
     "        :) ((++i)) ;;\n"
-    "        -*) [[ $valued == *\" ${COMP_WORDS[i]} \"* ]] && option=${COMP_WORDS[i]} ;;\n"
-    "        *) [[ $option ]] && option= || ((++operands)) ;;\n"
+    "        *)\n"
+    "            if [[ $option ]]; then option=\n"
+    "            elif [[ $valued == *\" ${COMP_WORDS[i]} \"* ]]; then option=${COMP_WORDS[i]}\n"
+    "            elif [[ ${COMP_WORDS[i]} != -?* ]]; then ((++operands))\n"
+    "            fi ;;\n"
     "        esac\n"
     "    done\n"
     "    local word=${COMP_WORDS[COMP_CWORD]#=} choices=()\n"
@@ -37,7 +40,10 @@ static const char END[] =
 static void write_case(struct buffer *out, const struct command *command)
 {
     static const char *const assignments[VALUE_KINDS] = {
-        [VALUE_NONE] = "flags+=", [VALUE_TEXT] = "texts=", [VALUE_FILE] = "files=", [VALUE_DIRECTORY] = "directories=",
+        [VALUE_NONE] = "flags+=",
+        [VALUE_TEXT] = "texts=",
+        [VALUE_FILE] = "files=",
+        [VALUE_DIRECTORY] = "directories=",
     };
     buffer_printf(out, "    %s)\n", command->name);
     for (enum option_value value = 0; value < VALUE_KINDS; value++) {

@@ -14,7 +14,8 @@ enum option_value option_value_of(const struct command_option *option)
     return strcmp(option->value_name, "FILE") == 0 ? VALUE_FILE : VALUE_TEXT;
 }
 
-void completion_list_options(struct buffer *out, const struct command *command, enum option_value value)
+void completion_list_options(struct buffer *out, const struct command *command,
+                             enum option_value value)
 {
     for (const struct command_option *option = command->options; option->name; option++) {
         if (option->help && option_value_of(option) == value) {
@@ -37,7 +38,8 @@ static const struct {
     void (*write)(struct buffer *out, const struct command *const *commands);
 } shells[] = {
     {"bash", "", "in ~/.bashrc: source <(holdfast completion bash)", completion_write_bash},
-    {"zsh", "", "in ~/.zshrc, after compinit: source <(holdfast completion zsh)", completion_write_zsh},
+    {"zsh", "", "in ~/.zshrc, after compinit: source <(holdfast completion zsh)",
+     completion_write_zsh},
     {"fish", "", "in config.fish: holdfast completion fish | source", completion_write_fish},
 };
 

@@ -30,17 +30,21 @@ static void end_with_description(struct buffer *out, const char *text)
     buffer_text(out, "'\n");
 }
 
-static void write_option(struct buffer *out, const struct command *command, const struct command_option *option)
+static void write_option(struct buffer *out, const struct command *command,
+                         const struct command_option *option)
 {
     static const char *const completers[VALUE_KINDS] = {
-        [VALUE_NONE] = "", [VALUE_TEXT] = " -x", [VALUE_FILE] = " -r -F",
+        [VALUE_NONE] = "",
+        [VALUE_TEXT] = " -x",
+        [VALUE_FILE] = " -r -F",
         [VALUE_DIRECTORY] = " -x -a '(__fish_complete_directories)'"};
-    buffer_printf(out, "complete -c holdfast -n '__holdfast_is %s' -l %s%s", command->name, option->name,
-                  completers[option_value_of(option)]);
+    buffer_printf(out, "complete -c holdfast -n '__holdfast_is %s' -l %s%s", command->name,
+                  option->name, completers[option_value_of(option)]);
     end_with_description(out, option->help);
 }
 
-static void write_action(struct buffer *out, const struct command *command, struct command_action action)
+static void write_action(struct buffer *out, const struct command *command,
+                         struct command_action action)
 {
     buffer_printf(out, "complete -c holdfast -n '__holdfast_is %s; and __holdfast_has_operands %zu",
                   command->name, command->action_operand);

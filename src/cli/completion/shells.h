@@ -19,6 +19,7 @@ enum option_value {
 enum option_value option_value_of(const struct command_option *option);
 
 /* Appends " --NAME" for each option that takes such a value. */
-void completion_list_options(struct buffer *out, const struct command *command, enum option_value value);
+void completion_list_options(struct buffer *out, const struct command *command,
+                             enum option_value value);
 
 bool command_takes_files(const struct command *command);

@@ -1,20 +1,19 @@
 #include "cli/completion/shells.h"
 #include "cli/shell.h"
 
-static const char START[] =
-    "#compdef holdfast\n"
-    "_holdfast() {\n"
-    "    local -a commands actions specs\n"
-    "    local command=$words[2]\n";
+static const char START[] = "#compdef holdfast\n"
+                            "_holdfast() {\n"
+                            "    local -a commands actions specs\n"
+                            "    local command=$words[2]\n";
 
 /* It works both when it is sourced and as a file in $fpath. */
-static const char END[] =
-    "    esac\n"
-    "    shift words\n"
-    "    (( CURRENT-- ))\n"
-    "    _arguments '--help[show its help]' $specs\n"
-    "}\n"
-    "if [[ $funcstack[1] == _holdfast ]]; then _holdfast \"$@\"; else compdef _holdfast holdfast; fi\n";
+static const char END[] = "    esac\n"
+                          "    shift words\n"
+                          "    (( CURRENT-- ))\n"
+                          "    _arguments '--help[show its help]' $specs\n"
+                          "}\n"
+                          "if [[ $funcstack[1] == _holdfast ]]; then _holdfast \"$@\"; else "
+                          "compdef _holdfast holdfast; fi\n";
 
 /* Frees the text. */
 static void write_word(struct buffer *out, struct buffer *text)
@@ -36,7 +35,8 @@ static void write_option(struct buffer *out, const struct command_option *option
     static const char *const completers[VALUE_KINDS] = {
         [VALUE_TEXT] = " ", [VALUE_FILE] = "_files", [VALUE_DIRECTORY] = "_files -/"};
     struct buffer spec = {0};
-    buffer_printf(&spec, "%s--%s%s[", option->repeats ? "*" : "", option->name, option->value_name ? "=" : "");
+    buffer_printf(&spec, "%s--%s%s[", option->repeats ? "*" : "", option->name,
+                  option->value_name ? "=" : "");
     for (const char *next = option->help; *next != '\0'; next++) {
         buffer_printf(&spec, "%s%c", strchr("[]:\\", *next) ? "\\" : "", *next);
     }
@@ -61,10 +61,12 @@ static void write_case(struct buffer *out, const struct command *command)
         }
     }
     if (command->action_at) {
-        buffer_printf(out, "\n            '%zu:action:{_describe action actions}'", command->action_operand + 1);
+        buffer_printf(out, "\n            '%zu:action:{_describe action actions}'",
+                      command->action_operand + 1);
     }
     if (command->operands) {
-        buffer_printf(out, "\n            '*:operand:%s'", command_takes_files(command) ? "_files" : " ");
+        buffer_printf(out, "\n            '*:operand:%s'",
+                      command_takes_files(command) ? "_files" : " ");
     }
     buffer_text(out, ") ;;\n");
 }
@@ -76,7 +78,9 @@ void completion_write_zsh(struct buffer *out, const struct command *const *comma
     for (const struct command *const *command = commands; *command; command++) {
         write_described(out, (*command)->name, (*command)->summary);
     }
-    buffer_text(out, ")\n        _describe command commands\n        return\n    fi\n    case $command in\n");
+    buffer_text(
+        out,
+        ")\n        _describe command commands\n        return\n    fi\n    case $command in\n");
     for (const struct command *const *command = commands; *command; command++) {
         write_case(out, *command);
     }
