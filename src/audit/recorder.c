@@ -11,6 +11,7 @@
 #include <xxhash.h>
 
 static const uint64_t PATIENCE_MS = 2 * SECOND_MS;
+static const uint64_t FILE_PATIENCE_MS = SECOND_MS;
 static const uint64_t RETRY_MS = 250;
 static const uint64_t NEWS_AFTER_MS = HOUR_MS;
 static const size_t MAX_BACKLOG_SIZE = 4 * MIB;
@@ -23,19 +24,28 @@ enum {
 #define BEGUN "begun"
 #define ENDED "ended"
 
+/* How far one place has kept up. */
+struct progress {
+    uint64_t bytes;         /* Of all the lines that were ever noted. */
+    uint64_t overdue_at_ms; /* Steady; it is not waited for beyond this. */
+};
+
 struct recorder {
     struct audit_log *log;
-    const char *file;
+    const char *path;
     pthread_t thread;
 
-    pthread_mutex_t filing; /* Guards the file and this. It is taken before the other mutex. */
-    bool has_file;
+    /* The file has a thread of its own, since its disk may be stuck too. */
+    struct pool *filer;
+    struct alarm filing;
 
     pthread_mutex_t mutex; /* Guards everything below. */
     pthread_cond_t changed;
     struct buffer backlog;
-    uint64_t stored_bytes;  /* Of all that has left the backlog. */
-    uint64_t overdue_at_ms; /* Steady; the backlog is not waited for beyond it. */
+    struct progress store;
+    struct progress file;
+    bool wants_file;
+    bool is_filing;
     bool is_stopping;
     struct {
         uint64_t hash;
@@ -67,51 +77,82 @@ static enum rc store_lines(struct audit_log *log, struct slice lines, struct err
     return rc;
 }
 
-static struct buffer copy_backlog(struct recorder *recorder)
+/* These two with the mutex held. */
+static uint64_t noted_bytes(const struct recorder *recorder)
 {
-    struct buffer copy = {0};
-    pthread_mutex_lock(&recorder->mutex);
-    buffer_append(&copy, buffer_slice(&recorder->backlog));
-    pthread_mutex_unlock(&recorder->mutex);
-    return copy;
+    return recorder->store.bytes + recorder->backlog.len;
 }
 
-/* Has the file hold the backlog, or removes it if that is empty. */
-static void update_file(struct recorder *recorder, bool may_create)
+static bool await_progress(struct recorder *recorder, const struct progress *progress,
+                           uint64_t goal)
 {
-    pthread_mutex_lock(&recorder->filing);
-    struct buffer lines = copy_backlog(recorder);
+    uint64_t until_ms = progress->overdue_at_ms;
+    while (progress->bytes < goal &&
+           clock_steady_ms() < min_u64(until_ms, progress->overdue_at_ms)) {
+        condition_wait(&recorder->changed, &recorder->mutex, until_ms);
+    }
+    return progress->bytes >= goal;
+}
+
+/* Has the file hold the backlog, or removes it once that is empty. */
+static void update_file(struct alarm *alarm)
+{
+    struct recorder *recorder = CONTAINER_OF(alarm, struct recorder, filing);
+    struct buffer lines = {0};
+    pthread_mutex_lock(&recorder->mutex);
+    buffer_append(&lines, buffer_slice(&recorder->backlog));
+    uint64_t covered = noted_bytes(recorder);
+    recorder->wants_file = lines.len > 0;
+    pthread_mutex_unlock(&recorder->mutex);
+
     struct err err;
-    if (lines.len == 0 && recorder->has_file) {
-        unlink(recorder->file);
-        recorder->has_file = false;
-    } else if (lines.len > 0 && (recorder->has_file || may_create)) {
-        recorder->has_file = true;
-        if (file_replace(recorder->file, buffer_slice(&lines), &err) != RC_OK) {
-            report(SEVERITY_ERROR, "entries for the audit log are in memory only: %s", err.text);
-        }
+    if (lines.len == 0) {
+        unlink(recorder->path);
+    } else if (file_replace(recorder->path, buffer_slice(&lines), &err) != RC_OK) {
+        report(SEVERITY_ERROR, "entries for the audit log are in memory only: %s", err.text);
     }
     buffer_free(&lines);
-    pthread_mutex_unlock(&recorder->filing);
+
+    pthread_mutex_lock(&recorder->mutex);
+    recorder->file.bytes = covered;
+    recorder->is_filing = false;
+    pthread_cond_broadcast(&recorder->changed);
+    pthread_mutex_unlock(&recorder->mutex);
+}
+
+/* Call with the mutex held. */
+static void start_filing(struct recorder *recorder)
+{
+    if (!recorder->is_filing) {
+        recorder->file.overdue_at_ms = clock_steady_ms() + FILE_PATIENCE_MS;
+    }
+    recorder->is_filing = true;
+    recorder->wants_file = true;
+    pool_set_alarm(recorder->filer, &recorder->filing, 0);
 }
 
 static bool store_backlog(struct recorder *recorder)
 {
-    struct buffer lines = copy_backlog(recorder);
+    struct buffer lines = {0};
+    pthread_mutex_lock(&recorder->mutex);
+    buffer_append(&lines, buffer_slice(&recorder->backlog));
+    pthread_mutex_unlock(&recorder->mutex);
+
     struct err err;
     bool is_stored = store_lines(recorder->log, buffer_slice(&lines), &err) == RC_OK;
+
     pthread_mutex_lock(&recorder->mutex);
     if (is_stored) {
         buffer_consume(&recorder->backlog, lines.len);
-        recorder->stored_bytes += lines.len;
+        recorder->store.bytes += lines.len;
     }
-    recorder->overdue_at_ms = is_stored ? clock_steady_ms() + PATIENCE_MS : 0;
+    if (is_stored && recorder->wants_file) {
+        start_filing(recorder);
+    }
+    recorder->store.overdue_at_ms = is_stored ? clock_steady_ms() + PATIENCE_MS : 0;
     pthread_cond_broadcast(&recorder->changed);
     pthread_mutex_unlock(&recorder->mutex);
     buffer_free(&lines);
-    if (is_stored) {
-        update_file(recorder, false);
-    }
     return is_stored;
 }
 
@@ -177,11 +218,12 @@ enum rc recorder_start(struct audit_log *log, const char *file, struct recorder 
     }
     struct recorder *recorder = NEW(struct recorder);
     recorder->log = log;
-    recorder->file = file;
-    recorder->has_file = lines.len > 0;
+    recorder->path = file;
+    recorder->filer = pool_new("audit-file", 1);
+    recorder->filing.ring = update_file;
+    recorder->wants_file = lines.len > 0;
     recorder->backlog = lines;
-    recorder->overdue_at_ms = clock_steady_ms() + PATIENCE_MS;
-    pthread_mutex_init(&recorder->filing, NULL);
+    recorder->store.overdue_at_ms = clock_steady_ms() + PATIENCE_MS;
     pthread_mutex_init(&recorder->mutex, NULL);
     pthread_cond_init(&recorder->changed, NULL);
     thread_start(&recorder->thread, run, recorder);
@@ -194,7 +236,7 @@ void recorder_note(struct recorder *recorder, const struct audit_entry *entry)
     struct buffer *backlog = &recorder->backlog;
     pthread_mutex_lock(&recorder->mutex);
     if (backlog->len == 0) {
-        recorder->overdue_at_ms = clock_steady_ms() + PATIENCE_MS;
+        recorder->store.overdue_at_ms = clock_steady_ms() + PATIENCE_MS;
     }
     if (backlog->len < MAX_BACKLOG_SIZE) {
         buffer_printf(backlog, "%" PRIu64 " %s ", entry->id, entry->detail ? ENDED : BEGUN);
@@ -208,17 +250,13 @@ void recorder_note(struct recorder *recorder, const struct audit_entry *entry)
 bool recorder_secure(struct recorder *recorder)
 {
     pthread_mutex_lock(&recorder->mutex);
-    uint64_t goal = recorder->stored_bytes + recorder->backlog.len;
-    uint64_t until_ms = recorder->overdue_at_ms;
-    while (recorder->stored_bytes < goal &&
-           clock_steady_ms() < min_u64(until_ms, recorder->overdue_at_ms)) {
-        condition_wait(&recorder->changed, &recorder->mutex, until_ms);
-    }
-    bool is_stored = recorder->stored_bytes >= goal;
-    pthread_mutex_unlock(&recorder->mutex);
+    uint64_t goal = noted_bytes(recorder);
+    bool is_stored = await_progress(recorder, &recorder->store, goal);
     if (!is_stored) {
-        update_file(recorder, true);
+        start_filing(recorder);
+        await_progress(recorder, &recorder->file, goal);
     }
+    pthread_mutex_unlock(&recorder->mutex);
     return is_stored;
 }
 
@@ -262,9 +300,9 @@ void recorder_stop(struct recorder *recorder)
     pthread_cond_broadcast(&recorder->changed);
     pthread_mutex_unlock(&recorder->mutex);
     pthread_join(recorder->thread, NULL);
+    pool_free(recorder->filer);
     buffer_free(&recorder->backlog);
     pthread_cond_destroy(&recorder->changed);
     pthread_mutex_destroy(&recorder->mutex);
-    pthread_mutex_destroy(&recorder->filing);
     free(recorder);
 }

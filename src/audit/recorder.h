@@ -17,8 +17,8 @@ enum rc recorder_start(struct audit_log *log, const char *file, struct recorder 
 /* Copies the entry, to be stored soon. It does not block. */
 void recorder_note(struct recorder *recorder, const struct audit_entry *entry);
 
-/* Waits, for two seconds at most, until all that has been noted is in the store. Otherwise it saves
- * the file and returns false. */
+/* Waits, for two seconds at most, until all that has been noted is in the store. Otherwise it waits
+ * one more for the file to be saved, and returns false. */
 bool recorder_secure(struct recorder *recorder);
 
 /* Gives the entry its id and time, and secures it. Call before the action. */

@@ -3,6 +3,7 @@
 #include "cli/confirm.h"
 #include "cli/explorer.h"
 #include "cli/input.h"
+#include "json/path.h"
 
 #include <stdio.h>
 
@@ -37,21 +38,48 @@ struct work {
     const struct arguments *arguments;
     struct remote remote;
     struct explorer_call call;
-    struct buffer text; /* The call's body, or its partition key. */
+    struct buffer key; /* The call borrows these two. */
+    struct buffer body;
 };
 
-static enum rc check_partitioned_by_id(struct work *work, struct err *err)
+static enum rc fetch_key_paths(struct work *work, struct json *out, struct err *err)
 {
     struct explorer_call call = {"GET", work->call.database, work->call.container};
     struct explorer_answer container;
     TRY(explorer_send(&work->remote, &call, &container, err));
-    const struct json *paths =
-        json_get(json_get(&container.body, SLICE("partitionKey")), SLICE("paths"));
-    if (paths->count != 1 || !slice_is(paths->items[0].text, "/id")) {
-        json_write(&work->text, paths);
+    *out = *json_get(json_get(&container.body, SLICE("partitionKey")), SLICE("paths"));
+    return RC_OK;
+}
+
+static enum rc check_partitioned_by_id(struct work *work, struct err *err)
+{
+    struct json paths;
+    TRY(fetch_key_paths(work, &paths, err));
+    if (paths.count != 1 || !slice_is(paths.items[0].text, "/id")) {
+        json_write(&work->key, &paths);
         return err_set(err, RC_USAGE, "the container is partitioned by %.*s; give --key",
-                       SLICE_ARG(buffer_slice(&work->text)));
+                       SLICE_ARG(buffer_slice(&work->key)));
     }
+    return RC_OK;
+}
+
+/* An empty object stands for a property that is missing. */
+static enum rc write_key_of_item(struct work *work, const struct json *item, struct err *err)
+{
+    struct json paths;
+    TRY(fetch_key_paths(work, &paths, err));
+    buffer_byte(&work->key, '[');
+    for (uint32_t i = 0; i < paths.count; i++) {
+        const struct slice *steps = NULL;
+        size_t count = 0;
+        if (!json_path_parse(paths.items[i].text, &work->remote.arena, &steps, &count)) {
+            return err_set(err, RC_INVALID, "the container's partition key is not understood");
+        }
+        const struct json *value = json_follow(item, steps, count);
+        json_write_separator(&work->key);
+        json_write(&work->key, value->type == JSON_UNDEFINED ? &(struct json){JSON_OBJECT} : value);
+    }
+    buffer_byte(&work->key, ']');
     return RC_OK;
 }
 
@@ -73,7 +101,7 @@ static enum rc write_given_array(struct work *work, const char *given, struct er
         array.type != JSON_ARRAY) {
         return err_set(err, RC_USAGE, "--key-json must be a JSON array, such as [7]");
     }
-    json_write(&work->text, &array);
+    json_write(&work->key, &array);
     return RC_OK;
 }
 
@@ -88,13 +116,12 @@ static enum rc name_item(struct work *work, struct err *err)
     if (array) {
         TRY(write_given_array(work, array, err));
     } else if (levels->count > 0) {
-        write_texts(&work->text, levels->values, levels->count);
+        write_texts(&work->key, levels->values, levels->count);
     } else {
         TRY(check_partitioned_by_id(work, err));
-        write_texts(&work->text, &id, 1);
+        write_texts(&work->key, &id, 1);
     }
     work->call.item = slice_from(id);
-    work->call.partition_key = buffer_slice(&work->text);
     return RC_OK;
 }
 
@@ -127,8 +154,9 @@ static enum rc prepare_write(struct work *work, struct err *err)
     if (!call->upserts && !call->etag.ptr) {
         call->etag = json_get_string(&item, "_etag");
     }
-    json_write(&work->text, &item);
-    call->body = buffer_slice(&work->text);
+    TRY(write_key_of_item(work, &item, err));
+    json_write(&work->body, &item);
+    call->body = buffer_slice(&work->body);
     call->method = call->etag.ptr ? "PUT" : "POST";
     call->item = call->etag.ptr ? id : SLICE_NONE;
     call->feed = call->etag.ptr ? NULL : "docs";
@@ -222,6 +250,7 @@ static enum rc perform(const struct action *action, struct work *work, struct er
     TRY(remote_locate(arguments, &work->remote, err));
     work->call.etag = quoted_etag(argument(arguments, "etag"), &work->remote.arena);
     TRY(action->prepare(work, err));
+    work->call.partition_key = buffer_slice(&work->key);
     TRY(explorer_send(&work->remote, &work->call, &answer, err));
     print_answer(&answer, argument(arguments, "json") != NULL);
     return RC_OK;
@@ -234,7 +263,8 @@ static enum rc run(const struct arguments *arguments, struct err *err)
     TRY(check_usage(&actions[index], arguments, err));
     struct work work = {arguments};
     enum rc rc = perform(&actions[index], &work, err);
-    buffer_free(&work.text);
+    buffer_free(&work.key);
+    buffer_free(&work.body);
     arena_free(&work.remote.arena);
     return rc;
 }

@@ -92,7 +92,7 @@ static void print_command(const struct command *command)
 static enum rc run(const struct arguments *arguments, struct err *err)
 {
     (void)err;
-    puts(".TH HOLDFAST 1 \"\" \"Holdfast " HOLDFAST_VERSION "\"\n.nh\n.ad l\n.SH NAME");
+    puts(".nr HY 0\n.TH HOLDFAST 1 \"\" \"Holdfast " HOLDFAST_VERSION "\"\n.ad l\n.SH NAME");
     print_line(SLICE("holdfast - " PROGRAM_SUMMARY));
     puts(".SH SYNOPSIS\n\\fBholdfast\\fR \\fICOMMAND\\fR [options]\n.SH DESCRIPTION");
     print_line(SLICE(

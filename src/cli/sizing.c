@@ -106,7 +106,8 @@ void sizing_from_units(struct sizing *sizing, const struct demand *demand, doubl
     double units = units_in_use(sizing, "throughputUnitsInUse", "Or, for a hub: units in use",
                                 THROUGHPUT_UNITS, load);
     step(sizing, "throughputUnits", "Throughput units per stamp",
-         round_up(units / demand->utilization), "%s / %s, rounded up", SHOW(units),
+         round_up(units / demand->utilization),
+         "%s / %s, rounded up; Azure has up to 40 in a namespace", SHOW(units),
          SHOW(demand->utilization));
 }
 

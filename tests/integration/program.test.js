@@ -4,6 +4,7 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { amqpConnection, nextEvent } from "./support/amqp.js";
+import { assertFailed, EXIT } from "./support/commands.js";
 import { cosmosRequest } from "./support/cosmos.js";
 import { DEFAULT_PORTS, LOOPBACK, withFreePortOffset } from "./support/ports.js";
 import { Postgres, sql } from "./support/postgres.js";
@@ -20,8 +21,6 @@ import { messagingKey } from "./support/servicebus.js";
 import { RawConnection } from "./support/socket.js";
 import { eventually } from "./support/waiting.js";
 
-const EXIT_FAILURE = 1;
-const EXIT_USAGE = 2;
 const GROUP_AND_OTHERS = 0o077;
 const FUTURE_FORMAT = 999;
 
@@ -40,11 +39,6 @@ const VARIABLES = [
 const PUBLIC_COSMOS_KEY =
   "C2y6yDjf5/R+ob0N8A7Cgv30VRDJIWEHLM+4QDU5DE2nQ9nDuVTqobD4b8mGGyPMbIZnqyMsEcaGQy67XIw/Jw==";
 const PUBLIC_MESSAGING_KEY = "SAS_KEY_VALUE";
-
-function assertFails({ status, stdout, stderr }, expectedStatus, cause) {
-  assert.match(stderr, cause);
-  assert.deepEqual({ status, stdout }, { status: expectedStatus, stdout: "" });
-}
 
 async function readEnv(server) {
   return JSON.parse((await server.command("env", "--json")).stdout);
@@ -71,16 +65,16 @@ describe("the command line", () => {
   });
 
   for (const [args, status, cause] of [
-    [["frobnicate"], EXIT_USAGE, /no command 'frobnicate'/],
-    [["serve", "--frobnicate"], EXIT_USAGE, /--frobnicate/],
-    [["serve", "--data"], EXIT_USAGE, /--data/],
-    [["serve"], EXIT_FAILURE, /give --data DIR/],
-    [["serve", "--emulator", "--port-offset", "70000"], EXIT_FAILURE, /--port-offset/],
-    [["serve", "--emulator", "--store", "mysql://a"], EXIT_FAILURE, /postgresql:\/\//],
-    [["serve", "--emulator", "--listen", "here"], EXIT_FAILURE, /'here' is not an IP address/],
+    [["frobnicate"], EXIT.usage, /no command 'frobnicate'/],
+    [["serve", "--frobnicate"], EXIT.usage, /--frobnicate/],
+    [["serve", "--data"], EXIT.usage, /--data/],
+    [["serve"], EXIT.usage, /give --data DIR/],
+    [["serve", "--emulator", "--port-offset", "70000"], EXIT.usage, /--port-offset/],
+    [["serve", "--emulator", "--store", "mysql://a"], EXIT.usage, /postgresql:\/\//],
+    [["serve", "--emulator", "--listen", "here"], EXIT.failed, /'here' is not an IP address/],
   ]) {
     it(`refuses: ${args.join(" ")}`, async () => {
-      assertFails(await holdfast(args), status, cause);
+      assertFailed(await holdfast(args), cause, status);
     });
   }
 });
@@ -237,15 +231,15 @@ describe("env", () => {
     const { HOLDFAST_URL, HOLDFAST_KEY } = server.env;
     const ask = (key) => holdfast(["env", "--json"], { env: { HOLDFAST_URL, HOLDFAST_KEY: key } });
     assert.deepEqual(JSON.parse((await ask(HOLDFAST_KEY)).stdout), server.env);
-    assertFails(await ask("wrong"), EXIT_FAILURE, /key is missing or wrong/);
+    assertFailed(await ask("wrong"), /key is missing or wrong/, EXIT.refused);
   });
 
   it("fails before a server has started, and after it has died", async (t) => {
     const server = newServer(t);
-    assertFails(await server.command("env"), EXIT_FAILURE, /no server is running/);
+    assertFailed(await server.command("env"), /no server is running/, EXIT.unreachable);
     await server.start();
     await server.kill();
-    assertFails(await server.command("env"), EXIT_FAILURE, /no server is running/);
+    assertFailed(await server.command("env"), /no server is running/, EXIT.unreachable);
   });
 });
 

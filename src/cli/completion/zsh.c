@@ -3,7 +3,7 @@
 
 static const char START[] = "#compdef holdfast\n"
                             "_holdfast() {\n"
-                            "    local -a commands actions specs\n"
+                            "    local -a holdfast_commands holdfast_actions specs\n"
                             "    local command=$words[2]\n";
 
 /* It works both when it is sourced and as a file in $fpath. */
@@ -49,7 +49,7 @@ static void write_option(struct buffer *out, const struct command_option *option
 
 static void write_case(struct buffer *out, const struct command *command)
 {
-    buffer_printf(out, "    %s)\n        actions=(", command->name);
+    buffer_printf(out, "    %s)\n        holdfast_actions=(", command->name);
     struct command_action action;
     for (size_t i = 0; (action = command_action_at(command, i)).name; i++) {
         write_described(out, action.name, action.help);
@@ -61,7 +61,7 @@ static void write_case(struct buffer *out, const struct command *command)
         }
     }
     if (command->action_at) {
-        buffer_printf(out, "\n            '%zu:action:{_describe action actions}'",
+        buffer_printf(out, "\n            '%zu:action:{_describe action holdfast_actions}'",
                       command->action_operand + 1);
     }
     if (command->operands) {
@@ -74,13 +74,12 @@ static void write_case(struct buffer *out, const struct command *command)
 void completion_write_zsh(struct buffer *out, const struct command *const *commands)
 {
     buffer_text(out, START);
-    buffer_text(out, "    if (( CURRENT == 2 )); then\n        commands=(");
+    buffer_text(out, "    if (( CURRENT == 2 )); then\n        holdfast_commands=(");
     for (const struct command *const *command = commands; *command; command++) {
         write_described(out, (*command)->name, (*command)->summary);
     }
-    buffer_text(
-        out,
-        ")\n        _describe command commands\n        return\n    fi\n    case $command in\n");
+    buffer_text(out, ")\n        _describe command holdfast_commands\n        return\n    fi\n    "
+                     "case $command in\n");
     for (const struct command *const *command = commands; *command; command++) {
         write_case(out, *command);
     }

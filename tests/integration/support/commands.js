@@ -1,8 +1,26 @@
-// What tests of the commands on containers share.
+// What tests of the commands share.
+import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { run, temporaryDirectory } from "./process.js";
 import { BINARY } from "./server.js";
+
+export const EXIT = { failed: 1, usage: 2, notFound: 3, refused: 4, conflict: 5, unreachable: 6 };
+
+/** A command has failed for that cause and printed no result; with that status, if one is given. */
+export function assertFailed({ status, stdout, stderr }, cause, expectedStatus) {
+  assert.match(stderr, cause);
+  assert.equal(stdout, "");
+  const allowed = expectedStatus ? [expectedStatus] : Object.values(EXIT);
+  assert.ok(allowed.includes(status), `it ended with ${status}, and not ${allowed}: ${stderr}`);
+}
+
+/** What a command that must succeed prints with --json. */
+export async function jsonOf(server, ...args) {
+  const { status, stdout, stderr } = await server.command(...args, "--json");
+  assert.equal(status, 0, stderr);
+  return JSON.parse(stdout);
+}
 
 /** The DB/CONTAINER operand for an SDK container. */
 export function nameOf(container) {

@@ -225,7 +225,4 @@ export function always(fault) {
   return { fault, rate: 1, seconds: 600 };
 }
 
-export function assertRefused({ status, stdout, stderr }, cause) {
-  assert.match(stderr, cause);
-  assert.deepEqual({ status, stdout }, { status: 1, stdout: "" });
-}
+export { assertFailed as assertRefused } from "./commands.js";
