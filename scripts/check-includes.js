@@ -10,6 +10,8 @@ const LAYERS_LOWEST_FIRST = [
   ["http", "documents", "streams"],
   ["broker", "replication"],
   ["checkpoints", "outbox", "audit"],
+  ["letters"],
+  ["monitor"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
   ["trunk", "library"],
   ["cluster", "regions"],
@@ -28,6 +30,8 @@ const DOMAIN = [
   "broker",
   "checkpoints",
   "outbox",
+  "letters",
+  "monitor",
   "settings",
   "audit",
 ];

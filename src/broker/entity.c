@@ -72,6 +72,13 @@ char *entity_name_path(struct entity_name name)
                       SLICE_ARG(name.subscription));
 }
 
+struct entity_name entity_name_of_group(struct slice path)
+{
+    size_t group_at = (size_t)((const char *)memrchr(path.ptr, '/', path.len) - path.ptr) + 1;
+    struct slice hub = slice_head(path, group_at - strlen("/ConsumerGroups/"));
+    return (struct entity_name){hub, slice_after(path, group_at), true};
+}
+
 struct entity *entity_add(struct broker *broker, uint64_t number,
                           const struct entity_definition *definition)
 {
@@ -88,8 +95,12 @@ struct entity *entity_add(struct broker *broker, uint64_t number,
     }
     entity->path = entity_name_path(name);
     buffer_lowercase(&entity->folded_path, slice_from(entity->path));
-    map_add(&broker->entities_by_path, &entity->by_path, buffer_slice(&entity->folded_path));
-    map_add(&broker->entities_by_number, &entity->by_number, KEY_OF(entity->number));
+    if (number == PROBE_QUEUE) {
+        broker->probe_queue = entity;
+    } else {
+        map_add(&broker->entities_by_path, &entity->by_path, buffer_slice(&entity->folded_path));
+        map_add(&broker->entities_by_number, &entity->by_number, KEY_OF(entity->number));
+    }
     entity_redefine(entity, definition);
 
     entity->accessed_ms = definition->created_ms;
@@ -126,8 +137,12 @@ void entity_remove(struct entity *entity, struct turn *turn, const struct err *c
     }
     note_change(entity);
     heap_remove(&broker->wakes, &entity->wake);
-    map_remove(&broker->entities_by_path, &entity->by_path);
-    map_remove(&broker->entities_by_number, &entity->by_number);
+    if (entity->number == PROBE_QUEUE) {
+        broker->probe_queue = NULL;
+    } else {
+        map_remove(&broker->entities_by_path, &entity->by_path);
+        map_remove(&broker->entities_by_number, &entity->by_number);
+    }
     buffer_free(&entity->definition);
     buffer_free(&entity->folded_path);
     free(entity->path);
@@ -213,6 +228,10 @@ enum rc entity_find(const struct broker *broker, struct entity_name name, struct
 enum rc entity_numbered(const struct broker *broker, uint64_t number, struct entity **out,
                         struct err *err)
 {
+    if (number == PROBE_QUEUE) {
+        *out = broker->probe_queue;
+        return RC_OK;
+    }
     struct map_node *node = map_find(&broker->entities_by_number, KEY_OF(number));
     if (!node) {
         return err_set(err, RC_NOT_FOUND, "the entity has been deleted");
@@ -280,7 +299,32 @@ bool entity_decode_state(struct entity *entity, struct slice record)
     return !reader.failed;
 }
 
-static enum rc check_status(const struct entity *entity, enum entity_status bar, struct err *err)
+static uint64_t count_waiting_in(const struct lane *lane)
+{
+    return lane->shelves[MESSAGE_READY].count + lane->shelves[MESSAGE_DEFERRED].count;
+}
+
+struct message_counts entity_counts(const struct entity *entity)
+{
+    const struct lane *active = &entity->lanes[SUBQUEUE_ACTIVE];
+    return (struct message_counts){
+        .active = count_waiting_in(active),
+        .scheduled = active->shelves[MESSAGE_SCHEDULED].count,
+        .dead_letters = count_waiting_in(&entity->lanes[SUBQUEUE_DEAD_LETTERS]),
+        .transfer_dead_letters = count_waiting_in(&entity->lanes[SUBQUEUE_TRANSFER_DEAD_LETTERS]),
+    };
+}
+
+void entity_count_taking(struct entity *entity, const struct turn *turn, const struct entry *entry,
+                         bool completes)
+{
+    if (entry->subqueue == SUBQUEUE_ACTIVE) {
+        entity->traffic.last_taken_ms = turn->now_ms;
+        entity->traffic.completed += completes;
+    }
+}
+
+enum rc entity_check_status(const struct entity *entity, enum entity_status bar, struct err *err)
 {
     if (entity->settings.status & bar) {
         return err_set(err, RC_DISABLED, "the %s '%s' is disabled for %s",
@@ -300,15 +344,15 @@ enum rc entity_check_sendable(const struct entity *entity, struct err *err)
         return err_set(err, RC_FORBIDDEN, "'%s' is a subscription; send to its topic",
                        entity->path);
     }
-    return check_status(entity, STATUS_SEND_DISABLED, err);
+    return entity_check_status(entity, STATUS_SEND_DISABLED, err);
 }
 
 enum rc entity_check_readable(const struct entity *entity, struct err *err)
 {
     if (entity->topic) {
-        TRY(check_status(entity->topic, STATUS_RECEIVE_DISABLED, err));
+        TRY(entity_check_status(entity->topic, STATUS_RECEIVE_DISABLED, err));
     }
-    return check_status(entity, STATUS_RECEIVE_DISABLED, err);
+    return entity_check_status(entity, STATUS_RECEIVE_DISABLED, err);
 }
 
 enum rc entity_check_room(const struct entity *owner, uint64_t bytes, struct err *err)

@@ -24,6 +24,8 @@ enum broker_form {
     FORM_LIST,
     FORM_ADMINISTER_RULE,
     FORM_LIST_RULES,
+    FORM_SURVEY,
+    FORM_MEND,
     BROKER_FORMS
 };
 

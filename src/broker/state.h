@@ -6,8 +6,11 @@
 #include "broker/access.h"
 #include "broker/administration.h"
 #include "broker/messaging.h"
+#include "broker/survey.h"
 #include "filter/rule.h"
 #include "shard/log.h"
+
+#include <stdatomic.h>
 
 /* The messages of a lane that are in one state, as the store has them. */
 struct shelf {
@@ -118,6 +121,7 @@ struct entity {
     struct history history;
     struct lane lanes[SUBQUEUES];
 
+    struct entity_traffic traffic;
     struct map held;
     struct map sessions;
     struct list touched_sessions;
@@ -134,20 +138,25 @@ struct entity {
     struct list_node touched_node;
 };
 
+/* No other entity's number will ever be as high. */
+static const uint64_t PROBE_QUEUE = INT64_MAX;
+
 struct broker {
     const struct shard_host *host;
     struct shard *shard;
     struct range_id range;
     struct access_table access;
     struct streams *streams;
-    bool has_news;     /* This turn has changed a hub or a key. */
-    bool hubs_changed; /* Since they were published. */
+    bool has_news;           /* This turn has changed a hub or a key. */
+    bool hubs_changed;       /* Since they were published. */
+    atomic_bool has_returns; /* See mending.h. */
 
     uint64_t loaded_ms;
     uint64_t last_entity_number;
     struct log log;
     struct map entities_by_path;
     struct map entities_by_number;
+    struct entity *probe_queue; /* It is in neither map. */
     struct list dropped_subscriptions;
 
     struct map sessions_by_lock;

@@ -19,6 +19,10 @@ static const struct command *const commands[] = {
     &export_command,
     &keys_command,
     &namespaces_command,
+    &entities_command,
+    &peek_command,
+    &send_command,
+    &dlq_command,
     &hub_command,
     &lag_command,
     &cluster_command,
@@ -34,7 +38,7 @@ static const struct command *const commands[] = {
 };
 // clang-format on
 
-static const char *const refused_commands[] = {"dlq", "backup", "restore", "report"};
+static const char *const refused_commands[] = {"backup", "restore", "report"};
 
 static void print_overview(FILE *stream)
 {

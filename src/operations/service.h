@@ -46,9 +46,7 @@ struct operations_backend {
     struct recorder *recorder;
     const char *node;
 
-    /* This one runs on an event loop, and must not block. It fails if clients should go elsewhere.
-     * Each warning is a JSON string, after json_write_separator. */
-    enum rc (*check_health)(void *context, struct buffer *warnings, struct err *err);
+    struct monitor *monitor; /* For the health that is open to all. */
 };
 
 struct operations_service {

@@ -5,6 +5,8 @@
 #include "base/report.h"
 #include "blob/service.h"
 #include "cosmos/service.h"
+#include "letters/returns.h"
+#include "monitor/monitor.h"
 #include "net/network.h"
 #include "operations/service.h"
 #include "outbox/relay.h"
@@ -40,11 +42,14 @@ struct server {
     struct recorder *recorder;
     struct scaler *scaler;
     struct keeper *keeper; /* NULL on the embedded engine, and in a gateway. */
+    struct meters meters;
+    struct monitor *monitor;
     struct cosmos_service cosmos;
     struct servicebus_service servicebus;
     struct blob_service blobs;
     struct operations_service operations;
     struct pool *operators; /* Their own threads, as they wait for the region's. */
+    struct returns_watch returns;
     struct port ports[PORT_COUNT];
     struct network *network;
 
@@ -53,6 +58,7 @@ struct server {
     bool is_stopping;
 };
 
-/* backends.c: what operators and other regions can ask of it. */
+/* backends.c: what the monitor, operators and other regions can ask of it. */
+struct monitor_config server_monitor_config(struct server *server);
 struct operations_backend server_operations_backend(struct server *server);
 struct regions_backend server_regions_backend(struct server *server);

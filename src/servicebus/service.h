@@ -4,6 +4,7 @@
 
 #include "broker/namespace.h"
 #include "http/server.h"
+#include "monitor/meters.h"
 
 struct servicebus_service {
     struct http_service http; /* The context for http_protocol. */
@@ -11,11 +12,12 @@ struct servicebus_service {
      * name their namespace with a parameter. */
     struct http_service trusting;
     const struct namespaces *namespaces;
+    struct meters *meters;
 };
 
 /* Its context is the servicebus_service. */
 extern const struct protocol servicebus_amqp_protocol;
 
-/* Borrows the namespaces. */
+/* Borrows all that it is given. */
 void servicebus_service_init(struct servicebus_service *service,
-                             const struct namespaces *namespaces);
+                             const struct namespaces *namespaces, struct meters *meters);

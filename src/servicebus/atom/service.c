@@ -148,7 +148,7 @@ static void handle_for_operator(struct http_exchange *exchange)
 }
 
 void servicebus_service_init(struct servicebus_service *service,
-                             const struct namespaces *namespaces)
+                             const struct namespaces *namespaces, struct meters *meters)
 {
     *service = (struct servicebus_service){
         .http = {.max_body_size = MAX_REQUEST_SIZE, .handle = handle, .refuse = atom_refuse},
@@ -156,5 +156,6 @@ void servicebus_service_init(struct servicebus_service *service,
                      .handle = handle_for_operator,
                      .refuse = atom_refuse},
         .namespaces = namespaces,
+        .meters = meters,
     };
 }
