@@ -37,10 +37,6 @@ static enum rc add_selection(struct buffer *order, const struct arguments *argum
         return err_set(err, RC_USAGE,
                        "give either --sequence N, or --all with any --reason and --search");
     }
-    /* As an unset variable in a script gives, it would choose every letter. */
-    if (argument(arguments, "search") && slice_from(argument(arguments, "search")).len == 0) {
-        return err_set(err, RC_USAGE, "--search is empty");
-    }
     if (is_all) {
         buffer_printf(order, "{\"all\":true,\"seconds\":%d", SECONDS_PER_CALL);
         order_add_text(order, "reason", arguments, "reason");

@@ -159,7 +159,10 @@ static enum rc read_selection(struct entity_request *request, struct selection *
     *out = (struct selection){0};
     TRY(entity_api_text(request, "reason", &out->reason, err));
     TRY(entity_api_text(request, "search", &out->search, err));
-    /* Passed over, a filter in the URL would widen the deed to every letter. */
+    /* Passed over, either of these would widen the deed to every letter. */
+    if (json_get(&request->body, SLICE("reason"))->type == JSON_NULL) {
+        return err_set(err, RC_INVALID, "'reason' must be a string, or be left out");
+    }
     struct selection misplaced;
     TRY(read_filter(request, &misplaced, err));
     if (misplaced.reason.ptr || misplaced.search.ptr) {
