@@ -49,9 +49,21 @@ static bool is_unsafe(utf8proc_int32_t code_point)
     }
 }
 
+/* Of the printable ASCII that it starts with, which needs no looking up. */
+static size_t plain_length(struct slice text)
+{
+    size_t len = 0;
+    while (len < text.len && text.ptr[len] >= ' ' && text.ptr[len] <= '~') {
+        len++;
+    }
+    return len;
+}
+
 void terminal_escape(struct buffer *out, struct slice text)
 {
-    while (text.len > 0) {
+    size_t plain = plain_length(text);
+    buffer_append(out, slice_head(text, plain));
+    for (text = slice_after(text, plain); text.len > 0;) {
         utf8proc_int32_t code_point;
         struct slice character = first_character(text, &code_point);
         if (code_point == '\n') {
@@ -67,8 +79,8 @@ void terminal_escape(struct buffer *out, struct slice text)
 
 struct slice terminal_fit(struct slice text, size_t max_width, size_t *width)
 {
-    size_t len = 0;
-    for (*width = 0; len < text.len;) {
+    size_t len = plain_length(slice_head(text, max_width));
+    for (*width = len; len < text.len;) {
         utf8proc_int32_t code_point;
         struct slice character = first_character(slice_after(text, len), &code_point);
         size_t wider = *width + (size_t)utf8proc_charwidth(code_point);

@@ -4,6 +4,11 @@
 #include "broker/entity.h"
 #include "broker/entries.h"
 
+/* Each may have left a tombstone. */
+enum {
+    MAX_PASSED_NUMBERS = 65536
+};
+
 void lane_init(struct lane *lane, struct entity *entity, enum subqueue subqueue)
 {
     *lane = (struct lane){.entity = entity, .subqueue = subqueue, .cursor = NEVER};
@@ -223,6 +228,17 @@ struct held_message *lane_first(struct lane *lane, struct turn *turn, size_t wan
     }
     struct heap_node *first = heap_lowest(&lane->available);
     return first ? CONTAINER_OF(first, struct held_message, heap_node) : NULL;
+}
+
+void lane_pass_removed(struct lane *lane, struct turn *turn, uint64_t end)
+{
+    if (lane->cursor >= end || end - lane->cursor > MAX_PASSED_NUMBERS) {
+        return;
+    }
+    struct key_span span = {entry_key(lane, turn, MESSAGE_READY, lane->cursor),
+                            entry_key(lane, turn, MESSAGE_READY, end)};
+    struct rows rows = rows_read(turn, span, 1, VIEW_CURRENT);
+    lane->cursor = rows.count > 0 ? key_last_number(rows.items[0].key) : end;
 }
 
 bool lane_may_have_more(const struct lane *lane)

@@ -38,6 +38,11 @@ void lane_seal(struct lane *lane);
  * it reads about `wanted`. */
 struct held_message *lane_first(struct lane *lane, struct turn *turn, size_t wanted);
 
+/* After messages below that number were removed without being received: brings the cursor, and so
+ * the head, past them where that is quick. Otherwise a later turn would step over them all at once.
+ */
+void lane_pass_removed(struct lane *lane, struct turn *turn, uint64_t end);
+
 /* True unless it is certain that no message is available. */
 bool lane_may_have_more(const struct lane *lane);
 

@@ -108,6 +108,17 @@ static enum rc send_back(const struct mend_op *mend, struct entity *entity, stru
     return RC_OK;
 }
 
+static void ready_for_hub(struct entity *group, struct turn *turn, struct entry *mended)
+{
+    struct buffer edits = {0};
+    edits_set_property(&edits, SLICE(RESUBMITTED_FOR));
+    amqp_put_string(&edits, group->name);
+    entry_edit(mended, turn, buffer_slice(&edits));
+    buffer_free(&edits);
+    mended->expires_ms = NEVER;
+    atomic_store(&group->broker->has_returns, true);
+}
+
 static enum rc resubmit(const struct mend_op *mend, struct entity *entity, struct turn *turn,
                         const struct entry *letter, uint64_t time_to_live_ms, struct err *err)
 {
@@ -123,10 +134,10 @@ static enum rc resubmit(const struct mend_op *mend, struct entity *entity, struc
         return err_set(err, RC_TOO_BIG, "a message's changed properties may have %d bytes",
                        MAX_EDITS_SIZE);
     }
-    bool is_event = entity->kind == ENTITY_CONSUMER_GROUP;
-    mended.expires_ms = is_event ? NEVER : expiry_in(entity, turn, time_to_live_ms, mended.edits);
-    if (is_event) {
-        atomic_store(&entity->broker->has_returns, true);
+    if (entity->kind == ENTITY_CONSUMER_GROUP) {
+        ready_for_hub(entity, turn, &mended);
+    } else {
+        mended.expires_ms = expiry_in(entity, turn, time_to_live_ms, mended.edits);
     }
     return letter->bound_for != 0 ? send_on(mend, entity, turn, letter, &mended, err)
                                   : send_back(mend, entity, turn, letter, &mended, err);
@@ -174,9 +185,9 @@ static enum rc mend_letters(struct shard_op *op, struct turn *turn)
     for (size_t i = 0; i < mend->count && !turn_has_failed(turn); i++) {
         mend_one(mend, lane, turn, &mend->letters[i]);
     }
-    /* This brings the lane's head along, so that no reader has to step over all that have gone. */
-    lane_first(lane, turn, 1);
-    entity_touch(lane->entity, true);
+    if (mend->outcome.count > 0) {
+        lane_pass_removed(lane, turn, mend->letters[mend->count - 1].sequence + 1);
+    }
     return RC_OK;
 }
 

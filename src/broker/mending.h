@@ -32,7 +32,7 @@ struct mend_op {
     struct shard_op op;
     enum mending action;
     struct source source;
-    const struct chosen_letter *letters;
+    const struct chosen_letter *letters; /* In order of sequence. */
     size_t count;
     /* To resubmit with. The second is absent, or a whole message to store in place of the first. */
     struct slice edits;

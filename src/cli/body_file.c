@@ -1,6 +1,7 @@
 #include "cli/body_file.h"
 
 #include "base/file.h"
+#include "broker/settings.h"
 #include "json/json.h"
 
 #include <iconv.h>
@@ -8,8 +9,7 @@
 #define UTF8_MARK "\xEF\xBB\xBF"
 #define OR_RAW "or give --raw to send its bytes as they are"
 
-/* A request to the operations port has room for this much in base64. */
-static const size_t MAX_BODY_SIZE = 5 * MIB;
+static const size_t MAX_BODY_SIZE = MAX_MESSAGE_KILOBYTES * KIB;
 
 static bool has_utf16_mark(struct slice bytes)
 {

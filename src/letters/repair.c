@@ -1,8 +1,5 @@
 #include "letters/repair.h"
 
-#include "message/edits.h"
-#include "message/encode.h"
-
 /* A send waits for one step at most. */
 enum {
     LETTERS_PER_STEP = 256
@@ -89,10 +86,6 @@ enum rc repair_selected(struct repair *repair, struct selector *selector, struct
     const struct open_op *opened = selector->walk.opened;
     struct buffer edits = {0};
     letter_remove_cause(&edits);
-    if (opened->kind == ENTITY_CONSUMER_GROUP) {
-        edits_set_property(&edits, SLICE(RESUBMITTED_FOR));
-        amqp_put_string(&edits, opened->name.subscription);
-    }
     buffer_append(&edits, repair->edits);
     struct step step = {.mend = {
                             .action = repair->action,

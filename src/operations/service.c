@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 /* Room for an item, or for a message's body with JSON's escapes. */
-static const size_t MAX_REQUEST_SIZE = 8 * MIB;
+static const size_t MAX_REQUEST_SIZE = 24 * MIB; /* The largest message, in base64. */
 static const size_t MAX_UNAUTHORISED_REQUEST_SIZE = 64 * KIB;
 
 enum {

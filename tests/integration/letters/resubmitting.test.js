@@ -314,7 +314,7 @@ function defineTransferTests(server) {
     await putHub(server, hub, { PartitionCount: 2, Status: "Active" }, { replaces: true });
 
     const correction = ["--sequence", "4", "--body-file", fileWith("33")];
-    const { stdout } = await server.command("dlq", "resubmit", path, ...correction);
+    const { stdout } = await server.command("dlq", "resubmit", path.toUpperCase(), ...correction);
     assert.match(stdout, /resubmitted: 1; every consumer group of the hub reads them again/);
     await dlq(server, "resubmit", path, "--all", "--reason", "Unreadable", "--yes");
     assert.deepEqual(await partitionCounts(producer), [2, 2]);
