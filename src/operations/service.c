@@ -118,8 +118,14 @@ enum rc api_parameter(struct http_exchange *exchange, const char *name, struct s
                       struct err *err)
 {
     struct slice text = http_query_parameter(exchange->request, name);
+    struct buffer spaced = {0};
     struct buffer decoded = {0};
-    bool valid = percent_decode(&decoded, text);
+    /* As forms, curl and most libraries write a space. */
+    for (size_t i = 0; i < text.len; i++) {
+        buffer_byte(&spaced, text.ptr[i] == '+' ? ' ' : (uint8_t)text.ptr[i]);
+    }
+    bool valid = percent_decode(&decoded, buffer_slice(&spaced));
+    buffer_free(&spaced);
     *out = text.ptr ? arena_copy(&exchange->arena, buffer_slice(&decoded)) : SLICE_NONE;
     buffer_free(&decoded);
     return valid ? RC_OK : err_set(err, RC_INVALID, "'%s' has a malformed %% escape", name);

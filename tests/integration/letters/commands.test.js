@@ -13,6 +13,7 @@ import {
 } from "../support/letters.js";
 import { describeWithServer, holdfast } from "../support/server.js";
 import { createQueue, numbered, openTopic } from "../support/servicebus.js";
+import { startWithSettings } from "../support/settings.js";
 
 const MARK = "\ufeff";
 const utf16 = (text) => Buffer.from(text, "utf16le");
@@ -53,6 +54,16 @@ function defineFileTests(server) {
       assert.deepEqual(await bodyIn(name), Buffer.from(isRefused ? file : expected));
     });
   }
+
+  it("a body of nearly the largest size can be shown and corrected", async () => {
+    const [former, corrected] = ["a", "b"].map((letter) => letter.repeat(16_000_000));
+    const settings = { maxMessageSizeInKilobytes: 16_384 };
+    const { name } = await queueWithLetters(server, [{ body: Buffer.from(former) }], settings);
+    const [{ bodySize, body }] = await dlq(server, "list", name);
+    assert.deepEqual([bodySize, body], [former.length, former.slice(0, 256)]);
+    await dlq(server, "resubmit", name, "--sequence", "1", "--body-file", fileWith(corrected));
+    assert.ok(String(await bodyIn(name)) === corrected);
+  });
 
   it("show --body gives the exact bytes, and send reads them from its input", async () => {
     const body = "one\r\n\x1b[2Jtwo\n";
@@ -116,6 +127,13 @@ function defineTerminalTests(server) {
     );
     await onTerminal(["dlq", "purge", name, "--sequence", "1", "--sequence", "3"], "y\n");
     assert.deepEqual(sequencesOf(await dlq(server, "list", name)), [2]);
+    const audited = (await server.api("GET", "audit?limit=1000")).json.filter(({ target }) =>
+      target.includes(name),
+    );
+    assert.deepEqual(
+      audited.map(({ action, detail }) => [action, detail]),
+      [["dead-letters purge", "2 purged"]],
+    );
   });
 }
 
@@ -187,6 +205,16 @@ function defineMistakeTests(server) {
     assert.deepEqual([reasons.length, reasons.at(-1)], [1001, { reason: null, count: 3 }]);
   });
 }
+
+it("entities lists more than the broker surveys in one step, in order", async (t) => {
+  const names = numbered(2100).map(({ body }) => `q${body}`);
+  const { server } = await startWithSettings(t, { Queues: names.map((Name) => ({ Name })) });
+  const entities = await report(server, "entities");
+  assert.deepEqual(
+    entities.map(({ path }) => path),
+    names.sort(),
+  );
+});
 
 describeWithServer(
   "the dead-letter commands",

@@ -1,8 +1,10 @@
 """Azure's Python SDKs, as Debian packages them."""
 
+import json
 import os
 from datetime import datetime, timedelta, timezone
 from unittest import TestCase
+from urllib.request import Request, urlopen
 
 from azure.cosmos.cosmos_client import CosmosClient
 from azure.servicebus import (
@@ -13,6 +15,7 @@ from azure.servicebus import (
     ServiceBusReceiveMode,
     ServiceBusSubQueue,
 )
+from azure.servicebus.amqp import AmqpAnnotatedMessage
 from azure.servicebus.exceptions import MessageNotFoundError, SessionCannotBeLockedError
 
 WAIT_SECONDS = 30
@@ -163,3 +166,26 @@ def test_topics():
         assert message.application_properties == {b"stars": 5}
         receiver.complete_message(message)
         assert peek(receiver) == []
+
+
+def resubmit(queue, order):
+    url = f"{os.environ['HOLDFAST_URL']}/api/dead-letters/resubmit?entity={queue}"
+    headers = {"Authorization": f"Bearer {os.environ['HOLDFAST_KEY']}"}
+    urlopen(Request(url, json.dumps(order).encode(), headers)).close()
+
+
+def test_corrected_letters():
+    queue = os.environ["QUEUE"]
+    client = service_bus_client()
+    with on_test_port(client.get_queue_sender(queue)) as sender:
+        sender.send_messages(ServiceBusMessage("bad", message_id="m"))
+        sender.send_messages(AmqpAnnotatedMessage(value_body={"n": "one"}))
+
+    with on_test_port(client.get_queue_receiver(queue, max_wait_time=WAIT_SECONDS)) as receiver:
+        for _ in range(2):
+            receiver.dead_letter_message(next(receiver), reason="Unreadable")
+        resubmit(queue, {"sequences": [1], "body": "good"})
+        resubmit(queue, {"sequences": [2], "body": '{"n": 9007199254740993}'})
+        data, value = next(receiver), next(receiver)
+        assert (str(data), data.message_id, data.dead_letter_reason) == ("good", "m", None)
+        assert value.body == {b"n": 9007199254740993}
