@@ -5,7 +5,8 @@
 #include <stdio.h>
 
 enum {
-    FIRST_OPTION_CODE = 256
+    FIRST_OPTION_CODE = 256,
+    HELP_COLUMN = 26
 };
 
 static enum rc take_option(struct arguments *out, size_t index, struct err *err)
@@ -114,7 +115,8 @@ enum rc command_find_action(const struct arguments *arguments, size_t *index, st
             return RC_OK;
         }
     }
-    return command_refuse_action(command, name, err);
+    return err_set(err, RC_USAGE, "there is no action '%s'; see holdfast %s --help", name,
+                   command->name);
 }
 
 /* The help goes on the next line if its column has been passed. */
@@ -125,11 +127,6 @@ static void print_beside(int used_width, const char *help)
         used_width = 0;
     }
     printf("%*s%s\n", HELP_COLUMN - used_width, "", help);
-}
-
-void command_print_action(const char *name, const char *operands, const char *help)
-{
-    print_beside(printf("  %s %s", name, operands), help);
 }
 
 void command_print_help(const struct command *command)
@@ -146,12 +143,9 @@ void command_print_help(const struct command *command)
     struct command_action action;
     for (size_t i = 0; (action = command_action_at(command, i)).name; i++) {
         fputs(i == 0 ? "\nActions:\n" : "", stdout);
-        command_print_action(action.name, action.operands, action.help);
+        print_beside(printf("  %s %s", action.name, action.operands), action.help);
     }
     if (command->notes) {
         printf("\n%s\n", command->notes);
-    }
-    if (command->print_more_help) {
-        command->print_more_help();
     }
 }

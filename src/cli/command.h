@@ -7,7 +7,6 @@
 #define PROGRAM_SUMMARY "a durable document database and message broker for Azure's SDKs"
 
 enum {
-    HELP_COLUMN = 26,
     MAX_OPTIONS = 24,
     MAX_REPEATS = 64
 };
@@ -58,7 +57,6 @@ struct command {
     size_t max_operands; /* 0 for no limit. */
     const char *summary;
     const struct command_option *options; /* Ends with a zeroed entry. */
-    void (*print_more_help)(void);        /* May be NULL. */
     enum rc (*run)(const struct arguments *arguments, struct err *err);
 
     /* The rest may be left out. */
@@ -120,16 +118,5 @@ enum rc command_find_action(const struct arguments *arguments, size_t *index, st
 
 /* Zeroed after the last. */
 struct command_action command_action_at(const struct command *command, size_t index);
-
-/* The failure for an action that the command does not have. */
-static inline enum rc command_refuse_action(const struct command *command, const char *action,
-                                            struct err *err)
-{
-    return err_set(err, RC_USAGE, "there is no action '%s'; see holdfast %s --help", action,
-                   command->name);
-}
-
-/* One line of --help, for an action. */
-void command_print_action(const char *name, const char *operands, const char *help);
 
 void command_print_help(const struct command *command);

@@ -252,7 +252,10 @@ describeOnEachEngine("bench", (server) => {
     assert.equal(status, 0, stderr);
 
     const rows = JSON.parse(stdout);
-    assert.deepEqual(rows.map(({ workload }) => workload), workloads);
+    assert.deepEqual(
+      rows.map(({ workload }) => workload),
+      workloads,
+    );
     for (const row of rows) {
       assert.ok(row.count > 0 && row.perSecond > 0 && row.p50Ms <= row.p99Ms, stdout);
     }

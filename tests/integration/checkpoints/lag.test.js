@@ -5,6 +5,7 @@ import { earliestEventPosition, EventHubConsumerClient } from "@azure/event-hubs
 import { BlobCheckpointStore } from "@azure/eventhubs-checkpointstore-blob";
 import { atomRequest } from "../support/atom.js";
 import { createBlobContainer, putBlob } from "../support/blobs.js";
+import { EXIT } from "../support/commands.js";
 import { createGroup, openHub, producerClient, putHub, read } from "../support/events.js";
 import { httpRequest } from "../support/http.js";
 import { createHub } from "../support/hub-administration.js";
@@ -235,7 +236,7 @@ describeWithServer(
       ];
       for (const [args, message] of mistakes) {
         const { status, stdout, stderr } = await server.command("lag", ...args);
-        assert.deepEqual([status, stdout], [1, ""]);
+        assert.deepEqual([status, stdout], [EXIT.notFound, ""]);
         assert.match(stderr, message);
       }
     });

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import { pick } from "../support/atom.js";
-import { holdfastOnTerminal } from "../support/commands.js";
+import { assertFailed, holdfastOnTerminal } from "../support/commands.js";
 import {
   accessRule,
   createHub,
@@ -40,9 +40,7 @@ describeWithServer("holdfast hub", (server) => {
   }
 
   async function assertFails(args, cause) {
-    const { status, stdout, stderr } = await server.command("hub", ...args);
-    assert.match(stderr, cause);
-    assert.deepEqual([status, stdout], [1, ""]);
+    assertFailed(await server.command("hub", ...args), cause);
   }
 
   it("creates a hub that the SDK can use, and shows it", async () => {

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
 import { cosmosRequest } from "../support/cosmos.js";
+import { EXIT } from "../support/commands.js";
 import { describeWithServer } from "../support/server.js";
 
 const NAMES = ["primary", "secondary", "primary-readonly", "secondary-readonly"];
@@ -26,16 +27,21 @@ describeWithServer("holdfast keys", (server) => {
   for (const name of NAMES) {
     it(`rotates the ${name} key and no other`, async () => {
       const before = await keysAfter();
-      const after = await keysAfter("rotate", name);
+      const after = await keysAfter("rotate", name, "--yes");
       assert.deepEqual({ ...after, [name]: before[name] }, before);
       assert.deepEqual([await statusWith(before[name]), await statusWith(after[name])], [401, 200]);
     });
   }
 
-  it("changes nothing when it is not understood", async () => {
+  it("changes nothing when it is not understood or not confirmed", async () => {
     const before = await keysAfter();
-    for (const operands of [["rotate"], ["rotate", "third"], ["turn", "primary"]]) {
-      assert.equal((await server.command("keys", ...operands)).status, 1);
+    for (const [operands, status] of [
+      [["rotate"], EXIT.usage],
+      [["turn", "primary"], EXIT.usage],
+      [["rotate", "third", "--yes"], EXIT.failed],
+      [["rotate", "primary"], EXIT.refused],
+    ]) {
+      assert.equal((await server.command("keys", ...operands)).status, status);
     }
     assert.deepEqual(await keysAfter(), before);
   });

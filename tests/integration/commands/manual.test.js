@@ -22,7 +22,13 @@ const place = { cwd, env: { HOME: temporaryDirectory(), TERM: "dumb" } };
 const SHELLS = {
   bash: (script, line) => ["-c", BASH_DRIVER, "bash", script, ...line.split(/ |(?==)|(?<==)/)],
   zsh: (script, line) => ["-f", ZSH_DRIVER, script, line],
-  fish: (script, line) => ["--no-config", "-c", "source $argv[1]; complete -C $argv[2]", script, line],
+  fish: (script, line) => [
+    "--no-config",
+    "-c",
+    "source $argv[1]; complete -C $argv[2]",
+    script,
+    line,
+  ],
 };
 
 it("the man page has all that each --help has, and groff has no complaint", async () => {
@@ -32,7 +38,9 @@ it("the man page has all that each --help has, and groff has no complaint", asyn
   const flat = (text) => text.replace(/\s+/g, " ").trim();
   const manual = flat(stdout);
   const helps = await Promise.all(commands.map((name) => output(BINARY, [name, "--help"])));
-  for (const line of [overview.split("Exit status:")[1].split("\n\n")[0], ...helps].join("\n").split("\n")) {
+  for (const line of [overview.split("Exit status:")[1].split("\n\n")[0], ...helps]
+    .join("\n")
+    .split("\n")) {
     const text = flat(line.replace(/^(Usage|Options|Actions):/, ""));
     assert.ok(manual.includes(text), text);
   }

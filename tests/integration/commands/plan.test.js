@@ -11,13 +11,18 @@ async function plan(...args) {
 }
 
 function benchFile(rates, size = 1024) {
-  const rows = Object.entries(rates).map(([workload, perSecond]) => ({ workload, perSecond, size }));
+  const rows = Object.entries(rates).map(([workload, perSecond]) => ({
+    workload,
+    perSecond,
+    size,
+  }));
   return fileWith(JSON.stringify(rows));
 }
 
 describe("holdfast plan", { concurrency: true }, () => {
   it("shows each step from the load to the units", async () => {
-    const args = "--size 2KB --rate 10,000 --stamps 3 --failures 1 --sessions --duplicate-detection";
+    const args =
+      "--size 2KB --rate 10,000 --stamps 3 --failures 1 --sessions --duplicate-detection";
     const { stdout } = await holdfast(["plan", ...args.split(" ")]);
     assert.deepEqual(stdout.split("\n\n")[0].replace(/ +/g, " ").split("\n"), [
       "Stamps left after failover 2 = 3 - 1",
@@ -43,13 +48,22 @@ describe("holdfast plan", { concurrency: true }, () => {
     ["2MB", "1", [1, 1, undefined]],
   ]) {
     it(`rounds up for ${rate} messages of ${size}`, async () => {
-      const { namespaces, messagingUnits, throughputUnits } = await plan("--size", size, "--rate", rate);
+      const { namespaces, messagingUnits, throughputUnits } = await plan(
+        "--size",
+        size,
+        "--rate",
+        rate,
+      );
       assert.deepEqual([namespaces, messagingUnits, throughputUnits], expected);
     });
   }
 
   it("reads sizes and rates as people type them", async () => {
-    for (const [size, rate] of [["1.5 KiB", "10,000"], ["1,536 bytes", "10k"], ["1.50kb", "0.01M/s"]]) {
+    for (const [size, rate] of [
+      ["1.5 KiB", "10,000"],
+      ["1,536 bytes", "10k"],
+      ["1.50kb", "0.01M/s"],
+    ]) {
       const { megabytesPerSecond } = await plan("--size", size, "--rate", rate);
       assert.equal(megabytesPerSecond, (1536 * 10_000) / 2 ** 20);
     }

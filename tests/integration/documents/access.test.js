@@ -168,9 +168,9 @@ describeOnEachEngine("account keys", (server) => {
     const statusWith = async (authorised) =>
       (await cosmosRequest(server, "GET", `/${container.url}`, authorised)).status;
 
-    await keysAfter("rotate", "secondary");
+    await keysAfter("rotate", "secondary", "--yes");
     assert.equal(await statusWith(bearing(token)), 200);
-    const fresh = await keysAfter("rotate", "primary");
+    const fresh = await keysAfter("rotate", "primary", "--yes");
     const keys = [old.primary, old.secondary, fresh.primary, fresh.secondary];
     const attempts = [bearing(token), ...keys.map((key) => signedWith(key)())];
     assert.deepEqual(await Promise.all(attempts.map(statusWith)), [401, 401, 401, 200, 200]);

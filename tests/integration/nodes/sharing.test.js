@@ -4,6 +4,7 @@ import { it } from "node:test";
 import tls from "node:tls";
 import { amqpConnection, nextEvent, openSender } from "../support/amqp.js";
 import { cosmosRequest, createContainer, itemsPath } from "../support/cosmos.js";
+import { EXIT } from "../support/commands.js";
 import { partitionCounts, producerClient, putHub } from "../support/events.js";
 import { accessRule } from "../support/hub-administration.js";
 import { QUERY_HEADERS } from "../support/items.js";
@@ -46,7 +47,7 @@ it("a rotated key is refused everywhere at once, and stays rotated", async (t) =
   let key = all[0].env.COSMOS_KEY;
   for (const node of all) {
     const { primary } = JSON.parse(
-      (await node.command("keys", "rotate", "primary", "--json")).stdout,
+      (await node.command("keys", "rotate", "primary", "--yes", "--json")).stdout,
     );
     assert.deepEqual(await statusesWith(key), [401, 401, 401]);
     assert.deepEqual(await statusesWith(primary), [200, 200, 200]);
@@ -136,7 +137,7 @@ it("the port between nodes takes nothing from those without the secret", async (
 it("a cluster's options and command say that they need --store", async (t) => {
   for (const option of [["--gateway"], ["--shards", "4"], ["--node-address", "a"]]) {
     const { status, stderr } = await holdfast(["serve", "--emulator", ...option]);
-    assert.equal(status, 1);
+    assert.equal(status, EXIT.usage);
     assert.match(stderr, /is for a cluster, and needs --store/);
   }
   const server = await startServer(t, { engine: "embedded" });

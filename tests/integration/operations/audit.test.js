@@ -29,7 +29,9 @@ async function entriesOf(server) {
 /** Oldest first, as [action, target, outcome, detail]. */
 async function deedsOn(server, name) {
   const entries = (await entriesOf(server)).filter(({ target }) => target.includes(name));
-  return entries.reverse().map(({ action, target, outcome, detail }) => [action, target, outcome, detail]);
+  return entries
+    .reverse()
+    .map(({ action, target, outcome, detail }) => [action, target, outcome, detail]);
 }
 
 function secretsOf(server) {
@@ -37,80 +39,96 @@ function secretsOf(server) {
 }
 
 function assertHasNone(text, secrets) {
-  assert.deepEqual(secrets.filter((secret) => text.includes(secret)), []);
+  assert.deepEqual(
+    secrets.filter((secret) => text.includes(secret)),
+    [],
+  );
 }
 
 function linesOf(log) {
-  return log.trim().split("\n").map((line) => JSON.parse(line));
+  return log
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
 }
 
-describeOnEachEngine("the audit log", (server) => {
-  it("has each change to documents with its outcome, and no read or query", async () => {
-    const container = await createContainer(server);
-    const docs = `dbs/${container.database.id}/colls/${container.id}/docs`;
-    const headers = { "x-ms-documentdb-partitionkey": '["p"]' };
-    const body = JSON.stringify({ id: "a b", pk: "p", text: PRIVATE });
-    const query = { headers: { "x-ms-documentdb-isquery": "true" }, body: '{"query":"SELECT 1"}' };
-    const answers = [
-      await call(server, "POST", `${DOCUMENTS}/${docs}`, { headers, body }),
-      await call(server, "POST", `${DOCUMENTS}/${docs}`, { headers, body }),
-      await call(server, "POST", `${DOCUMENTS}/${docs}`, query),
-      await call(server, "GET", `${DOCUMENTS}/${docs}/a%20b`, { headers }),
-      await call(server, "DELETE", `${DOCUMENTS}/${docs}/a%20b`, { headers, key: "wrong" }),
-      await call(server, "DELETE", `${DOCUMENTS}/${docs}/a%20b`, { headers }),
-    ];
-    assert.deepEqual(answers.map(({ status }) => status), [201, 409, 200, 200, 401, 204]);
-    assert.deepEqual(await deedsOn(server, docs), [
-      ["documents write", docs, "done", "id a b"],
-      ["documents write", docs, "failed", "id a b: 409 Conflict"],
-      ["documents delete", `${docs}/a b`, "done", ""],
-    ]);
-  });
+describeOnEachEngine(
+  "the audit log",
+  (server) => {
+    it("has each change to documents with its outcome, and no read or query", async () => {
+      const container = await createContainer(server);
+      const docs = `dbs/${container.database.id}/colls/${container.id}/docs`;
+      const headers = { "x-ms-documentdb-partitionkey": '["p"]' };
+      const body = JSON.stringify({ id: "a b", pk: "p", text: PRIVATE });
+      const query = {
+        headers: { "x-ms-documentdb-isquery": "true" },
+        body: '{"query":"SELECT 1"}',
+      };
+      const answers = [
+        await call(server, "POST", `${DOCUMENTS}/${docs}`, { headers, body }),
+        await call(server, "POST", `${DOCUMENTS}/${docs}`, { headers, body }),
+        await call(server, "POST", `${DOCUMENTS}/${docs}`, query),
+        await call(server, "GET", `${DOCUMENTS}/${docs}/a%20b`, { headers }),
+        await call(server, "DELETE", `${DOCUMENTS}/${docs}/a%20b`, { headers, key: "wrong" }),
+        await call(server, "DELETE", `${DOCUMENTS}/${docs}/a%20b`, { headers }),
+      ];
+      assert.deepEqual(
+        answers.map(({ status }) => status),
+        [201, 409, 200, 200, 401, 204],
+      );
+      assert.deepEqual(await deedsOn(server, docs), [
+        ["documents write", docs, "done", "id a b"],
+        ["documents write", docs, "failed", "id a b: 409 Conflict"],
+        ["documents delete", `${docs}/a b`, "done", ""],
+      ]);
+    });
 
-  it("has the changes of the hub command", async () => {
-    const hub = uniqueName("hub");
-    await jsonOf(server, "hub", "create", hub, "--group", "g");
-    await jsonOf(server, "hub", "delete", hub, "--yes");
-    assert.deepEqual(await deedsOn(server, hub), [
-      ["administration write", hub, "done", ""],
-      ["administration write", `${hub}/ConsumerGroups/g`, "done", ""],
-      ["administration delete", hub, "done", ""],
-    ]);
-  });
+    it("has the changes of the hub command", async () => {
+      const hub = uniqueName("hub");
+      await jsonOf(server, "hub", "create", hub, "--group", "g");
+      await jsonOf(server, "hub", "delete", hub, "--yes");
+      assert.deepEqual(await deedsOn(server, hub), [
+        ["administration write", hub, "done", ""],
+        ["administration write", `${hub}/ConsumerGroups/g`, "done", ""],
+        ["administration delete", hub, "done", ""],
+      ]);
+    });
 
-  it("tells a command from the console and from other holders of the key", async () => {
-    const region = uniqueName("nowhere");
-    const { token } = (await call(server, "POST", "/console/session")).json;
-    const began = Date.now();
-    await server.command("region", "heal", region);
-    await call(server, "POST", `/api/regions/${region}/heal`, { key: token });
-    await call(server, "POST", `/api/regions/${region}/heal`);
-    const entries = (await entriesOf(server)).filter(({ target }) => target === region);
-    const actors = entries.map(({ actor }) => actor);
-    assert.deepEqual(actors, ["key 127.0.0.1", "console 127.0.0.1", "command 127.0.0.1"]);
-    for (const { time, node, action, outcome } of entries) {
-      assert.deepEqual([action, outcome], ["regions heal", "failed"]);
-      assert.ok(node.endsWith(`:${server.port("operations")}`), node);
-      assert.ok(Date.parse(time) >= began && Date.parse(time) <= Date.now(), time);
-    }
-  });
+    it("tells a command from the console and from other holders of the key", async () => {
+      const region = uniqueName("nowhere");
+      const { token } = (await call(server, "POST", "/console/session")).json;
+      const began = Date.now();
+      await server.command("region", "heal", region);
+      await call(server, "POST", `/api/regions/${region}/heal`, { key: token });
+      await call(server, "POST", `/api/regions/${region}/heal`);
+      const entries = (await entriesOf(server)).filter(({ target }) => target === region);
+      const actors = entries.map(({ actor }) => actor);
+      assert.deepEqual(actors, ["key 127.0.0.1", "console 127.0.0.1", "command 127.0.0.1"]);
+      for (const { time, node, action, outcome } of entries) {
+        assert.deepEqual([action, outcome], ["regions heal", "failed"]);
+        assert.ok(node.endsWith(`:${server.port("operations")}`), node);
+        assert.ok(Date.parse(time) >= began && Date.parse(time) <= Date.now(), time);
+      }
+    });
 
-  it("has one entry for keys that are fetched again and again", async () => {
-    for (const path of ["/api/invitation", "/api/invitation", "/api/invitation"]) {
-      await call(server, "GET", path);
-    }
-    const actions = (await entriesOf(server)).map(({ action }) => action);
-    assert.equal(actions.filter((action) => action === "invitation read").length, 1);
-  });
+    it("has one entry for keys that are fetched again and again", async () => {
+      for (const path of ["/api/invitation", "/api/invitation", "/api/invitation"]) {
+        await call(server, "GET", path);
+      }
+      const actions = (await entriesOf(server)).map(({ action }) => action);
+      assert.equal(actions.filter((action) => action === "invitation read").length, 1);
+    });
 
-  it("keeps a name of any bytes as text", async () => {
-    const name = uniqueName("odd");
-    await call(server, "POST", `/api/regions/${name}%22%0A%FF/heal`);
-    await call(server, "POST", `/api/regions/${name}%00x/heal`);
-    const targets = (await deedsOn(server, name)).map(([, target]) => target);
-    assert.deepEqual(targets, [`${name}" ?`, `${name}%00x`]);
-  });
-}, { concurrency: true });
+    it("keeps a name of any bytes as text", async () => {
+      const name = uniqueName("odd");
+      await call(server, "POST", `/api/regions/${name}%22%0A%FF/heal`);
+      await call(server, "POST", `/api/regions/${name}%00x/heal`);
+      const targets = (await deedsOn(server, name)).map(([, target]) => target);
+      assert.deepEqual(targets, [`${name}" ?`, `${name}%00x`]);
+    });
+  },
+  { concurrency: true },
+);
 
 describe("the audit log of a server of its own", { concurrency: true }, () => {
   it("is listed by pages, the same through each node, and after a crash", async (t) => {
@@ -124,7 +142,10 @@ describe("the audit log of a server of its own", { concurrency: true }, () => {
     assert.deepEqual([fail.action, fail.number], ["regions fail", heal.number - 1]);
     assert.deepEqual(await jsonOf(first, "audit", "--limit", "1"), [heal]);
     assert.deepEqual(await jsonOf(first, "audit", "--before", `${fail.number}`), older);
-    assert.match((await first.command("audit")).stdout, /command 127\.0\.0\.1 +regions fail +local +done/);
+    assert.match(
+      (await first.command("audit")).stdout,
+      /command 127\.0\.0\.1 +regions fail +local +done/,
+    );
   });
 
   it("lets an action go ahead while the store is down, and gets it afterwards", async (t) => {
@@ -132,14 +153,19 @@ describe("the audit log of a server of its own", { concurrency: true }, () => {
     const backlog = join(server.data, "audit-backlog");
     await postgres.crash();
     assert.equal((await call(server, "GET", "/api/keys")).status, 200);
-    await eventually("a warning", () => /before the audit log has it: keys read/.test(server.stderr));
+    await eventually("a warning", () =>
+      /before the audit log has it: keys read/.test(server.stderr),
+    );
     await server.kill();
 
     await postgres.start();
     await server.start();
     await eventually("the backlog to be stored", () => !existsSync(backlog));
     const entries = (await entriesOf(server)).filter(({ action }) => action === "keys read");
-    assert.deepEqual(entries.map(({ outcome }) => outcome), ["done"]);
+    assert.deepEqual(
+      entries.map(({ outcome }) => outcome),
+      ["done"],
+    );
   });
 
   it("does not pass over a backlog that is damaged", async (t) => {
@@ -165,9 +191,25 @@ describe("the audit log of a server of its own", { concurrency: true }, () => {
       cosmosRequest(server, "GET", "", { signing: { key: server.env.HOLDFAST_KEY } }),
     ]);
     assert.ok(failures.every(({ status }) => status >= 400));
-    assertFailed(await server.command("item", "write", nameOf(container), fileWith(`{"id":"/","text":"${PRIVATE}"}`)), /400/, EXIT.failed);
-    await container.items.create({ id: "a", pk: "p", $outbox: [{ id: PRIVATE, to: queue, body: PRIVATE }] });
-    await eventually("a parked record", async () => (await outboxStatus(server, container)).parked > 0);
+    assertFailed(
+      await server.command(
+        "item",
+        "write",
+        nameOf(container),
+        fileWith(`{"id":"/","text":"${PRIVATE}"}`),
+      ),
+      /400/,
+      EXIT.failed,
+    );
+    await container.items.create({
+      id: "a",
+      pk: "p",
+      $outbox: [{ id: PRIVATE, to: queue, body: PRIVATE }],
+    });
+    await eventually(
+      "a parked record",
+      async () => (await outboxStatus(server, container)).parked > 0,
+    );
     const rotated = await jsonOf(server, "keys", "rotate", "secondary", "--yes");
 
     const secrets = [...secretsOf(server), ...Object.values(rotated)];

@@ -120,7 +120,7 @@ describeWithAccount("the catalog", { ...MIXED_REGIONS, west: "embedded" }, (acco
   it("a key that is rotated anywhere changes everywhere, even where it was not heard", async () => {
     const before = await account.north.json("keys");
     await account.west.drill("isolate");
-    const after = await account.south.json("keys", "rotate", "secondary");
+    const after = await account.south.json("keys", "rotate", "secondary", "--yes");
     assert.notEqual(after.secondary, before.secondary);
     assert.equal(await statusOf(account.south, "/dbs", before.secondary), 401);
     await account.west.drill("heal");

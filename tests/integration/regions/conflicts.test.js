@@ -230,8 +230,9 @@ describeWithAccount("conflicts", MIXED_REGIONS, (account) => {
       await untilLosers(copies, [NORTH_LOST]);
       const [{ conflict }] = await account.north.conflicts(copies.north);
 
-      const settle = () =>
-        account.south.command("conflicts", nameOf(copies.north), action, conflict);
+      const args = ["conflicts", nameOf(copies.north), action, conflict];
+      const settle = () => account.south.command(...args, "--yes");
+      assertRefused(await account.south.command(...args), /give --yes/);
       assert.match((await settle()).stdout, new RegExp(`was ${action}`));
       await untilLosers(copies, []);
       await untilAllHold(copies, [outcome]);
@@ -251,7 +252,7 @@ describeWithAccount("conflicts", MIXED_REGIONS, (account) => {
     const restore = async (id) => {
       const listed = async () => (await listConflicts(copies.north, "--item", id))[0];
       const { conflict } = await eventually("the conflict", listed);
-      return account.north.command("conflicts", nameOf(copies.north), "restore", conflict);
+      return account.north.command("conflicts", nameOf(copies.north), "restore", conflict, "--yes");
     };
     assertRefused(await restore("d"), /409/);
     assert.equal((await restore("a")).status, 0);
@@ -300,8 +301,8 @@ describeWithAccount("conflicts", MIXED_REGIONS, (account) => {
       [[name, "revive", "1"], /no action 'revive'/],
       [[name, "restore"], /usage/],
       [[name, "restore", "1", "--item", "a"], /usage/],
-      [[name, "dismiss", "not an id"], /40[04]/],
-      [[name, "restore", ""], /40[04]/],
+      [[name, "dismiss", "not an id", "--yes"], /40[04]/],
+      [[name, "restore", "", "--yes"], /40[04]/],
     ]) {
       assertRefused(await account.south.command("conflicts", ...args), cause);
     }

@@ -98,8 +98,8 @@ describe("a planned removal", { concurrency: 3 }, () => {
     await eventuallyEqual(async () => (await account.south.status()).state, "removed");
 
     for (const args of [
-      ["keys", "rotate", "primary"],
-      ["conflicts", nameOf(copies.south), "restore", conflict],
+      ["keys", "rotate", "primary", "--yes"],
+      ["conflicts", nameOf(copies.south), "restore", conflict, "--yes"],
       ["region", "fail", "north"],
       ["region", "invite"],
       ["env", "--region", "north"],

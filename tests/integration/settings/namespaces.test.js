@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { amqpConnection, openSender } from "../support/amqp.js";
+import { EXIT } from "../support/commands.js";
 import { httpRequest } from "../support/http.js";
 import { LOOPBACK } from "../support/ports.js";
 import { ENGINES } from "../support/server.js";
@@ -70,7 +71,7 @@ for (const engine of ENGINES) {
       assert.match(server.stderr, /"warning".*no settings file lists the namespace 'orders'/);
       await assert.rejects(send(server, "q", { body: "lost" }, orders), UNAUTHORIZED);
       const { status, stderr } = await server.command("env", "--namespace", "orders");
-      assert.equal(status, 1);
+      assert.equal(status, EXIT.notFound);
       assert.match(stderr, /there is no namespace 'orders'/);
 
       await apply({ Namespaces: [{ Name: "Orders" }] });

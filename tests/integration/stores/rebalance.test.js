@@ -12,7 +12,7 @@ import { assertTidy, report, Writers } from "./region.js";
 
 async function assertRefused(server, args, words) {
   const { status, stderr } = await server.command(...args);
-  assert.equal(status, 1);
+  assert.ok(status > 0, stderr);
   assert.match(stderr, words);
   return stderr;
 }
