@@ -151,6 +151,26 @@ const MISTAKES = [
     `${CONTAINER}.IndexingPolicy.IncludedPaths[0].Paht: there is no such setting`,
   ],
   ["too little throughput", container({ Throughput: 50 }), `${CONTAINER}.Throughput: manual`],
+  [
+    "a ceiling alone",
+    { MaximumMessagingUnits: 2 },
+    "MaximumMessagingUnits: it needs MessagingUnits beside it",
+  ],
+  [
+    "a rule without a ceiling",
+    { MessagingUnits: 1, Autoscale: { Window: "PT1M" } },
+    "Autoscale: it needs MaximumMessagingUnits",
+  ],
+  [
+    "thresholds that would swing",
+    { MessagingUnits: 1, MaximumMessagingUnits: 2, Autoscale: { Cpu: { LowPercent: 40 } } },
+    "Autoscale.Cpu: LowPercent (40) must be under half of HighPercent (75)",
+  ],
+  [
+    "a window of no time",
+    { MessagingUnits: 1, MaximumMessagingUnits: 2, Autoscale: { Window: "PT0S" } },
+    "Autoscale.Window: it must be a duration from",
+  ],
   ["no units", { MessagingUnits: 0 }, "MessagingUnits: it must be a whole number above zero"],
   ["an unknown right", access({ Rights: ["Read"] }), "AuthorizationRules[0].Rights[0]: it must be"],
   ["no rights", access({ Rights: [], PrimaryKey: KEY }), "AuthorizationRules[0]: the auth"],
