@@ -13,7 +13,7 @@ NODE_TEST = node --test --test-reporter=spec --test-concurrency=3
 .NOTPARALLEL:
 
 all:
-	$(CONFIGURE) -B build
+	$(CONFIGURE) -B build || { echo "To get what is missing: scripts/install-dependencies build"; false; }
 	cmake --build build --target holdfast holdfast_shared holdfast_static
 
 run:

@@ -1,4 +1,4 @@
-// Times the console's pages in Chromium, on a throw-away server with many entities and dead letters.
+// Times the console in Chromium, on a throw-away server with many entities and dead letters.
 import { loadavg } from "node:os";
 import { parseArgs } from "node:util";
 import {

@@ -189,7 +189,7 @@ export async function createItem(container: Container, text: string): Promise<nu
   const headers = keyHeader(keyOf(item, container));
   const parameters = namesFor(container, item);
   return chargeOf(
-    await call(`${container.self}docs`, { method: "POST", parameters, headers, body: text }),
+    await call(`${container.self}docs`, { method: "POST", parameters, headers, body: item.text }),
   );
 }
 

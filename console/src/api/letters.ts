@@ -17,6 +17,7 @@ export type Selection = { sequences: string[] } | { filter: Filter; before?: str
 
 export interface Correction {
   body?: Body;
+  sessionId?: string;
   /** A JSON object of those that change. */
   properties?: string;
 }
@@ -92,7 +93,7 @@ export function settle(
   action: "resubmit" | "purge",
   entity: EntityName,
   selection: Selection,
-  { body = {}, properties }: Correction = {},
+  { body, sessionId, properties }: Correction = {},
 ): Promise<Outcome> {
   const chosen =
     "sequences" in selection
@@ -105,6 +106,6 @@ export function settle(
   return post(
     `dead-letters/${action}`,
     entity,
-    objectText([...chosen, ...quoted(body), ["properties", properties]]),
+    objectText([...chosen, ...quoted({ ...body, sessionId }), ["properties", properties]]),
   );
 }

@@ -117,7 +117,7 @@ export async function fetchMessage(
 }
 
 /** Each text as a JSON string, for `objectText`. */
-export function quoted(texts: Partial<Record<string, string>> | Body) {
+export function quoted(texts: Partial<Record<string, string>>) {
   return Object.entries(texts).map(([name, text]) => [name, JSON.stringify(text)] as const);
 }
 

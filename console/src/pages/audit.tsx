@@ -22,7 +22,10 @@ export function AuditPage() {
   const load = useLoad(fetchAudit, { from }, { ...LIVE, keepsPrevious: true });
   return (
     <>
-      <Heading title="Audit log" about="Every change made through the console or the commands." />
+      <Heading
+        title="Audit log"
+        about="What operators have done, through the console or the commands."
+      />
       <div class="card">
         <Loaded load={load}>
           {({ rows }) =>
@@ -34,11 +37,11 @@ export function AuditPage() {
                 keyOf={({ number }) => String(number)}
               />
             ) : (
-              <Empty icon="audit" title="Nothing has been changed yet" />
+              <Empty icon="audit" title="Nothing has been done yet" />
             )
           }
         </Loaded>
-        <Pager next={load.data?.next}>{summaryOf(load.data?.rows, "change")}</Pager>
+        <Pager next={load.data?.next}>{summaryOf(load.data?.rows, "action")}</Pager>
       </div>
     </>
   );

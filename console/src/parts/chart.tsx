@@ -66,6 +66,7 @@ function optionsFor({ lines, format, steps }: ChartPlan, element: HTMLElement): 
         stroke: colourOf(colour),
         fill: place === 0 ? colourOf(colour) + FILL_OPACITY : undefined,
         width: 1.5,
+        spanGaps: true,
         points: { show: false },
       })),
     ],

@@ -1,6 +1,6 @@
 // Dialogs. The browser's own keeps the focus inside, and closes on Escape.
 import type { ComponentChildren } from "preact";
-import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useRef } from "preact/hooks";
 import { useAction } from "../state/action";
 import { Cell, useCell } from "../state/cell";
 import { Button, Form, type FormValues } from "./controls";
@@ -48,9 +48,18 @@ function useModal() {
   return ref;
 }
 
+function useWarningOnLeaving(hasEdits?: boolean) {
+  useEffect(() => {
+    const warn = (event: Event) => hasEdits && event.preventDefault();
+    addEventListener("beforeunload", warn);
+    return () => removeEventListener("beforeunload", warn);
+  }, [hasEdits]);
+}
+
 export function Dialog({ title, look, hasEdits, onClose, children }: DialogProps) {
   const ref = useModal();
   const id = useId();
+  useWarningOnLeaving(hasEdits);
   function close() {
     if (hasEdits) {
       const text = "They have not been saved.";

@@ -60,7 +60,7 @@ export function seconds(value: number | null | undefined): string {
 }
 
 export function percent(value: number): string {
-  return `${compact(value)}%`;
+  return `${Number(value.toFixed(value < 10 ? 2 : 0))}%`;
 }
 
 export function timeOfDay(date: Date): string {

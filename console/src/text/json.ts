@@ -1,6 +1,13 @@
 // JSON as text. Users' JSON never goes through JSON.parse and back, which would round big numbers,
 // turn 1.0 into 1 and reorder members.
-import { format, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+import {
+  createScanner,
+  format,
+  type Node,
+  type ParseError,
+  parseTree,
+  printParseErrorCode,
+} from "jsonc-parser";
 import { inWords, placeIn } from "./format";
 
 /** A value, and the text that it was written with. */
@@ -58,12 +65,12 @@ export class Json {
   }
 }
 
+/** The result has no white space, which would count against a limit on size. */
 export function parseObject(text: string, what: string): Json {
-  const value = Json.parse(text);
-  if (value.type !== "object") {
+  if (Json.parse(text).type !== "object") {
     throw new Error(`${what} must be a JSON object.`);
   }
-  return value;
+  return Json.parse(unindent(text));
 }
 
 /** Why the text is not JSON, if it is not. */
@@ -85,6 +92,17 @@ export function indent(text: string): string {
     position = edit.offset + edit.length;
   }
   return pieces.join("") + text.slice(position);
+}
+
+/** The opposite of `indent`. */
+export function unindent(text: string): string {
+  const scanner = createScanner(text, true);
+  const tokens: string[] = [];
+  while (scanner.getPosition() < text.length) {
+    scanner.scan();
+    tokens.push(text.slice(scanner.getTokenOffset(), scanner.getPosition()));
+  }
+  return tokens.join("");
 }
 
 /** An object, from names and the JSON text of their values. Undefined ones are left out. */

@@ -12,6 +12,7 @@ import {
   textbox,
 } from "../support/console.js";
 import { times } from "../support/items.js";
+import { queueWithLetters } from "../support/letters.js";
 import {
   bodies,
   deadLetterReceiver,
@@ -21,22 +22,6 @@ import {
   receive,
 } from "../support/servicebus.js";
 import { eventuallyEqual } from "../support/waiting.js";
-
-/** A new queue with these as its dead letters. Each may have a `reason`. */
-async function queueWithDeadLetters(server, messages) {
-  const queue = await openQueue(server);
-  await queue.sender.sendMessages(messages);
-  const received = await receive(queue.receiver, messages.length);
-  // One at a time: the SDK gives the second of several the reason of the first.
-  for (const [place, message] of received.entries()) {
-    const deadLetterReason = messages[place].reason ?? "Rejected";
-    await queue.receiver.deadLetterMessage(message, {
-      deadLetterReason,
-      deadLetterErrorDescription: "by the test",
-    });
-  }
-  return queue;
-}
 
 async function replaceIn(editor, old, replacement) {
   await editor.fill((await editor.inputValue()).replace(old, replacement));
@@ -88,7 +73,7 @@ export function defineDeadLetters(server, withPage) {
       '\uFEFF{ "id":9007199254740993,\r\n "price": 1.10,\n "2": "\\u00e9", "state": "bad"}\r';
     const sentAt = new Date("2024-05-06T07:08:09Z");
     const binary = Buffer.from([0xff, 0x00, 0xfe]);
-    const { name, client } = await queueWithDeadLetters(server, [
+    const { name, client } = await queueWithLetters(server, [
       { body: Buffer.from(text), applicationProperties: { sentAt, tries: 1, stale: true } },
       { body: binary, applicationProperties: { tries: 1 } },
     ]);
@@ -120,9 +105,12 @@ export function defineDeadLetters(server, withPage) {
   it("pages, exports, resubmits and purges many, but none sent since", async () => {
     const long = "x".repeat(20_000);
     const reasons = ["Late & lost", "Rude"];
-    const queue = await queueWithDeadLetters(
+    const queue = await queueWithLetters(
       server,
-      times(60, (n) => ({ body: { n, long: n === 0 ? long : "" }, reason: reasons[n % 2] })),
+      times(60, (n) => ({
+        body: { n, long: n === 0 ? long : "" },
+        applicationProperties: { why: reasons[n % 2] },
+      })),
     );
     const numbersIn = async (receiver) => bodies(await peekAll(receiver)).map(({ n }) => n);
     await withPage({}, async (page) => {
@@ -166,7 +154,7 @@ export function defineDeadLetters(server, withPage) {
   });
 
   it("can be worked with the keyboard alone", async () => {
-    const queue = await queueWithDeadLetters(server, [{ body: "first" }, { body: "second" }]);
+    const queue = await queueWithLetters(server, [{ body: "first" }, { body: "second" }]);
     await withPage({}, async (page) => {
       const { keyboard } = page;
       const untilFocused = (locator) => locator.and(page.locator(":focus")).waitFor();
@@ -207,15 +195,15 @@ export function defineDeadLetters(server, withPage) {
 
   it("shows markup in a message as text", async () => {
     const markup = (place) => `<img src=x onerror=alert(1)><b>${place}</b>`;
-    const fields = ["body", "messageId", "subject", "reason"];
+    const fields = ["body", "messageId", "subject"];
     const message = Object.fromEntries(fields.map((field) => [field, markup(field)]));
-    const applicationProperties = { [markup("name")]: markup("value") };
-    const { name } = await queueWithDeadLetters(server, [{ ...message, applicationProperties }]);
+    const applicationProperties = { [markup("name")]: markup("value"), why: markup("reason") };
+    const { name } = await queueWithLetters(server, [{ ...message, applicationProperties }]);
     await withPage({}, async (page) => {
       await page.goto(pageAddress(server, "dead-letters", { entity: name }));
       await page.getByRole("link", { name: markup("reason") }).click();
       await page.getByRole("cell", { name: markup("body") }).click();
-      for (const place of [...fields, "name", "value"]) {
+      for (const place of [...fields, "reason", "name", "value"]) {
         await shown(page.getByRole("dialog"), markup(place));
       }
       await button(page, "Correct").click();

@@ -75,7 +75,7 @@ export function useBrowser() {
   after(() => browser.close());
   return async function withPage(server, { refusals = [], signsIn = true }, use) {
     const page = await browser.newPage({ reducedMotion: "reduce" });
-    page.setDefaultTimeout(Number(process.env.PT ?? PATIENCE_MS));
+    page.setDefaultTimeout(PATIENCE_MS);
     const complaints = watch(page, server, refusals);
     try {
       if (signsIn) {

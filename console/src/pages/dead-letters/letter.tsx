@@ -2,7 +2,7 @@
 import { useState } from "preact/hooks";
 import { type Correction, fetchLetter, settle } from "../../api/letters";
 import type { EntityName, Message } from "../../api/messaging";
-import { Button, Form } from "../../parts/controls";
+import { Button, Field, Form, type FormValues } from "../../parts/controls";
 import { Dialog } from "../../parts/dialog";
 import { Icon } from "../../parts/icon";
 import { Loaded, Problem } from "../../parts/states";
@@ -24,10 +24,16 @@ function isEdited(letter: Message, content: Content): boolean {
 }
 
 /** Only what was changed is sent, so the rest keeps its bytes and its AMQP types. */
-function correctionOf(letter: Message, { body, properties }: Content): Correction {
+function correctionOf(
+  letter: Message,
+  { body, properties }: Content,
+  { sessionId }: FormValues,
+): Correction {
+  const read = (text: string) => parseObject(text, "The properties");
   return {
+    sessionId: sessionId === letter.sessionId ? undefined : sessionId,
     body: body.text === draftOf(letter).text ? undefined : bodyOf(body),
-    properties: changesBetween(letter.properties, parseObject(properties, "The properties")),
+    properties: changesBetween(read(letter.properties.text), read(properties)),
   };
 }
 
@@ -43,12 +49,12 @@ interface LetterFormProps {
 function LetterForm({ name, letter, content, onChange, onClose }: LetterFormProps) {
   const action = useAction();
   const selection = { sequences: [letter.sequenceNumber] };
-  async function resubmit() {
-    await settle("resubmit", name, selection, content && correctionOf(letter, content));
+  async function resubmit(fields: FormValues) {
+    await settle("resubmit", name, selection, content && correctionOf(letter, content, fields));
     return `Resubmitted to ${name.entity}.`;
   }
   return (
-    <Form class="contents" onSubmit={() => action.start(resubmit, onClose)}>
+    <Form class="contents" onSubmit={(fields) => action.start(() => resubmit(fields), onClose)}>
       <div class="body">
         <div class="callout" data-tone="warning">
           <Icon name="alert" />
@@ -62,6 +68,15 @@ function LetterForm({ name, letter, content, onChange, onClose }: LetterFormProp
           <ContentEditor content={content} onChange={onChange} />
         ) : (
           <MessageContent message={letter} />
+        )}
+        {content && (
+          <Field label="Session id">
+            <input
+              name="sessionId"
+              defaultValue={letter.sessionId}
+              required={letter.sessionId !== undefined}
+            />
+          </Field>
         )}
         {cautionFor(name) && <p class="hint">{cautionFor(name)}</p>}
       </div>
