@@ -121,13 +121,49 @@ static enum rc read_entries(struct reading *reading, struct err *err)
     return RC_OK;
 }
 
+/* Where every message has failed, the bodies lie side by side, and a scan reads them sooner. */
+static bool are_neighbours(const struct store_get *get)
+{
+    for (size_t i = 1; i < get->count; i++) {
+        if (key_last_number(get->keys[i]) != key_last_number(get->keys[i - 1]) + 1) {
+            return false;
+        }
+    }
+    return get->count > 1;
+}
+
+static bool take_body(void *context, struct slice key, struct slice body)
+{
+    const struct store_get *get = context;
+    get->values[key_last_number(key) - key_last_number(get->keys[0])] =
+        arena_copy(get->arena, body);
+    return true;
+}
+
+static enum rc read_bodies(struct store *store, struct store_get *get, struct err *err)
+{
+    if (!are_neighbours(get)) {
+        return store_get(store, get, err);
+    }
+    struct store_scan scan = {
+        .snapshot = get->snapshot,
+        .family = get->family,
+        .span = {get->keys[0], key_span_of(get->arena, get->keys[get->count - 1]).end},
+        .read_once = true,
+        .expected_rows = get->count,
+        .visit = take_body,
+        .context = get,
+    };
+    return store_scan(store, &scan, err);
+}
+
 static enum rc read_wanted(struct reading *reading, struct err *err)
 {
     const struct shelf_walk *walk = reading->walk;
     struct deliveries *out = reading->out;
     struct delivery **takers = arena_alloc(&out->arena, reading->count * sizeof(void *));
     struct slice *keys = arena_alloc(&out->arena, reading->count * sizeof *keys);
-    struct slice *bodies = arena_alloc(&out->arena, reading->count * sizeof *bodies);
+    struct slice *bodies = arena_zeroed(&out->arena, reading->count * sizeof *bodies);
     struct store_get get = {reading->snapshot, FAMILY_BODIES, 0, keys, bodies, &out->arena};
     out->items = arena_alloc(&out->arena, reading->count * sizeof *out->items);
     for (size_t i = 0, bytes = 0; i < reading->count && reading->entries[i].sequence < reading->end;
@@ -147,7 +183,7 @@ static enum rc read_wanted(struct reading *reading, struct err *err)
             reading->end = entry->sequence + 1;
         }
     }
-    TRY(store_get(reading->store, &get, err));
+    TRY(read_bodies(reading->store, &get, err));
     for (size_t i = 0; i < get.count; i++) {
         takers[i]->message = bodies[i];
         reading->is_damaged |= !bodies[i].ptr;

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 enum {
-    MESSAGES_PER_PAGE = 10000
+    MESSAGES_PER_PAGE = 4096
 };
 
 enum rc entity_remote_with(const struct arguments *arguments, const char *path,

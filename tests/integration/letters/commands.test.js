@@ -189,11 +189,11 @@ function defineMistakeTests(server) {
   });
 
   it("a list pages by itself, and --limit ends it", async () => {
-    const { name } = await queueWithManyLetters(server, 10_050);
+    const { name } = await queueWithManyLetters(server, 4200);
     const sequences = sequencesOf(await dlq(server, "list", name));
     assert.deepEqual(
       sequences,
-      numbered(10_050).map(({ body }) => body + 1),
+      numbered(4200).map(({ body }) => body + 1),
     );
     const { stdout } = await server.command("dlq", "list", name, "--from", "7", "--limit", "2");
     assert.match(stdout, /^sequenceNumber +enqueuedTime .*\n[- ]+\n7 .*TTLExpired.* 6\n8 .* 7\n$/);
