@@ -122,8 +122,8 @@ describeWithServer("holdfast import", (server) => {
     const cases = [
       [[name, "/no/such/file"], 1, /open \/no\/such\/file/],
       [[name, server.data], 1, /Is a directory/],
-      [["no/such", fileWith("")], 1, /answered 404/],
-      [["items", fileWith("")], 1, /DB\/CONTAINER/],
+      [["no/such", fileWith("")], 3, /answered 404/],
+      [["items", fileWith("")], 2, /DB\/CONTAINER/],
       [[name], 2, /usage: holdfast import/],
     ];
     for (const [operands, expectedStatus, words] of cases) {

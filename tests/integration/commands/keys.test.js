@@ -38,7 +38,7 @@ describeWithServer("holdfast keys", (server) => {
     for (const [operands, status] of [
       [["rotate"], EXIT.usage],
       [["turn", "primary"], EXIT.usage],
-      [["rotate", "third", "--yes"], EXIT.failed],
+      [["rotate", "third", "--yes"], EXIT.notFound],
       [["rotate", "primary"], EXIT.refused],
     ]) {
       assert.equal((await server.command("keys", ...operands)).status, status);

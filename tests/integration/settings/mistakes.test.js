@@ -218,7 +218,7 @@ async function refusalOf(server) {
     () => assert.fail("the server started"),
     (error) => error,
   );
-  return message.replace("holdfast serve ended with 1: holdfast: ", "");
+  return message.replace(/^holdfast serve ended with [13]: holdfast: /, "");
 }
 
 describe("a settings file is refused for", () => {
