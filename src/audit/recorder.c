@@ -260,11 +260,16 @@ bool recorder_secure(struct recorder *recorder)
     return is_stored;
 }
 
-void recorder_begin(struct recorder *recorder, struct audit_entry *entry)
+void recorder_note_new(struct recorder *recorder, struct audit_entry *entry)
 {
     random_fill(&entry->id, sizeof entry->id);
     entry->time_ms = clock_wall_ms();
     recorder_note(recorder, entry);
+}
+
+void recorder_begin(struct recorder *recorder, struct audit_entry *entry)
+{
+    recorder_note_new(recorder, entry);
     if (!recorder_secure(recorder)) {
         audit_entry_report(entry);
     }

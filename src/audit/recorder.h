@@ -17,6 +17,9 @@ enum rc recorder_start(struct audit_log *log, const char *file, struct recorder 
 /* Copies the entry, to be stored soon. It does not block. */
 void recorder_note(struct recorder *recorder, const struct audit_entry *entry);
 
+/* The same, once it has given the entry its id and time. */
+void recorder_note_new(struct recorder *recorder, struct audit_entry *entry);
+
 /* Waits, for two seconds at most, until all that has been noted is in the store. Otherwise it waits
  * one more for the file to be saved, and returns false. */
 bool recorder_secure(struct recorder *recorder);

@@ -39,4 +39,4 @@ void access_write_link(struct buffer *out, struct slice url, struct slice key);
 
 /* Appends a session's token, if the request has the key or a link's token. */
 enum rc access_start_session(const struct access *access, const struct http_exchange *exchange,
-                             struct buffer *out, struct err *err);
+                             struct buffer *out, bool *had_link, struct err *err);

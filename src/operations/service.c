@@ -182,7 +182,7 @@ static void handle(struct http_exchange *exchange)
         return;
     }
     const struct access *access = &service_of(exchange)->access;
-    if (console_answer(access, exchange)) {
+    if (console_answer(service_of(exchange), exchange)) {
         return;
     }
     struct api_call *call = ARENA_NEW(&exchange->arena, struct api_call);

@@ -25,6 +25,9 @@ export function defineSignIn(server, withPage) {
       await heading(page, "Audit log");
       await page.reload();
       await heading(page, "Audit log");
+      await page
+        .getByRole("row", { name: /console 127.0.0.1 sign in done with the key/ })
+        .waitFor();
       assert.match(await stored(), /session/);
       assert.ok(!(await stored()).includes(key));
 
