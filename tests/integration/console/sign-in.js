@@ -58,7 +58,7 @@ export function defineSignIn(server, withPage) {
     );
     await once(site.listen(0, LOOPBACK), "listening");
     t.after(() => site.close());
-    await withPage({}, async (page) => {
+    await withPage({ signsIn: false }, async (page) => {
       // This page is meant to be refused things, so it is not watched.
       const other = await page.context().browser().newPage();
       t.after(() => other.close());
