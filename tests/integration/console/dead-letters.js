@@ -84,6 +84,8 @@ export function defineDeadLetters(server, withPage) {
         if (letter === 1) {
           await replaceIn(textbox(page, "Body"), "bad", "good");
           await replaceIn(textbox(page, "Properties"), /,\s*"stale": true/, "");
+        } else {
+          await textbox(page, "Session id").fill("mended");
         }
         await replaceIn(textbox(page, "Properties"), '"tries": 1', '"tries": 2');
         await button(page, "Resubmit as corrected").click();
@@ -95,6 +97,7 @@ export function defineDeadLetters(server, withPage) {
       2,
     );
     assert.deepEqual(bodies([first, second]), [Buffer.from(text.replace("bad", "good")), binary]);
+    assert.deepEqual([first.sessionId, second.sessionId], [undefined, "mended"]);
     const { sentAt: kept, tries, stale } = first.applicationProperties;
     assert.deepEqual(
       [kept, tries, stale, second.applicationProperties.tries],

@@ -31,9 +31,9 @@ function columnsFor(name: ContainerName): Column<ParkedRecord>[] {
     confirm({ ...question, change: () => settleParked(name, record, action).then(() => done) });
   }
   return [
-    { title: "Parked", cell: ({ parked }) => <Time iso={parked} /> },
+    { title: "Parked", isMinor: true, cell: ({ parked }) => <Time iso={parked} /> },
     { title: "Reason", look: "wraps", cell: ({ reason }) => reason },
-    { title: "Message", look: "wide code", cell: ({ message }) => preview(message) },
+    { title: "Message", isMinor: true, look: "wide code", cell: ({ message }) => preview(message) },
     {
       title: "Actions",
       cell: ({ record }) => (

@@ -2,7 +2,7 @@
 import { useState } from "preact/hooks";
 import { type Correction, fetchLetter, settle } from "../../api/letters";
 import type { EntityName, Message } from "../../api/messaging";
-import { Button, Field, Form, type FormValues } from "../../parts/controls";
+import { Button, Field, Form } from "../../parts/controls";
 import { Dialog } from "../../parts/dialog";
 import { Icon } from "../../parts/icon";
 import { Loaded, Problem } from "../../parts/states";
@@ -14,26 +14,29 @@ import { type Content, ContentEditor } from "../messaging/content-editor";
 import { MessageContent, MessageFacts } from "../messaging/message";
 import { askToSettle, cautionFor } from "./settle";
 
-function contentOf(letter: Message): Content {
-  return { body: draftOf(letter), properties: indent(letter.properties.text) };
+type Edit = Content & { sessionId?: string };
+
+function contentOf(letter: Message): Edit {
+  const { properties, sessionId } = letter;
+  return { body: draftOf(letter), properties: indent(properties.text), sessionId };
 }
 
-function isEdited(letter: Message, content: Content): boolean {
-  const original = contentOf(letter);
-  return content.body.text !== original.body.text || content.properties !== original.properties;
+function isEdited(letter: Message, content: Edit): boolean {
+  const { body, properties, sessionId } = contentOf(letter);
+  return (
+    content.body.text !== body.text ||
+    content.properties !== properties ||
+    content.sessionId !== sessionId
+  );
 }
 
 /** Only what was changed is sent, so the rest keeps its bytes and its AMQP types. */
-function correctionOf(
-  letter: Message,
-  { body, properties }: Content,
-  { sessionId }: FormValues,
-): Correction {
+function correctionOf(letter: Message, { body, properties, sessionId }: Edit): Correction {
   const read = (text: string) => parseObject(text, "The properties");
   return {
-    sessionId: sessionId === letter.sessionId ? undefined : sessionId,
     body: body.text === draftOf(letter).text ? undefined : bodyOf(body),
     properties: changesBetween(read(letter.properties.text), read(properties)),
+    sessionId: sessionId === letter.sessionId ? undefined : sessionId,
   };
 }
 
@@ -41,20 +44,20 @@ interface LetterFormProps {
   name: EntityName;
   letter: Message;
   /** Undefined until the operator chooses to correct it. */
-  content?: Content;
-  onChange: (content: Content) => void;
+  content?: Edit;
+  onChange: (content: Edit) => void;
   onClose: () => void;
 }
 
 function LetterForm({ name, letter, content, onChange, onClose }: LetterFormProps) {
   const action = useAction();
   const selection = { sequences: [letter.sequenceNumber] };
-  async function resubmit(fields: FormValues) {
-    await settle("resubmit", name, selection, content && correctionOf(letter, content, fields));
+  async function resubmit() {
+    await settle("resubmit", name, selection, content && correctionOf(letter, content));
     return `Resubmitted to ${name.entity}.`;
   }
   return (
-    <Form class="contents" onSubmit={(fields) => action.start(() => resubmit(fields), onClose)}>
+    <Form class="contents" onSubmit={() => action.start(resubmit, onClose)}>
       <div class="body">
         <div class="callout" data-tone="warning">
           <Icon name="alert" />
@@ -65,16 +68,21 @@ function LetterForm({ name, letter, content, onChange, onClose }: LetterFormProp
         </div>
         <MessageFacts message={letter} />
         {content ? (
-          <ContentEditor content={content} onChange={onChange} />
+          <ContentEditor
+            content={content}
+            onChange={(edited) => onChange({ ...content, ...edited })}
+          />
         ) : (
           <MessageContent message={letter} />
         )}
         {content && (
           <Field label="Session id">
             <input
-              name="sessionId"
-              defaultValue={letter.sessionId}
-              required={letter.sessionId !== undefined}
+              value={content.sessionId ?? ""}
+              required={Boolean(letter.sessionId)}
+              onInput={({ currentTarget }) =>
+                onChange({ ...content, sessionId: currentTarget.value || undefined })
+              }
             />
           </Field>
         )}
@@ -108,7 +116,7 @@ export function LetterDrawer({
   onClose: () => void;
 }) {
   const load = useLoad(fetchLetter, { ...name, sequence });
-  const [content, setContent] = useState<Content>();
+  const [content, setContent] = useState<Edit>();
   return (
     <Dialog
       look="drawer"

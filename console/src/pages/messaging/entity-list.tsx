@@ -75,6 +75,7 @@ function columnsFor(entities: Entity[], sortedBy?: Figure): Column<Entity>[] {
   return [
     {
       title: "Name",
+      look: "wraps",
       cell: ({ path }) => path,
       sorting: { address: sortingBy("name"), order: sortedBy ? undefined : "ascending" },
     },
