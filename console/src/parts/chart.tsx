@@ -21,9 +21,16 @@ export interface ChartPlan {
 }
 
 const HEIGHT = 164;
+const HALF_LABEL_WIDTH = 22;
 const HEADROOM = 1.15;
 const SHORTEST_SPAN_SECONDS = 60;
 const FILL_OPACITY = "1c";
+
+/** Empty where the right edge would cut it. */
+function labelFor(plot: uPlot, time: number): string {
+  const room = plot.bbox.width / devicePixelRatio - plot.valToPos(time, "x");
+  return room < HALF_LABEL_WIDTH ? "" : timeOfDay(new Date(time * SECOND_MS));
+}
 
 function optionsFor({ lines, format, steps }: ChartPlan, element: HTMLElement): uPlot.Options {
   const style = getComputedStyle(element);
@@ -47,9 +54,9 @@ function optionsFor({ lines, format, steps }: ChartPlan, element: HTMLElement): 
       {
         ...axis,
         size: 24,
-        space: 90,
+        space: 64,
         grid: { show: false },
-        values: (_, times) => times.map((time) => timeOfDay(new Date(time * SECOND_MS))),
+        values: (plot, times) => times.map((time) => labelFor(plot, time)),
       },
       {
         ...axis,
