@@ -82,7 +82,6 @@ void report(enum severity severity, const char *format, ...)
     } else {
         write_text(&line, LEVELS[severity], region, message);
     }
-    buffer_byte(&line, '\n');
-    fwrite(line.data, 1, line.len, stderr);
+    fprintf(stderr, "%.*s\n", SLICE_ARG(buffer_slice(&line)));
     buffer_free(&line);
 }
