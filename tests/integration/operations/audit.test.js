@@ -238,7 +238,7 @@ describe("the server's log", { concurrency: true }, () => {
     assert.equal(about("stopping on SIGTERM").region, null);
   });
 
-  it("tells of an action that a stuck disk cannot hold up, and escapes what it quotes", async (t) => {
+  it("tells of an action that a stuck disk cannot hold up, with its quotes escaped", async (t) => {
     const { server, syncs } = await startServerWithSyncs(t, "embedded");
     syncs.hold();
     assert.equal((await call(server, "POST", "/api/regions/a%22%5C%0A%1Bb/heal")).status, 404);
