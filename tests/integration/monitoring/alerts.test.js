@@ -8,12 +8,14 @@ import { cosmosRequest, createContainer, itemsPath } from "../support/cosmos.js"
 import { openHub } from "../support/events.js";
 import { times } from "../support/items.js";
 import {
+  ask,
   assertAllHold,
   MONITORING,
   promtool,
   replay,
   scrape,
   scrapeWhen,
+  untilReason,
 } from "../support/monitoring.js";
 import { openOutbox, records } from "../support/outbox.js";
 import { OWN_USER_NAMESPACE, run } from "../support/process.js";
@@ -25,8 +27,8 @@ import { startServerWithSyncs } from "../support/syncs.js";
 import { eventually, sleep } from "../support/waiting.js";
 
 const KIB = 1024;
-/** Between two scrapes of something that ages, so that their pace can be told. */
-const AGEING_MS = 300;
+const PAUSE_MS = 300;
+const QUICK_COMMIT_SECONDS = 0.05;
 const SLOW_REQUEST_MS = 500;
 const CROWDED_DISK = 0.16;
 
@@ -64,11 +66,10 @@ async function standing(server, ...condition) {
 }
 
 /** Resolves to series in which the metric, once it has begun to, goes on rising. */
-async function rising(server, name, labels, { action = () => sleep(AGEING_MS), also = [] } = {}) {
+async function rising(server, name, labels, { action, also = [] } = {}) {
   const before = await scrapeWhen(server, name, labels, (value) => value > 0);
-  await action();
-  const enough = before.value(name, labels) + AGEING_MS / 1000;
-  const after = await scrapeWhen(server, name, labels, (value) => value >= enough);
+  await action?.();
+  const after = await scrapeWhen(server, name, labels, (age) => age > before.value(name, labels));
   return replay(before, after, [name, ...also]);
 }
 
@@ -113,7 +114,7 @@ describeWithServer("alerts about entities and containers", (server) => {
     const action = async () => {
       await sender.sendMessages(numbered(5));
       await receiver.completeMessage((await receive(receiver, 1))[0]);
-      await sleep(AGEING_MS);
+      await scrapeWhen(server, "holdfast_active_messages", { entity }, 14);
     };
     const options = { action, also: ["holdfast_active_messages"] };
     const series = await rising(server, "holdfast_oldest_message_age_seconds", { entity }, options);
@@ -223,7 +224,12 @@ describe("alerts about servers and regions", { concurrency: 3 }, () => {
 
   itFires(["CpuHigh", "MemoryHigh", "DiskFilling"], "the machine is too small", async (t) => {
     const server = await startCrampedServer(t);
-    return server && { series: await during(server, () => createContainer(server)) };
+    if (!server) {
+      return undefined;
+    }
+    assert.equal((await untilReason(server, "disk", "local")).level, "yellow");
+    assert.equal((await untilReason(server, "memory", "local")).level, "red");
+    return { series: await during(server, () => createContainer(server)) };
   });
 
   itFires(["Down"], "the server has stopped", async (t) => {
@@ -260,6 +266,8 @@ describe("alerts about servers and regions", { concurrency: 3 }, () => {
     const series = await during(server, () =>
       assert.rejects(Promise.all(times(3, send)), { code: "ServerBusyError" }),
     );
+    const [{ name }] = await ask(server, "namespaces");
+    assert.match((await untilReason(server, "throttling", name)).text, /throughput units/);
     return { series, labels: { units: "throughput" } };
   });
 
@@ -288,7 +296,7 @@ async function startHealthyRegion(t) {
   const server = await account.add("north", { args });
   await account.add("south");
   await account.untilLinked();
-  const { container, queue } = await openOutbox(server, { definition: { throughput: 10_000 } });
+  const { container, queue } = await openOutbox(server, { definition: { throughput: 100_000 } });
   const { sender, receiver } = await openQueue(server);
   const entity = await checkpointedHub(server, 2);
   await scrapeWhen(server, "holdfast_consumer_lag_events", { entity, partition: "1" }, 0);
@@ -300,6 +308,21 @@ async function startHealthyRegion(t) {
     await scrapeWhen(server, "holdfast_outbox_waiting_records", {}, 0);
   };
   return { server, work };
+}
+
+/** Resolves to nothing if a busy machine has held the work up, which is rightly called slow. */
+async function seriesIfQuick(server, work) {
+  const before = await scrape(server);
+  await work();
+  const tookMs = performance.now() - before.timeMs;
+  await sleep(PAUSE_MS);
+  const after = await scrape(server);
+  const commits = (part) => {
+    const name = `holdfast_node_commit_duration_seconds_${part}`;
+    return after.value(name) - before.value(name);
+  };
+  const isQuick = commits("sum") / commits("count") < QUICK_COMMIT_SECONDS;
+  return isQuick && tookMs < SLOW_REQUEST_MS && replay(before, after);
 }
 
 /** A pattern for those that rightly fire if the disk of the tests is nearly full. */
@@ -321,12 +344,7 @@ describe("the shipped files", () => {
     const queries = dashboard.panels
       .flatMap(({ targets = [] }) => targets)
       .map(({ expr }) => expr.replaceAll("$region", ".+").replaceAll("$__rate_interval", "5m"));
-    // Work that a busy machine has held up is rightly called slow.
-    const series = await eventually("work without a hitch", async () => {
-      const startedMs = performance.now();
-      const replayed = await during(server, work);
-      return performance.now() - startedMs < SLOW_REQUEST_MS && replayed;
-    });
+    const series = await eventually("work without a hitch", () => seriesIfQuick(server, work));
     await assertAllHold(series, [
       `count(absent(ALERTS{alertname!~"${alertsOfThisMachine(server)}"}))`,
       ...queries.map((query) => `count(${query}) > bool 0`),

@@ -163,7 +163,7 @@ function defineModelTests(server) {
   });
 
   describe("reasons", { concurrency: true }, () => {
-    it("consumers that have stopped turn red, and a queue that never had any does not", async () => {
+    it("stopped consumers turn red, and a queue that never had any does not", async () => {
       const [read, unread] = [await openQueue(server), await openQueue(server)];
       await unread.sender.sendMessages(numbered(2));
       await read.sender.sendMessages(numbered(2));

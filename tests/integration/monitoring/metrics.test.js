@@ -140,17 +140,17 @@ function defineFormatTests(server) {
   it("show in the overview", async () => {
     const { sender } = await openQueue(server);
     const container = await createContainer(server);
+    const busy = ["requests", "requestUnits", "messagesIn"].map((name) => `${name}PerSecond`);
     const { history, ...facts } = await eventually("a busy point", async () => {
       await sender.sendMessages({ body: "more" });
       await container.items.upsert(item("a"));
       await sleep(WORK_MS);
       const overview = await ask(server, "overview");
-      return overview.history.at(-1)?.messagesInPerSecond > 0 && overview;
+      return busy.every((name) => overview.history.at(-1)?.[name] > 0) && overview;
     });
     assert.deepEqual([facts.region, facts.engine], ["local", "embedded"]);
     assert.ok(facts.diskFreeBytes > 0 && facts.diskFreeBytes < facts.diskTotalBytes);
-    const busy = ["requestsPerSecond", "requestUnitsPerSecond", "latencyP99Ms", "activeMessages"];
-    for (const name of [...busy, "cpuPercent", "memoryBytes"]) {
+    for (const name of ["latencyP99Ms", "activeMessages", "cpuPercent", "memoryBytes"]) {
       assert.ok(history.at(-1)[name] > 0, name);
     }
   });

@@ -87,15 +87,16 @@ export function isOfNode(name) {
 
 /**
  * Series in which what happened between two scrapes goes on. Counters and the gauges named in
- * `rising` keep the pace that they had, and the other gauges stay as they ended. The region's series
- * come twice, as they would from two nodes.
+ * `rising` keep their pace, which for an age is the clock's. Other gauges stay as they ended.
+ * The region's series come twice, as they would from two nodes.
  */
 export function replay(before, after, rising = []) {
   const minutes = (after.timeMs - before.timeMs) / SECOND_MS / MINUTE_SECONDS;
   const earlier = new Map(before.samples.map(({ series, value }) => [series, value]));
   return after.samples.flatMap(({ series, name, value }) => {
     const rises = /_(total|bucket|sum|count)$/.test(name) || rising.includes(name);
-    const step = rises ? (value - (earlier.get(series) ?? value)) / minutes : 0;
+    const added = rises ? value - (earlier.get(series) ?? value) : 0;
+    const step = added > 0 && name.endsWith("_seconds") ? MINUTE_SECONDS : added / minutes;
     const values = Array.from({ length: REPLAY_MINUTES + 1 }, (_, minute) => value + minute * step);
     return (isOfNode(name) ? ["a"] : ["a", "b"]).map((instance) => ({
       series: series.replace("{", `{job="holdfast",instance="${instance}",`),
