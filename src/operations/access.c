@@ -161,10 +161,11 @@ void access_write_link(struct buffer *out, struct slice url, struct slice key)
 }
 
 enum rc access_start_session(const struct access *access, const struct http_exchange *exchange,
-                             struct buffer *out, struct err *err)
+                             struct buffer *out, bool *had_link, struct err *err)
 {
     enum actor actor = ACTOR_KEY;
     TRY(identify(access, exchange, LINK, &actor, err));
+    *had_link = actor == ACTOR_CONSOLE;
     write_token(out, access->key, SESSION, clock_wall_ms() + SESSION_LIFETIME_MS);
     return RC_OK;
 }
