@@ -1,4 +1,4 @@
-// A server that is killed while it resubmits. Slow syncs keep it at that for long enough.
+// Resubmitting that is cut short or overtaken. Slow syncs keep the server at it for long enough.
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { partitionCounts, producerClient, read } from "../support/events.js";
@@ -48,4 +48,13 @@ describe("a crash while resubmitting", { concurrency: true }, () => {
     const even = ALL.filter((body) => body % 2 === 0);
     assert.deepEqual(bodies(await read(server, hub, 0, COUNT / 2)), even);
   });
+});
+
+it("letters that two operators send to a hub at the same time reach it once", async (t) => {
+  const { server, syncs } = await startServerWithSyncs(t, "embedded");
+  const { path, producer } = await groupWithLetters(server, 200, (n) => `${n % 2}`);
+  syncs.slowDown();
+  const resubmit = (reason) => dlq(server, "resubmit", path, "--all", "--reason", reason, "--yes");
+  await Promise.all(["0", "1"].map(resubmit));
+  assert.deepEqual(await partitionCounts(producer), [100, 100]);
 });
