@@ -11,6 +11,7 @@ const LAYERS_LOWEST_FIRST = [
   ["broker", "replication"],
   ["checkpoints", "outbox", "audit"],
   ["letters"],
+  ["monitor"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
   ["trunk", "library"],
   ["cluster", "regions"],
@@ -30,6 +31,7 @@ const DOMAIN = [
   "checkpoints",
   "outbox",
   "letters",
+  "monitor",
   "settings",
   "audit",
 ];

@@ -14,6 +14,7 @@
 
 enum {
     OPERATOR_THREADS = 4,
+    WATCHER_THREADS = 4,
     /* A cluster spreads a container over its shards, and one machine need not. */
     EMBEDDED_RANGES = 1,
     CLUSTER_RANGES = 16,
@@ -150,7 +151,7 @@ static enum rc open_store(struct server *server, struct err *err)
     const struct server_options *options = server->options;
     struct store **store = &server->region.host.store;
     if (options->store_count == 0) {
-        TRY(store_open_rocksdb(home_file(&server->home, "store"), store, err));
+        TRY(store_open_rocksdb(home_file(&server->home, HOME_STORE_DIRECTORY), store, err));
         name_region_in_reports(server);
         return joining_prepare(options, *store, &server->home, err);
     }
@@ -233,11 +234,13 @@ static enum rc start(struct server *server, struct err *err)
                      &server->regions, err));
     TRY(open_region(server, err));
 
-    cosmos_service_init(&server->cosmos, server->region.documents, &server->keys.cosmos);
+    server->monitor = monitor_start(server_monitor_config(server));
+    cosmos_service_init(&server->cosmos, server->region.documents, &server->keys.cosmos,
+                        &server->meters);
     if (options->emulator) {
         server->cosmos.emulator_certificate = server->home.authority.certificate;
     }
-    servicebus_service_init(&server->servicebus, &server->region.namespaces);
+    servicebus_service_init(&server->servicebus, &server->region.namespaces, &server->meters);
     blob_service_init(&server->blobs, server->region.checkpoints,
                       pool_executor(server->region.host.searchers),
                       slice_from(server->endpoints.blob_account), server->keys.blobs);
@@ -247,6 +250,7 @@ static enum rc start(struct server *server, struct err *err)
     TRY(recorder_start(&server->region.audit, home_file(&server->home, "audit-backlog"),
                        &server->recorder, err));
     server->operators = pool_new("operator", OPERATOR_THREADS);
+    server->watchers = pool_new_unhurried("watcher", WATCHER_THREADS);
     returns_watch_start(&server->returns, server->operators, &server->region.namespaces);
     struct access access = {keys[KEY_OPERATOR], server->endpoints.host};
     operations_service_init(&server->operations, access, server_operations_backend(server));
@@ -301,6 +305,8 @@ void server_stop(struct server *server)
         network_stop(server->network);
     }
     pool_free(server->operators);
+    pool_free(server->watchers);
+    monitor_stop(server->monitor);
     scaler_stop(server->scaler);
     recorder_stop(server->recorder);
     free(server->node_name);

@@ -6,6 +6,7 @@
 #include "blob/service.h"
 #include "cosmos/service.h"
 #include "letters/returns.h"
+#include "monitor/monitor.h"
 #include "net/network.h"
 #include "operations/service.h"
 #include "outbox/relay.h"
@@ -41,12 +42,15 @@ struct server {
     struct recorder *recorder;
     struct scaler *scaler;
     struct keeper *keeper; /* NULL on the embedded engine, and in a gateway. */
+    struct meters meters;
+    struct monitor *monitor;
     struct cosmos_service cosmos;
     struct servicebus_service servicebus;
     struct blob_service blobs;
     struct operations_service operations;
     struct pool *operators; /* Their own threads, as they wait for the region's. */
     struct returns_watch returns;
+    struct pool *watchers; /* For the calls that only ask the monitor. */
     struct port ports[PORT_COUNT];
     struct network *network;
 
@@ -55,6 +59,7 @@ struct server {
     bool is_stopping;
 };
 
-/* backends.c: what operators and other regions can ask of it. */
+/* backends.c: what the monitor, operators and other regions can ask of it. */
+struct monitor_config server_monitor_config(struct server *server);
 struct operations_backend server_operations_backend(struct server *server);
 struct regions_backend server_regions_backend(struct server *server);
