@@ -64,11 +64,6 @@ static void match_line_ends(struct buffer *text, struct slice former)
     }
 }
 
-static bool looks_like_json(struct slice text)
-{
-    return slice_has_any(slice_head(slice_trim(text, " \t\r\n"), 1), "{[");
-}
-
 /* A slip of the editor would be a dead letter again, and the body that it replaced would be gone.
  */
 static enum rc check_json(struct slice text, struct slice former, struct err *err)
@@ -76,7 +71,8 @@ static enum rc check_json(struct slice text, struct slice former, struct err *er
     struct arena arena = {0};
     struct json value;
     enum rc rc = RC_OK;
-    if (looks_like_json(text) && json_parse(former, &arena, &value, err) == RC_OK) {
+    if (slice_has_any(text, "{[") && json_parse(former, &arena, &value, err) == RC_OK &&
+        json_depth(&value) > 0) {
         rc = json_parse(text, &arena, &value, err);
     }
     arena_free(&arena);

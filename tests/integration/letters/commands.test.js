@@ -31,6 +31,7 @@ const CORRECTIONS = {
   "UTF-16 without a mark": ["a", utf16("b"), /not text in UTF-8.*--raw/],
   "UTF-16 that is cut short": ["a", utf16(`${MARK}bc`).subarray(0, 5), /not text in UTF-8/],
   "a slip in JSON": ['{"a":1}', '{"a":1,}', /the letter's body is JSON, and this is not/],
+  "a comment above JSON": ['{"a":1}', '// mended\n{"a":2}', /body is JSON, and this is not/],
   "an empty file": ["a", "\n", /it is empty; give --raw/],
 };
 
