@@ -28,7 +28,8 @@ struct prober {
     bool is_running;
     bool is_overdue;
     uint64_t deadline_ms;
-    struct diagnosis suspicion; /* What the diagnosis will be if the deadline comes first. */
+    struct diagnosis suspicion;    /* What the attempt under way waits for, or has failed at. */
+    struct diagnosis last_attempt; /* Of this probe, if one has failed. */
     struct diagnosis diagnosis;
     uint64_t reusable_until_ms;
     struct list waiting;
@@ -161,10 +162,12 @@ static void answer_waiting(struct prober *prober)
     }
 }
 
-/* A fault that passes before the deadline, such as a takeover, takes nothing out of rotation. */
-static bool may_retry(struct prober *prober)
+/* A fault that passes before the deadline, such as a takeover, takes nothing out of rotation.
+ * Returns false if there is to be no further attempt. */
+static bool prepare_retry(struct prober *prober)
 {
     pthread_mutex_lock(&prober->mutex);
+    prober->last_attempt = prober->suspicion;
     bool may = !prober->diagnosis.failing && clock_steady_ms() + RETRY_MS < prober->deadline_ms;
     pthread_mutex_unlock(&prober->mutex);
     return may && !atomic_load(&prober->is_stopping);
@@ -174,7 +177,7 @@ static void run_probe(struct task *task)
 {
     struct prober *prober = CONTAINER_OF(task, struct prober, task);
     bool works = everything_works(prober);
-    while (!works && may_retry(prober)) {
+    while (!works && prepare_retry(prober)) {
         clock_sleep_ms(RETRY_MS);
         works = everything_works(prober);
     }
@@ -200,7 +203,8 @@ static void check_deadline(struct alarm *alarm)
         pool_set_alarm(prober->pool, alarm, prober->deadline_ms - now_ms);
     } else if (prober->is_running) {
         prober->is_overdue = true;
-        prober->diagnosis = prober->suspicion;
+        /* An attempt that has only just begun suspects everything. */
+        prober->diagnosis = prober->last_attempt.failing ? prober->last_attempt : prober->suspicion;
         answer_waiting(prober);
     }
     pthread_mutex_unlock(&prober->mutex);
@@ -216,6 +220,7 @@ void prober_ask(struct prober *prober, struct diagnosis_request *request)
     } else if (!prober->is_running) {
         prober->is_running = true;
         prober->deadline_ms = now_ms + DEADLINE_MS;
+        prober->last_attempt.failing = NULL;
         prober->suspicion.failing = WHOLE_STORE;
         err_set(&prober->suspicion.cause, RC_TIMEOUT, "the probe has not begun");
         pool_set_alarm(prober->pool, &prober->deadline, DEADLINE_MS);
