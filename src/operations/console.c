@@ -1,6 +1,6 @@
 #include "operations/console.h"
 
-#include "base/report.h"
+#include "operations/deed.h"
 
 /* Nothing is loaded from elsewhere, nothing inline runs, and no string can become markup. */
 #define CONTENT_SECURITY_POLICY                                                  \
@@ -43,14 +43,26 @@ static void reply(struct http_exchange *exchange, const char *content_type, cons
     http_reply_end(exchange, content_type);
 }
 
-static void sign_in(const struct access *access, struct http_exchange *exchange)
+static void record_sign_in(const struct operations_backend *backend, struct http_exchange *exchange,
+                           bool had_link)
+{
+    struct audit_entry entry = {.node = backend->node};
+    deed_describe(&entry, exchange, ACTOR_CONSOLE);
+    deed_conclude(&entry, &exchange->arena, HTTP_STATUS_OK,
+                  had_link ? "with a link" : "with the key");
+    entry.action = "sign in";
+    recorder_note_new(backend->recorder, &entry);
+}
+
+static void sign_in(const struct operations_service *service, struct http_exchange *exchange)
 {
     struct err err;
+    bool had_link = false;
     buffer_text(&exchange->body, "{\"token\":\"");
-    err.code = access_start_session(access, exchange, &exchange->body, &err);
+    err.code = access_start_session(&service->access, exchange, &exchange->body, &had_link, &err);
     buffer_text(&exchange->body, "\"}");
     if (err.code == RC_OK) {
-        report(SEVERITY_INFO, "an operator has signed in to the console");
+        record_sign_in(&service->backend, exchange, had_link);
     }
     reply(exchange, "application/json", &err);
 }
@@ -64,17 +76,17 @@ static void send_file(const struct access *access, struct http_exchange *exchang
     reply(exchange, file->content_type, &err);
 }
 
-bool console_answer(const struct access *access, struct http_exchange *exchange)
+bool console_answer(const struct operations_service *service, struct http_exchange *exchange)
 {
     const struct http_message *request = exchange->request;
     if (request->method == HTTP_POST && slice_is(request->path, "/console/session")) {
-        sign_in(access, exchange);
+        sign_in(service, exchange);
         return true;
     }
     bool reads = request->method == HTTP_GET || request->method == HTTP_HEAD;
     const struct console_file *file = reads ? console_find_file(request->path) : NULL;
     if (file) {
-        send_file(access, exchange, file);
+        send_file(&service->access, exchange, file);
     }
     return file != NULL;
 }

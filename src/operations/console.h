@@ -2,7 +2,7 @@
  * event loop and needs no store, so that it works while the rest does not. */
 #pragma once
 
-#include "operations/access.h"
+#include "operations/service.h"
 
 struct console_file {
     const char *path;
@@ -17,4 +17,4 @@ extern const struct console_file console_files[];
 const struct console_file *console_find_file(struct slice path);
 
 /* Answers the request if it is one of the console's own, and says whether it was. */
-bool console_answer(const struct access *access, struct http_exchange *exchange);
+bool console_answer(const struct operations_service *service, struct http_exchange *exchange);

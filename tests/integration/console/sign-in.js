@@ -25,6 +25,9 @@ export function defineSignIn(server, withPage) {
       await heading(page, "Audit log");
       await page.reload();
       await heading(page, "Audit log");
+      await page
+        .getByRole("row", { name: /console 127.0.0.1 sign in done with the key/ })
+        .waitFor();
       assert.match(await stored(), /session/);
       assert.ok(!(await stored()).includes(key));
 
@@ -55,7 +58,7 @@ export function defineSignIn(server, withPage) {
     );
     await once(site.listen(0, LOOPBACK), "listening");
     t.after(() => site.close());
-    await withPage({}, async (page) => {
+    await withPage({ signsIn: false }, async (page) => {
       // This page is meant to be refused things, so it is not watched.
       const other = await page.context().browser().newPage();
       t.after(() => other.close());
