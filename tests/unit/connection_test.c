@@ -78,7 +78,7 @@ static void congestion_that_ends_before_the_next_send_still_wakes_the_session(vo
     assert_int_equal(loop_init(&loop, &shared, &err), RC_OK);
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
     int client = ends[1];
-    connection_adopt(&loop, ends[0], &port, true);
+    connection_adopt(&loop, ends[0], &port, (struct client_address){.is_loopback = true});
     assert_int_equal(write(client, "?", 1), 1);
     settle(&loop, -1);
 
