@@ -24,7 +24,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-    json-c libmurmurhash libpcre2-8 libpq libuv zlib)
+    json-c libmurmurhash libpcre2-8 libpq libuv libzstd zlib)
 find_library(ROCKSDB rocksdb REQUIRED)
 find_library(WSLAY wslay REQUIRED)
 

@@ -9,7 +9,7 @@ const LAYERS_LOWEST_FIRST = [
   ["shard", "query", "filter", "net", "amqp"],
   ["http", "documents", "streams"],
   ["broker", "replication"],
-  ["checkpoints", "outbox", "audit"],
+  ["checkpoints", "outbox", "audit", "backup"],
   ["letters"],
   ["monitor"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
@@ -34,6 +34,7 @@ const DOMAIN = [
   "monitor",
   "settings",
   "audit",
+  "backup",
 ];
 const TRANSPORT = ["net", "http", "amqp"];
 const LIBRARY_PARTS = ["base", "json", "xml", "tls", "message", "amqp", "http", "client"];

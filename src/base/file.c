@@ -75,6 +75,11 @@ enum rc file_rename(const char *draft, const char *path, struct err *err)
     return rename(draft, path) == 0 ? sync_parent(path, err) : err_system(err, "rename %s", draft);
 }
 
+enum rc file_remove(const char *path, struct err *err)
+{
+    return unlink(path) == 0 ? sync_parent(path, err) : err_system(err, "remove %s", path);
+}
+
 enum rc file_replace(const char *path, struct slice contents, struct err *err)
 {
     char *draft = mem_printf("%s.new", path);
@@ -102,6 +107,13 @@ enum rc path_make_directory(const char *path, struct err *err)
         return err_system(err, "create directory %s", path);
     }
     return sync_parent(path, err);
+}
+
+enum rc path_make_temporary(char **path, struct err *err)
+{
+    const char *parent = getenv("TMPDIR");
+    *path = mem_printf("%s/holdfast-XXXXXX", parent && *parent ? parent : P_tmpdir);
+    return mkdtemp(*path) ? RC_OK : err_system(err, "create %s", *path);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)

@@ -16,8 +16,14 @@ enum rc file_replace(const char *path, struct slice contents, struct err *err);
 /* Gives a file that has been synced its final name. Durable on return. */
 enum rc file_rename(const char *draft, const char *path, struct err *err);
 
+/* Durable on return. */
+enum rc file_remove(const char *path, struct err *err);
+
 /* Makes the directory and any missing parents, durably. */
 enum rc path_make_directory(const char *path, struct err *err);
+
+/* Makes one in TMPDIR. The caller removes it, and frees the path whatever the result. */
+enum rc path_make_temporary(char **path, struct err *err);
 
 /* Removes the directory and everything in it, as far as it can. */
 void path_remove_tree(const char *path);

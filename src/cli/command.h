@@ -83,6 +83,8 @@ extern const struct command manual_command;
 extern const struct command completion_command;
 extern const struct command import_command;
 extern const struct command export_command;
+extern const struct command backup_command;
+extern const struct command restore_command;
 extern const struct command keys_command;
 extern const struct command namespaces_command;
 extern const struct command cluster_command;

@@ -117,7 +117,7 @@ static enum rc call_once(struct errand *errand, struct json *progress, struct er
 
 static enum rc carry_out(struct errand *errand, struct err *err)
 {
-    struct progress shown = progress_start("Dead letters", 0);
+    struct progress_bar shown = progress_start("Dead letters", 0);
     struct json progress = {0};
     enum rc rc = RC_OK;
     while ((rc = call_once(errand, &progress, err)) == RC_OK &&

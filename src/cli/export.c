@@ -9,7 +9,7 @@
 struct export_run {
     struct output output;
     struct row_writer writer;
-    struct progress progress;
+    struct progress_bar progress;
     bool shows_progress;
 };
 
@@ -42,7 +42,7 @@ static enum rc choose_format(const char *format, const char *path, bool *as_line
 static enum rc take_count(void *context, const struct json *rows, struct err *err)
 {
     (void)err;
-    struct progress *progress = context;
+    struct progress_bar *progress = context;
     if (rows->count > 0) {
         slice_to_u64(rows->items[0].text, &progress->total);
     }

@@ -18,7 +18,7 @@ struct import {
     const char *source; /* Its name in messages. */
     struct record_reader reader;
     struct uploader uploader;
-    struct progress progress;
+    struct progress_bar progress;
     uint64_t failed;
     struct buffer failures; /* An open JSON array. */
 };

@@ -20,6 +20,8 @@ static const struct command *const commands[] = {
     &item_command,
     &import_command,
     &export_command,
+    &backup_command,
+    &restore_command,
     &keys_command,
     &namespaces_command,
     &entities_command,
@@ -41,7 +43,7 @@ static const struct command *const commands[] = {
 };
 // clang-format on
 
-static const char *const refused_commands[] = {"backup", "restore", "report"};
+static const char *const refused_commands[] = {"report"};
 
 static void print_overview(FILE *stream)
 {

@@ -39,7 +39,7 @@ static enum rc select_moves(struct json *moves, uint64_t first, uint32_t count, 
 }
 
 /* Returns true if there is more to wait for. */
-static bool show_progress(struct progress *progress, const struct json *moves)
+static bool show_progress(struct progress_bar *progress, const struct json *moves)
 {
     uint64_t steps = 0;
     uint64_t rows = 0;
@@ -59,7 +59,7 @@ static enum rc await_moves(const struct remote *remote, struct json *moves, stru
 {
     uint32_t count = moves->count;
     uint64_t first = count > 0 ? number_in(moves->items, "move") : 0;
-    struct progress progress = progress_start("Moving", (uint64_t)count * STEPS_PER_MOVE);
+    struct progress_bar progress = progress_start("Moving", (uint64_t)count * STEPS_PER_MOVE);
     struct placement_call list = {"GET", "moves"};
     while (show_progress(&progress, moves)) {
         clock_sleep_ms(POLL_MS);

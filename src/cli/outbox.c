@@ -150,6 +150,8 @@ static const struct action {
 } actions[] = {
     {"enable", "", "relay its records to the entities in --to, and to no others", switch_over},
     {"disable", "", "leave $outbox and $inbox in items from now on", switch_over},
+    {"pause", "", "go on taking records, and relay none", switch_over},
+    {"resume", "", "relay them again, as is needed after a restore with --at", switch_over},
     {"status", "", "count the records that are waiting and parked", show},
     {"parked", "", "list the records that could not be delivered", list_parked},
     {"retry", "RECORD", "send a parked record again, after those that are waiting", retry, true},

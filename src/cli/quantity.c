@@ -1,5 +1,7 @@
 #include "cli/quantity.h"
 
+#include "base/calendar.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -23,6 +25,12 @@ static const struct unit SIZE_UNITS[] = {
 };
 
 static const struct unit RATE_UNITS[] = {{"", 1}, {"k", 1e3}, {"M", 1e6}, {0}};
+
+static const struct unit DURATION_UNITS[] = {
+    {"s", 1},        {"second", 1}, {"seconds", 1}, {"m", 60},       {"min", 60},  {"minute", 60},
+    {"minutes", 60}, {"h", 3600},   {"hour", 3600}, {"hours", 3600}, {"d", 86400}, {"day", 86400},
+    {"days", 86400}, {0},
+};
 
 static bool is_digits(struct slice text)
 {
@@ -131,4 +139,62 @@ struct quantity_text quantity_show(double value)
         memcpy(next, fraction.ptr, fraction.len);
     }
     return shown;
+}
+
+enum rc quantity_parse_duration(struct slice text, double *seconds, struct err *err)
+{
+    return parse_with_unit(text, DURATION_UNITS, "a duration such as 90s, 15m, 12h or 7d", seconds,
+                           err);
+}
+
+/* Z, or a sign and the hours, with or without minutes. */
+static bool parse_zone(struct slice zone, int64_t *ticks)
+{
+    static const uint64_t MAX_HOURS = 14;
+    uint64_t hours = 0;
+    uint64_t minutes = 0;
+    int64_t sign = zone.ptr[0] == '-' ? -1 : 1;
+    struct slice rest = slice_after(zone, 3);
+    slice_strip_prefix(&rest, ":");
+    bool is_valid = slice_is_nocase(zone, "Z") ||
+                    (slice_has_any(slice_head(zone, 1), "+-") && zone.len >= 3 &&
+                     slice_to_u64(slice_of(zone.ptr + 1, 2), &hours) && hours <= MAX_HOURS &&
+                     (zone.len == 3 || (rest.len == 2 && slice_to_u64(rest, &minutes))));
+    *ticks = sign * ((int64_t)hours * HOUR_TICKS + (int64_t)minutes * MINUTE_TICKS);
+    return is_valid && (int64_t)minutes * MINUTE_TICKS < HOUR_TICKS;
+}
+
+enum rc quantity_parse_time(struct slice text, uint64_t *wall_ms, struct err *err)
+{
+    static const size_t DATE_SIZE = sizeof "2027-01-04" - 1;
+    static const size_t TO_MINUTES = sizeof "2027-01-04T22:00" - 1;
+    static const size_t TO_MILLISECONDS = sizeof "2027-01-04T22:00:00.000" - 1;
+    text = slice_trim(text, " \t\r\n");
+    struct buffer plain = {0};
+    size_t end = min_u64(text.len, DATE_SIZE + 1);
+    while (end < text.len && strchr(DIGITS ":.,", text.ptr[end])) {
+        end++;
+    }
+    struct slice zone = slice_trim(slice_after(text, end), " ");
+    for (size_t i = 0; i < min_u64(end, TO_MILLISECONDS); i++) {
+        bool parts_them = i == DATE_SIZE && strchr(" t", text.ptr[i]);
+        buffer_byte(&plain, parts_them ? 'T' : (uint8_t)(text.ptr[i] == ',' ? '.' : text.ptr[i]));
+    }
+    buffer_text(&plain, end == TO_MINUTES ? ":00" : "");
+    int64_t ticks = 0;
+    int64_t offset = 0;
+    bool is_time = ticks_parse(buffer_slice(&plain), &ticks) && ticks > DAY_TICKS;
+    buffer_free(&plain);
+    if (!is_time || (zone.len > 0 && !parse_zone(zone, &offset))) {
+        return err_set(err, RC_USAGE, "'%.*s' is not a time such as 2027-01-04T22:00:00Z",
+                       SLICE_ARG(text));
+    }
+    if (zone.len == 0) {
+        return err_set(err, RC_USAGE,
+                       "'%.*s' could be in any zone; give the time of day with Z for UTC, or with "
+                       "an offset such as +01:00",
+                       SLICE_ARG(text));
+    }
+    *wall_ms = (uint64_t)((ticks - offset) / MILLISECOND_TICKS);
+    return RC_OK;
 }

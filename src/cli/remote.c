@@ -47,16 +47,6 @@ enum rc remote_split_container(const char *operand, struct slice *database, stru
     return RC_OK;
 }
 
-/* pass_back, with the failures that have an exit status of their own kept apart. */
-static enum rc failure_of(enum hf_code code, const struct hf_error *cause, struct err *err)
-{
-    enum rc rc = pass_back(code, cause, err);
-    if (code == HF_NOT_FOUND || code == HF_DENIED) {
-        return err->code = code == HF_DENIED ? RC_FORBIDDEN : RC_NOT_FOUND;
-    }
-    return rc;
-}
-
 static enum hf_code open_account(const struct remote *remote, struct hf_account **out,
                                  struct hf_error *error)
 {
@@ -67,6 +57,17 @@ static enum hf_code open_account(const struct remote *remote, struct hf_account 
         .transport = {remote->authority_file, PATIENCE_MS, CLIENT_TIMEOUT_MS},
     };
     return hf_account_open(&options, out, error);
+}
+
+enum rc remote_open_container(struct remote *remote, struct slice database, struct slice name,
+                              struct hf_account **account, struct hf_container **container,
+                              struct err *err)
+{
+    struct hf_error cause;
+    TRY(pass_back(open_account(remote, account, &cause), &cause, err));
+    enum hf_code code = hf_container_open(*account, arena_copy(&remote->arena, database).ptr,
+                                          arena_copy(&remote->arena, name).ptr, container, &cause);
+    return pass_back(code, &cause, err);
 }
 
 enum rc remote_with_container(const struct arguments *arguments,
@@ -80,16 +81,9 @@ enum rc remote_with_container(const struct arguments *arguments,
     struct remote remote;
     struct hf_account *account = NULL;
     struct hf_container *container = NULL;
-    struct hf_error cause;
     enum rc rc = remote_find(arguments, &remote, err);
     if (rc == RC_OK) {
-        rc = pass_back(open_account(&remote, &account, &cause), &cause, err);
-    }
-    if (rc == RC_OK) {
-        enum hf_code code =
-            hf_container_open(account, arena_copy(&remote.arena, database).ptr,
-                              arena_copy(&remote.arena, name).ptr, &container, &cause);
-        rc = failure_of(code, &cause, err);
+        rc = remote_open_container(&remote, database, name, &account, &container, err);
     }
     if (rc == RC_OK) {
         rc = use(arguments, container, err);

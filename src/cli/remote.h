@@ -30,6 +30,11 @@ enum rc remote_find(const struct arguments *arguments, struct remote *out, struc
 enum rc remote_split_container(const char *operand, struct slice *database, struct slice *container,
                                struct err *err);
 
+/* Opens a container on a server that has been found. Close both whatever the result. */
+enum rc remote_open_container(struct remote *remote, struct slice database, struct slice name,
+                              struct hf_account **account, struct hf_container **container,
+                              struct err *err);
+
 /* Finds the server, and on it the container that the first operand names as DB/CONTAINER. Then
  * calls `use`, and returns its result. */
 enum rc remote_with_container(const struct arguments *arguments,

@@ -180,9 +180,8 @@ static enum rc run_stamps(const struct arguments *arguments, struct stamps *stam
     if (settings.data_directory) {
         return serve_and_stop(stamps, &settings, false, err);
     }
-    const char *parent = getenv("TMPDIR");
-    char *directory = mem_printf("%s/holdfast-XXXXXX", parent && *parent ? parent : P_tmpdir);
-    enum rc rc = mkdtemp(directory) ? RC_OK : err_system(err, "create %s", directory);
+    char *directory = NULL;
+    enum rc rc = path_make_temporary(&directory, err);
     if (rc == RC_OK) {
         settings.data_directory = directory;
         rc = serve_and_stop(stamps, &settings, true, err);

@@ -104,7 +104,7 @@ static struct slice explanation(struct slice body, struct arena *arena)
     return sentence.ptr ? sentence : body;
 }
 
-static enum rc failure_of(unsigned status)
+enum rc http_failure_of(unsigned status)
 {
     switch (status) {
     case HTTP_STATUS_UNAUTHORIZED:
@@ -130,8 +130,8 @@ enum rc http_client_check_status(const struct http_client *client, struct err *e
     }
     struct arena arena = {0};
     struct slice cause = explanation(response->body, &arena);
-    err_set(err, failure_of(response->status), "the server answered %u: %.*s", response->status,
-            SLICE_ARG(cause));
+    err_set(err, http_failure_of(response->status), "the server answered %u: %.*s",
+            response->status, SLICE_ARG(cause));
     arena_free(&arena);
     return err->code;
 }

@@ -32,5 +32,8 @@ enum rc http_client_advance(struct http_client *client, struct err *err);
 /* Blocks until the response is whole, whatever its status. */
 enum rc http_client_wait(struct http_client *client, struct err *err);
 
+/* For a status that is no success. */
+enum rc http_failure_of(unsigned status);
+
 /* Fails, quoting the response, unless its status is a success. */
 enum rc http_client_check_status(const struct http_client *client, struct err *err);

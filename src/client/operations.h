@@ -29,6 +29,11 @@ enum rc operations_send(const struct operations_access *access,
                         const struct operations_request *request, struct http_client *client,
                         struct err *err);
 
+/* The same, on the connection that that has made. */
+enum rc operations_send_more(const struct operations_access *access,
+                             const struct operations_request *request, struct http_client *client,
+                             struct err *err);
+
 /* Appends a parameter to a target, unless the value is NULL. */
 void operations_add_parameter(struct buffer *path, const char *name, const char *value);
 

@@ -1,14 +1,9 @@
 #include "client/request.h"
 
+#include "client/http.h"
 #include "message/compose.h"
 #include "message/encode.h"
 #include "message/sections.h"
-
-enum {
-    FIRST_SUCCESS_STATUS = 200,
-    FIRST_REDIRECT_STATUS = 300,
-    STATUS_UNAUTHORIZED = 401
-};
 
 static void on_answer(struct client_link *link, const struct amqp_incoming *incoming)
 {
@@ -85,7 +80,7 @@ enum rc node_ask(struct messaging_client *client, struct client_node *node,
         return err->code;
     }
     uint64_t status = either(&message, "status-code", "statusCode").number;
-    if (status >= FIRST_SUCCESS_STATUS && status < FIRST_REDIRECT_STATUS) {
+    if (status >= HTTP_STATUS_OK && status < HTTP_STATUS_MULTIPLE_CHOICES) {
         *answer = amqp_message_value(&message);
         return RC_OK;
     }
@@ -94,5 +89,8 @@ enum rc node_ask(struct messaging_client *client, struct client_node *node,
     char *what = mem_printf("the server refused %s", request->purpose);
     messaging_describe(what, cause, err);
     free(what);
-    return status == STATUS_UNAUTHORIZED ? (err->code = RC_UNAUTHORIZED) : err->code;
+    if (status == HTTP_STATUS_UNAUTHORIZED || cause.condition.len == 0) {
+        err->code = http_failure_of((unsigned)status);
+    }
+    return err->code;
 }

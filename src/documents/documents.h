@@ -34,6 +34,7 @@ enum catalog_action {
     CATALOG_CREATE,
     CATALOG_UPSERT, /* Becomes one of its neighbours when it is applied. */
     CATALOG_REPLACE,
+    CATALOG_RENAME, /* Replaces a container by one that differs in name, and sets its throughput. */
     CATALOG_SET_THROUGHPUT,
     CATALOG_SET_OUTBOX,
     CATALOG_DELETE
@@ -54,6 +55,10 @@ struct catalog_op {
 /* Set op.reply_to and op.done first. Deleting a resource deletes all that is in it. Where there are
  * several regions, the first of them makes the change. */
 void documents_change_catalog(struct documents *documents, struct catalog_op *change);
+
+/* The same, but it blocks. It releases the definition. */
+enum rc documents_call_catalog(struct documents *documents, struct catalog_op *change,
+                               struct err *err);
 
 /* Gets the range ready to be searched, if it is not yet. Blocks. */
 enum rc documents_open_range(struct range *range, const struct resource *container,

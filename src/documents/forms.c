@@ -27,6 +27,7 @@ static void carry_catalog_change(struct courier *courier, void *op)
     CARRY(courier, change->throughput.autoscale);
     carry_slice(courier, &change->outbox.space);
     carry_slice(courier, &change->outbox.targets);
+    CARRY(courier, change->outbox.is_paused);
     CARRY(courier, kind);
     carry_slice(courier, &text);
     if (courier_takes(courier) && text.ptr) {
@@ -275,6 +276,7 @@ static void carry_clearing(struct courier *courier, void *op)
     struct clearing_op *clearing = op;
     CARRY(courier, clearing->id.shard);
     CARRY(courier, clearing->id.range);
+    CARRY(courier, clearing->keeps_log);
 }
 
 DEFINE_SUBMIT(range_submit_clearing)

@@ -59,6 +59,7 @@ void range_submit_opening(struct opening_op *opening);
 struct clearing_op {
     struct shard_op op;
     struct range_id id;
+    bool keeps_log;
 };
 
 void range_submit_clearing(struct range_shard *home, struct clearing_op *clearing);

@@ -144,22 +144,29 @@ enum rc indexing_replay(const struct range *range, struct index *index, struct s
     return rc == RC_OK ? replay.rc : rc;
 }
 
-enum rc indexing_decode(const struct range *range, struct slice record, struct slice settings_text,
-                        bool *spare_slot_is_used, struct index **out, struct err *err)
+enum rc indexing_take_state(struct slice record, struct range_id range, bool *spare_slot_is_used,
+                            struct index **out, struct err *err)
 {
     struct reader reader = {.rest = record};
     struct index *index = NULL;
-    *spare_slot_is_used = record.ptr && take_varint(&reader) != 0;
-    if (!record.ptr) {
-        /* Its state is stored with the range's first write. */
-        return index_new(range->id, 0, settings_text, range_may_expire(range), out, err);
-    }
-    if (index_take(&reader, range->id, &index, err) != RC_OK || reader.failed) {
+    *spare_slot_is_used = take_varint(&reader) != 0;
+    if (index_take(&reader, range, &index, err) != RC_OK || reader.failed) {
         index_release(index);
         return err_set(err, RC_CORRUPT, "the stored record of an index is damaged");
     }
     *out = index;
     return RC_OK;
+}
+
+enum rc indexing_decode(const struct range *range, struct slice record, struct slice settings_text,
+                        bool *spare_slot_is_used, struct index **out, struct err *err)
+{
+    if (record.ptr) {
+        return indexing_take_state(record, range->id, spare_slot_is_used, out, err);
+    }
+    /* Its state is stored with the range's first write. */
+    *spare_slot_is_used = false;
+    return index_new(range->id, 0, settings_text, range_may_expire(range), out, err);
 }
 
 enum rc indexing_load(struct range *range, struct turn *turn, struct err *err)

@@ -133,6 +133,7 @@ void resource_put(struct buffer *out, const struct resource *resource)
         put_sized(out, resource->outbox.space);
         put_sized(out, resource->outbox.targets);
         put_varint(out, resource->outbox.was_enabled);
+        put_varint(out, resource->outbox.is_paused);
     }
 }
 
@@ -160,6 +161,7 @@ static void take_ranges(struct reader *record, struct resource *resource)
         struct outbox_settings outbox = {take_sized(record)};
         outbox.targets = take_sized(record);
         outbox.was_enabled = take_varint(record) != 0;
+        outbox.is_paused = take_varint(record) != 0;
         resource_set_outbox(resource, outbox);
     }
 }

@@ -3,8 +3,10 @@
 #include "documents/forms.h"
 #include "documents/state.h"
 #include "documents/writer.h"
+#include "shard/journal.h"
 
-static const struct log_retention LOG_RETENTION = {.max_age_ms = DAY_MS, .max_bytes = 1024 * MIB};
+static const struct log_retention LOG_RETENTION = {.max_age_ms = FOLLOWER_PATIENCE_MS,
+                                                   .max_bytes = 1024 * MIB};
 static const struct log_retention PROBE_RETENTION = {.max_age_ms = MINUTE_MS, .max_bytes = MIB};
 
 /* Over this, the longest tails are stored early. */
@@ -122,7 +124,8 @@ static void forget(struct range *range)
 
 static enum rc clear_range(struct shard_op *op, struct turn *turn)
 {
-    struct range_id id = CONTAINER_OF(op, struct clearing_op, op)->id;
+    const struct clearing_op *clearing = CONTAINER_OF(op, struct clearing_op, op);
+    struct range_id id = clearing->id;
     struct range_shard *home = turn->tenant;
     struct range *range = known_range(map_find(&home->known, KEY_OF(id.range)));
     if (range) {
@@ -131,7 +134,9 @@ static enum rc clear_range(struct shard_op *op, struct turn *turn)
     struct short_key prefix = key_of_range(id);
     struct key_span span = key_span_of(&turn->arena, key_slice(&prefix));
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
-        batch_discard_span(&turn->batch, family, span);
+        if (family != FAMILY_LOG || !clearing->keeps_log) {
+            batch_discard_span(&turn->batch, family, span);
+        }
     }
     return RC_OK;
 }

@@ -23,6 +23,10 @@ void range_shard_forget_all(struct range_shard *home);
 enum rc indexing_load(struct range *range, struct turn *turn, struct err *err);
 void indexing_follow_settings(struct range *range, struct turn *turn);
 
+/* For any thread: an index without its tail, from a range's stored record. */
+enum rc indexing_take_state(struct slice record, struct range_id range, bool *spare_slot_is_used,
+                            struct index **out, struct err *err);
+
 /* These two are for any thread. The first makes an index without its tail from a range's stored
  * record, or from the settings if that is absent. The second adds the log's changes after a
  * position. */

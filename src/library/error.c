@@ -97,10 +97,20 @@ enum hf_code code_of_rc(enum rc rc)
 
 enum rc pass_back(enum hf_code code, const struct hf_error *cause, struct err *err)
 {
+    static const enum rc kept_apart[] = {
+        [HF_DENIED] = RC_FORBIDDEN,
+        [HF_NOT_FOUND] = RC_NOT_FOUND,
+        [HF_EXISTS] = RC_EXISTS,
+        [HF_CHANGED] = RC_PRECONDITION,
+    };
     if (code == HF_OK) {
         return RC_OK;
     }
-    return err_set(err, code_may_pass(code) ? RC_UNAVAILABLE : RC_INVALID, "%s", cause->message);
+    enum rc rc = code_may_pass(code) ? RC_UNAVAILABLE : RC_INVALID;
+    if ((size_t)code < COUNT_OF(kept_apart) && kept_apart[code] != RC_OK) {
+        rc = kept_apart[code];
+    }
+    return err_set(err, rc, "%s", cause->message);
 }
 
 static void print_warning(void *context, const char *message)

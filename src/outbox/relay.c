@@ -98,7 +98,7 @@ static void come_back(struct task *task)
 static void run_course(struct task *task)
 {
     struct job *job = CONTAINER_OF(task, struct job, task);
-    job->again_at_ms = course_run(&job->course);
+    job->again_at_ms = job->course.container->outbox.is_paused ? NEVER : course_run(&job->course);
     executor_post(&job->relay->inbox.executor, task, come_back);
 }
 

@@ -186,13 +186,36 @@ enum rc home_adopt_authority(struct home *home, struct authority authority, stru
     return write_authority(home, authority, err);
 }
 
+static enum rc read_authority(struct home *home, struct err *err)
+{
+    TRY(read_file(home, HOME_AUTHORITY_FILE, &home->authority.certificate, err));
+    return read_file(home, "ca-key.pem", &home->authority.private_key, err);
+}
+
 static enum rc load_authority(struct home *home, struct err *err)
 {
     if (access(home_file(home, HOME_AUTHORITY_FILE), F_OK) != 0) {
         TRY(create_authority(home, err));
     }
-    TRY(read_file(home, HOME_AUTHORITY_FILE, &home->authority.certificate, err));
-    return read_file(home, "ca-key.pem", &home->authority.private_key, err);
+    return read_authority(home, err);
+}
+
+enum rc home_peek(const char *path, struct home *out, struct err *err)
+{
+    struct slice engine;
+    *out = (struct home){.lock = -1, .path = path};
+    TRY(read_node_file(out, &engine, err));
+    return read_authority(out, err);
+}
+
+enum rc home_check_restored(const char *path, struct err *err)
+{
+    char *marker = mem_printf("%s/" HOME_RESTORING_FILE, path);
+    bool is_unfinished = access(marker, F_OK) == 0;
+    free(marker);
+    return is_unfinished
+               ? err_set(err, RC_INVALID, "a restore into %s has not finished; run it again", path)
+               : RC_OK;
 }
 
 enum rc home_open(const char *path, const char *engine, struct home *out, struct err *err)

@@ -5,6 +5,7 @@
  *     ca.pem        the certificate authority that clients trust
  *     ca-key.pem    its private key
  *     url           where the running server's operations port is
+ *     restoring     there until a restore into it has finished
  *     store/        the embedded engine's files
  *     regions/      with --regions, such a directory for each but the first */
 #pragma once
@@ -45,6 +46,14 @@ const char *home_file(struct home *home, const char *name);
 #define HOME_AUTHORITY_FILE "ca.pem"
 #define HOME_NODE_FILE "node.json"
 #define HOME_STORE_DIRECTORY "store"
+#define HOME_RESTORING_FILE "restoring"
+
+/* Refuses a directory that a restore has yet to finish. */
+enum rc home_check_restored(const char *path, struct err *err);
+
+/* Reads the keys and the authority of a directory, which may be in use. Call home_close whatever
+ * the result. */
+enum rc home_peek(const char *path, struct home *out, struct err *err);
 
 /* A new random key of the usual size for that use, in base64 and in the arena. */
 struct slice key_generate(enum key_use use, struct arena *arena);

@@ -1,5 +1,6 @@
 #include "server/membership.h"
 
+#include "backup/restoration.h"
 #include "base/file.h"
 #include "client/channel.h"
 #include "server/endpoints.h"
@@ -32,7 +33,9 @@ enum rc membership_open(struct membership *membership, const struct server_optio
 
     membership->roster = roster_new(store);
     TRY(roster_lock_for_start(membership->roster, err));
-    TRY(shared_keys_adopt(store, home, options->spread, &membership->constants, err));
+    uint32_t spread = options->spread;
+    TRY(restoration_check(store, &spread, err));
+    TRY(shared_keys_adopt(store, home, spread, &membership->constants, err));
     struct cluster_config config = {
         .listen_address = options->listen_address,
         .port = own.port,

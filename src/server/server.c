@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include "backup/restoration.h"
 #include "base/report.h"
 #include "operations/probe.h"
 #include "server/isolation.h"
@@ -152,6 +153,7 @@ static enum rc open_store(struct server *server, struct err *err)
     struct store **store = &server->region.host.store;
     if (options->store_count == 0) {
         TRY(store_open_rocksdb(home_file(&server->home, HOME_STORE_DIRECTORY), store, err));
+        TRY(restoration_check(*store, &server->spread, err));
         name_region_in_reports(server);
         return joining_prepare(options, *store, &server->home, err);
     }
@@ -169,7 +171,8 @@ static enum rc open_region(struct server *server, struct err *err)
 {
     struct region *region = &server->region;
     struct cluster *cluster = server->membership.cluster;
-    struct region_config config = {{EMBEDDED_RANGES}, clock_wall_ms, DEFAULT_SPREAD};
+    struct region_config config = {
+        {EMBEDDED_RANGES}, clock_wall_ms, server->spread > 0 ? server->spread : DEFAULT_SPREAD};
     if (cluster) {
         config = (struct region_config){{CLUSTER_RANGES},
                                         clock_wall_ms,
@@ -222,6 +225,7 @@ static enum rc start(struct server *server, struct err *err)
     const char *engine = options->store_count > 0 ? "postgresql" : "embedded";
     TRY(declarations_read(options->settings_files, options->settings_file_count,
                           &server->declarations, err));
+    TRY(home_check_restored(options->data_directory, err));
     TRY(home_open(options->data_directory, engine, &server->home, err));
     find_machine_name(server);
     TRY(open_store(server, err));
@@ -249,6 +253,7 @@ static enum rc start(struct server *server, struct err *err)
         mem_printf("%s:%d", server->machine_name, PORT_OPERATIONS + options->port_offset);
     TRY(recorder_start(&server->region.audit, home_file(&server->home, "audit-backlog"),
                        &server->recorder, err));
+    server->exports = exports_new(server->region.documents, options->store_count > 1);
     server->operators = pool_new("operator", OPERATOR_THREADS);
     server->watchers = pool_new_unhurried("watcher", WATCHER_THREADS);
     returns_watch_start(&server->returns, server->operators, &server->region.namespaces);
@@ -306,6 +311,7 @@ void server_stop(struct server *server)
     }
     pool_free(server->operators);
     pool_free(server->watchers);
+    exports_free(server->exports);
     monitor_stop(server->monitor);
     scaler_stop(server->scaler);
     recorder_stop(server->recorder);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/recorder.h"
+#include "backup/exports.h"
 #include "base/report.h"
 #include "blob/service.h"
 #include "cosmos/service.h"
@@ -35,10 +36,12 @@ struct server {
     struct server_keys keys;
     SSL_CTX *tls;
 
+    uint32_t spread; /* On the embedded engine, if its store was restored; otherwise 0. */
     struct membership membership;
     struct region region;
     struct regions *regions;
     struct relay *relay;
+    struct exports *exports;
     struct recorder *recorder;
     struct scaler *scaler;
     struct keeper *keeper; /* NULL on the embedded engine, and in a gateway. */

@@ -93,6 +93,12 @@ const void *carry_reference(struct courier *courier, const void *op)
     return courier_takes(courier) ? courier->find(courier, name) : op;
 }
 
+void carry_nothing(struct courier *courier, void *op)
+{
+    (void)courier;
+    (void)op;
+}
+
 void carry_failure(struct courier *courier, struct err *err)
 {
     if (!courier_takes(courier)) {

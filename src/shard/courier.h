@@ -7,7 +7,7 @@
 #include "shard/turn.h"
 
 enum {
-    COURIER_VERSION = 3 /* Nodes that differ in it do not talk to each other. */
+    COURIER_VERSION = 4 /* Nodes that differ in it do not talk to each other. */
 };
 
 struct courier {
@@ -44,6 +44,7 @@ uint64_t *carry_numbers(struct courier *courier, const uint64_t *items, size_t *
  */
 const void *carry_reference(struct courier *courier, const void *op);
 
+void carry_nothing(struct courier *courier, void *op);
 void carry_failure(struct courier *courier, struct err *err);
 
 /* An answer that has slices or lists starts with this, so that they last as long as the arena. */

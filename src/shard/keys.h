@@ -56,6 +56,7 @@ enum key_kind {
 
     /* In the catalog. */
     KEY_ACCOUNT = 'A',       /* data */
+    KEY_RESTORATION = 'O',   /* data: only in a store that a restore has begun to fill */
     KEY_RESOURCE = 'R',      /* data: + number; a database, container, user or permission */
     KEY_DROPPED_RANGE = 'X', /* data: + shard + range; a range that has yet to be cleared */
 

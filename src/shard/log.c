@@ -84,6 +84,11 @@ static struct key_span span_between(struct arena *arena, struct range_id range, 
                              arena_copy(arena, key_slice(&end))};
 }
 
+struct key_span log_entries_after(struct arena *arena, struct range_id range, uint64_t position)
+{
+    return span_between(arena, range, KEY_LOG_ENTRY, position, UINT64_MAX - 1);
+}
+
 /* Those from `first` up to, and not including, `end`. */
 static struct key_span marks_between(struct arena *arena, struct range_id range, uint64_t first,
                                      uint64_t end)
@@ -228,6 +233,24 @@ uint64_t log_position_in(struct slice state)
     return take_varint(&(struct reader){state});
 }
 
+struct log_cursor log_cursor_in(struct slice state)
+{
+    struct reader reader = {.rest = state};
+    struct log_cursor cursor = {take_varint(&reader)};
+    for (size_t i = 1; i < NUMBERS_IN_STATE; i++) {
+        cursor.committed_ms = take_varint(&reader);
+    }
+    return cursor;
+}
+
+void log_put_shortened_state(struct buffer *out, struct slice state, uint64_t after)
+{
+    struct reader reader = {.rest = state};
+    put_varint(out, take_varint(&reader));
+    put_varint(out, max_u64(take_varint(&reader), after));
+    buffer_append(out, reader.rest);
+}
+
 struct slice log_note_in(struct slice state)
 {
     struct reader reader = {.rest = state};
@@ -327,6 +350,14 @@ static bool read_entry(void *context, struct slice key, struct slice value)
     return true;
 }
 
+enum rc log_read_entry(struct slice key, struct slice value, const struct log_scan *request,
+                       struct err *err)
+{
+    struct log_reading reading = {request->after, request->visit, request->context, .err = err};
+    read_entry(&reading, key, value);
+    return reading.rc;
+}
+
 enum rc log_read(struct store *store, const struct log_scan *request, struct err *err)
 {
     struct arena arena = {0};
@@ -334,7 +365,7 @@ enum rc log_read(struct store *store, const struct log_scan *request, struct err
     struct store_scan scan = {
         .snapshot = request->snapshot,
         .family = FAMILY_LOG,
-        .span = span_between(&arena, request->range, KEY_LOG_ENTRY, request->after, UINT64_MAX - 1),
+        .span = log_entries_after(&arena, request->range, request->after),
         .expected_bytes = request->expected_bytes,
         .visit = read_entry,
         .context = &reading,
@@ -362,22 +393,51 @@ static bool note_entry(void *context, struct slice key, struct slice value)
     return false;
 }
 
+/* Looks at the first, or the last, of the entries after a position. */
+static enum rc probe_entry(struct store *store, struct store_scan scan, struct range_id range,
+                           uint64_t after, struct probe *out, struct err *err)
+{
+    struct arena arena = {0};
+    *out = (struct probe){0};
+    scan.family = FAMILY_LOG;
+    scan.span = log_entries_after(&arena, range, after);
+    scan.expected_rows = 1;
+    scan.visit = note_entry;
+    scan.context = out;
+    enum rc rc = store_scan(store, &scan, err);
+    arena_free(&arena);
+    return rc;
+}
+
+enum rc log_goes_on_from(struct store *store, struct store_snapshot *snapshot,
+                         struct range_id range, struct log_cursor cursor, bool *out,
+                         struct err *err)
+{
+    struct probe probe;
+    TRY(probe_entry(store, (struct store_scan){snapshot}, range, max_u64(cursor.position, 1) - 1,
+                    &probe, err));
+    *out = probe.found && (probe.last == cursor.position ? probe.committed_ms == cursor.committed_ms
+                                                         : probe.first == cursor.position + 1);
+    return RC_OK;
+}
+
+enum rc log_find_end(struct store *store, struct store_snapshot *snapshot, struct range_id range,
+                     struct log_cursor *out, struct err *err)
+{
+    struct probe probe;
+    TRY(probe_entry(store, (struct store_scan){snapshot, .descending = true}, range, 0, &probe,
+                    err));
+    *out = (struct log_cursor){probe.last, probe.committed_ms};
+    return RC_OK;
+}
+
 enum rc log_last_before(struct store *store, struct range_id range, uint64_t wall_ms,
                         uint64_t after, uint64_t through, uint64_t *out, struct err *err)
 {
-    struct arena arena = {0};
-    enum rc rc = RC_OK;
-    while (after < through && rc == RC_OK) {
+    while (after < through) {
         uint64_t middle = after + (through - after + 1) / 2;
-        struct probe probe = {0};
-        struct store_scan scan = {
-            .family = FAMILY_LOG,
-            .span = span_between(&arena, range, KEY_LOG_ENTRY, middle - 1, UINT64_MAX - 1),
-            .expected_rows = 1,
-            .visit = note_entry,
-            .context = &probe,
-        };
-        rc = store_scan(store, &scan, err);
+        struct probe probe;
+        TRY(probe_entry(store, (struct store_scan){0}, range, middle - 1, &probe, err));
         if (!probe.found || probe.first > middle) {
             after = middle; /* It has been trimmed. */
         } else if (probe.committed_ms < wall_ms) {
@@ -386,7 +446,6 @@ enum rc log_last_before(struct store *store, struct range_id range, uint64_t wal
             through = max_u64(probe.first - 1, after);
         }
     }
-    arena_free(&arena);
     *out = after;
-    return rc;
+    return RC_OK;
 }

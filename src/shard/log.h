@@ -57,6 +57,24 @@ void log_free(struct log *log);
 /* The log's end, from the record under its KEY_LOG_STATE, which may be absent. */
 uint64_t log_position_in(struct slice state);
 
+/* A place between two entries. The time tells it from the same position in another history, such as
+ * that of a store which has been rolled back. Zeroed, it is the start. */
+struct log_cursor {
+    uint64_t position;
+    uint64_t committed_ms;
+};
+
+static inline bool log_cursors_equal(struct log_cursor a, struct log_cursor b)
+{
+    return a.position == b.position && a.committed_ms == b.committed_ms;
+}
+
+/* The log's end, from the same record. */
+struct log_cursor log_cursor_in(struct slice state);
+
+/* Appends the same record for a copy of the log that has only the entries after this position. */
+void log_put_shortened_state(struct buffer *out, struct slice state, uint64_t after);
+
 /* The note in the same record, which it points into. */
 struct slice log_note_in(struct slice state);
 
@@ -89,6 +107,22 @@ struct log_scan {
     struct store_snapshot *snapshot; /* NULL reads the latest. */
     size_t expected_bytes;           /* A hint for fetching; 0 if unknown. */
 };
+
+/* Whether the log has come by way of the cursor, and still has all that followed. It blocks. */
+enum rc log_goes_on_from(struct store *store, struct store_snapshot *snapshot,
+                         struct range_id range, struct log_cursor cursor, bool *out,
+                         struct err *err);
+
+/* The keys of the entries after a position, in the arena. */
+struct key_span log_entries_after(struct arena *arena, struct range_id range, uint64_t position);
+
+/* Like log_read, for one stored entry. */
+enum rc log_read_entry(struct slice key, struct slice value, const struct log_scan *request,
+                       struct err *err);
+
+/* The end of a log that has lost its state and kept its entries. It blocks. */
+enum rc log_find_end(struct store *store, struct store_snapshot *snapshot, struct range_id range,
+                     struct log_cursor *out, struct err *err);
 
 /* RC_NOT_FOUND if some of the changes have been trimmed. It blocks; any thread may call. */
 enum rc log_read(struct store *store, const struct log_scan *request, struct err *err);

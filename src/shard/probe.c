@@ -1,11 +1,10 @@
 #include "shard/probe.h"
 
-#include "shard/keys.h"
 #include "shard/state.h"
 
 #include <inttypes.h>
 
-static struct short_key probe_key(uint32_t shard)
+struct short_key shard_probe_key(uint32_t shard)
 {
     return key_of_kind((struct range_id){.shard = shard}, KEY_PROBE);
 }
@@ -13,7 +12,7 @@ static struct short_key probe_key(uint32_t shard)
 static enum rc write_time(struct shard_op *op, struct turn *turn)
 {
     (void)op;
-    struct short_key key = probe_key(turn->lease.shard);
+    struct short_key key = shard_probe_key(turn->lease.shard);
     struct short_key time = {0};
     key_add(&time, turn->now_ms, sizeof turn->now_ms);
     batch_put(&turn->batch, FAMILY_DATA, key_slice(&key), key_slice(&time));
@@ -30,7 +29,7 @@ void shard_submit_probe(struct shard *shard, struct shard_op *probe)
 enum rc shard_read_probe(struct shard *shard, struct err *err)
 {
     struct arena arena = {0};
-    struct short_key room = probe_key(shard->number);
+    struct short_key room = shard_probe_key(shard->number);
     struct slice key = key_slice(&room);
     struct slice value = SLICE_NONE;
     struct store_get get = {NULL, FAMILY_DATA, 1, &key, &value, &arena};
@@ -41,12 +40,6 @@ enum rc shard_read_probe(struct shard *shard, struct err *err)
                        shard->number);
     }
     return rc;
-}
-
-static void carry_nothing(struct courier *courier, void *op)
-{
-    (void)courier;
-    (void)op;
 }
 
 DEFINE_SUBMIT(shard_submit_probe)

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "shard/courier.h"
+#include "shard/keys.h"
 #include "shard/shard.h"
+
+struct short_key shard_probe_key(uint32_t shard);
 
 /* Set reply_to and done first. It overwrites one key of its own, which no tenant reads. */
 void shard_submit_probe(struct shard *shard, struct shard_op *probe);

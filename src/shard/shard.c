@@ -32,6 +32,7 @@ static void load(struct shard *shard, uint64_t term)
     struct turn *turn = &shard->turn;
     struct err err;
     if (store_claim(turn->store, shard->number, term, &turn->lease, &err) != RC_OK ||
+        journal_load(&shard->journal, turn, &err) != RC_OK ||
         (shard->type->load && shard->type->load(turn, &err) != RC_OK)) {
         turn_fail(turn, &err);
     }
@@ -189,6 +190,7 @@ static void take_turn(struct shard *shard, uint64_t term, struct list *ops)
     call_hook(shard, shard->type->begin);
     apply_ops(turn, ops);
     call_hook(shard, shard->type->seal);
+    journal_seal(&shard->journal, turn);
     commit(shard);
     if (!turn_has_failed(turn)) {
         atomic_store(&shard->stamp, loads ? ++shard->last_stamp : shard->last_stamp);
@@ -396,6 +398,7 @@ enum rc shard_call(struct shard *shard, struct shard_op *op)
 
 static void free_shard(struct shard *shard)
 {
+    journal_free(&shard->journal);
     batch_free(&shard->turn.batch);
     buffer_free(&shard->turn.wanted);
     arena_free(&shard->turn.arena);

@@ -117,23 +117,39 @@ uint32_t shard_number(const struct shard *shard)
     return shard->number;
 }
 
+/* Every shard takes these. They are numbered after its tenant's. */
+static const struct op_form *const common_forms[] = {&shard_probe_form, &shard_follow_form};
+
+/* The count of those forms, if it is not among them. */
+static size_t common_place(const struct op_form *form)
+{
+    size_t place = 0;
+    while (place < COUNT_OF(common_forms) && common_forms[place] != form) {
+        place++;
+    }
+    return place;
+}
+
 const struct op_form *shard_form_numbered(const struct shard *shard, uint64_t number)
 {
     if (number < shard->type->form_count) {
         return &shard->type->forms[number];
     }
-    return number == shard->type->form_count ? &shard_probe_form : NULL;
+    uint64_t place = number - shard->type->form_count;
+    return place < COUNT_OF(common_forms) ? common_forms[place] : NULL;
 }
 
 uint64_t shard_form_number(const struct shard *shard, const struct op_form *form)
 {
     const struct tenant_type *type = shard->type;
-    return form == &shard_probe_form ? type->form_count : (uint64_t)(form - type->forms);
+    size_t place = common_place(form);
+    return place < COUNT_OF(common_forms) ? type->form_count + place
+                                          : (uint64_t)(form - type->forms);
 }
 
 void shard_submit_carried(struct shard *shard, const struct op_form *form, struct shard_op *op)
 {
-    form->submit(form == &shard_probe_form ? shard : shard_tenant(shard), op);
+    form->submit(common_place(form) < COUNT_OF(common_forms) ? shard : shard_tenant(shard), op);
 }
 
 void *shard_tenant(const struct shard *shard)

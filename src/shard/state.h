@@ -1,6 +1,7 @@
 /* state.h: what a shard keeps. Private to this folder. */
 #pragma once
 
+#include "shard/journal.h"
 #include "shard/routing.h"
 
 #include <pthread.h>
@@ -30,6 +31,7 @@ struct shard {
 
     /* For the running turn only. */
     struct turn turn;
+    struct journal journal;
     uint64_t last_stamp;
 };
 

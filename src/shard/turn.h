@@ -56,6 +56,10 @@ struct turn {
     /* For `unload`: nothing has failed, and the shard is going to another node. */
     bool is_leaving;
 
+    /* Until this wall time the shard has a follower, who should find what it has yet to read. It is
+     * 0 if there is none. See journal.h. */
+    uint64_t followed_until_ms;
+
     /* What a node that follows the shard reads. NULL in the owner's turns. */
     struct store_snapshot *snapshot;
 

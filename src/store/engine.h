@@ -28,6 +28,9 @@ struct store_engine {
     /* NULL where a scan is cheap to start. */
     enum rc (*snapshot_preview)(struct store *, struct store_snapshot *, const struct key_span *,
                                 size_t, struct err *);
+    /* NULL where a discarded span goes with its commit. */
+    enum rc (*snapshot_discards)(struct store *, struct store_snapshot *, uint32_t, struct batch *,
+                                 struct err *);
     void (*snapshot_close)(struct store *, struct store_snapshot *);
     enum rc (*get)(struct store *, const struct store_get *, struct err *);
     /* NULL where every read waits. */

@@ -308,6 +308,15 @@ static enum rc snapshot_preview(struct store *store, struct store_snapshot *snap
     return rc;
 }
 
+static enum rc snapshot_discards(struct store *store, struct store_snapshot *snapshot,
+                                 uint32_t shard, struct batch *out, struct err *err)
+{
+    struct cluster *self = cluster_of(store);
+    struct pg_store *holder = NULL;
+    TRY(locate(self, snapshot, shard, &holder, err));
+    return pg_list_discards(snapshot->links[holder - self->stores.items], shard, out, err);
+}
+
 static void snapshot_close(struct store *store, struct store_snapshot *snapshot)
 {
     end_transactions(cluster_of(store), snapshot);
@@ -462,6 +471,7 @@ static const struct store_engine engine = {
     .snapshot_open = snapshot_open,
     .snapshot_settle = snapshot_settle,
     .snapshot_preview = snapshot_preview,
+    .snapshot_discards = snapshot_discards,
     .snapshot_close = snapshot_close,
     .get = get,
     .scan = scan,

@@ -213,6 +213,25 @@ enum rc pg_settle(struct pg_link *link, struct err *err)
     return pg_run(link, SETTLE, NULL, 0, NULL, err);
 }
 
+enum rc pg_list_discards(struct pg_link *link, uint32_t shard, struct batch *out, struct err *err)
+{
+    static const char SQL[] = "SELECT family, key, ending FROM holdfast.discards WHERE shard = $1";
+    struct pg_bigint room;
+    struct slice parameter = pg_bigint(&room, shard);
+    PGresult *result = NULL;
+    TRY(pg_run(link, SQL, &parameter, 1, &result, err));
+    for (int row = 0; row < PQntuples(result); row++) {
+        struct key_span span = {pg_field(result, row, 1), pg_field(result, row, 2)};
+        for (enum family family = 0; family < FAMILY_COUNT; family++) {
+            if (slice_is(pg_field(result, row, 0), family_name(family))) {
+                batch_clear_span(out, family, span);
+            }
+        }
+    }
+    PQclear(result);
+    return RC_OK;
+}
+
 /* A shard may be listed twice, unless its keys are neighbours. */
 static char *list_shards_of(const struct store_get *request)
 {

@@ -36,6 +36,9 @@ void pg_snapshot_end(struct pg_link *link);
 /* A durable commit that changes no row, and so proves that all earlier ones are durable. */
 enum rc pg_settle(struct pg_link *link, struct err *err);
 
+/* Clears in `out` the spans that have yet to be swept. */
+enum rc pg_list_discards(struct pg_link *link, uint32_t shard, struct batch *out, struct err *err);
+
 enum rc pg_get(struct pg_access access, const struct store_get *request, struct err *err);
 
 struct pg_page {

@@ -142,6 +142,15 @@ enum rc store_snapshot_preview(struct store *store, struct store_snapshot *snaps
     return store->engine->snapshot_preview(store, snapshot, spans, count, err);
 }
 
+enum rc store_snapshot_discards(struct store *store, struct store_snapshot *snapshot,
+                                uint32_t shard, struct batch *out, struct err *err)
+{
+    if (!store->engine->snapshot_discards) {
+        return RC_OK;
+    }
+    return store->engine->snapshot_discards(store, snapshot, shard, out, err);
+}
+
 void store_snapshot_close(struct store *store, struct store_snapshot *snapshot)
 {
     store->engine->snapshot_close(store, snapshot);

@@ -87,6 +87,10 @@ enum rc store_snapshot_settle(struct store *store, struct store_snapshot *snapsh
 enum rc store_snapshot_preview(struct store *store, struct store_snapshot *snapshot,
                                const struct key_span *spans, size_t count, struct err *err);
 
+/* Clears in `out` the spans of a shard that have been discarded, and may still show. */
+enum rc store_snapshot_discards(struct store *store, struct store_snapshot *snapshot,
+                                uint32_t shard, struct batch *out, struct err *err);
+
 void store_snapshot_close(struct store *store, struct store_snapshot *snapshot);
 
 /* For a caller that cannot know how large the values are. */

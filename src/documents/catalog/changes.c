@@ -100,13 +100,16 @@ static enum rc replace(struct documents *documents, struct turn *turn, struct ca
                        const struct resource *current)
 {
     struct err *err = &change->op.err;
-    bool sets_throughput = change->action == CATALOG_SET_THROUGHPUT;
-    if (change->action != CATALOG_REPLACE) {
+    bool renames = change->action == CATALOG_RENAME;
+    bool sets_throughput = renames || change->action == CATALOG_SET_THROUGHPUT;
+    if (change->action != CATALOG_REPLACE && !renames) {
         TRY(resource_parse(current->kind, current->settings.text, &change->definition, err));
     }
     struct resource *next = change->definition;
     if (current->kind == RESOURCE_CONTAINER) {
-        TRY(settings_check_change(&current->settings, &next->settings, err));
+        struct settings before = current->settings;
+        before.name = renames ? next->settings.name : before.name;
+        TRY(settings_check_change(&before, &next->settings, err));
     }
     TRY(check_name_is_free(&documents->catalog, current->parent, current, next, err));
     next->number = current->number;
@@ -189,4 +192,14 @@ void documents_change_catalog(struct documents *documents, struct catalog_op *ch
     } else {
         documents_change_catalog_here(documents, change);
     }
+}
+
+enum rc documents_call_catalog(struct documents *documents, struct catalog_op *change,
+                               struct err *err)
+{
+    SHARD_AWAIT(&change->op, documents_change_catalog(documents, change));
+    resource_release(change->definition);
+    change->definition = NULL;
+    *err = change->op.err;
+    return err->code;
 }

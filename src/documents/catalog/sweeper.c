@@ -2,6 +2,7 @@
  * No commit spans shards, so the catalog notes each dropped range, the range's own shard clears it,
  * and the catalog then forgets the note. Every step may safely run twice. */
 #include "documents/catalog/catalog.h"
+#include "documents/catalog/dropped.h"
 #include "documents/forms.h"
 
 /* Notes that are still there after this long belong to sweeps that failed. */
@@ -10,6 +11,7 @@ static const uint64_t RETRY_MS = 10 * SECOND_MS;
 struct sweep {
     struct clearing_op clearing;
     struct documents *documents;
+    struct dropped_range dropped;
 };
 
 static struct sweep *sweep_of(struct shard_op *op)
@@ -17,25 +19,21 @@ static struct sweep *sweep_of(struct shard_op *op)
     return CONTAINER_OF(op, struct sweep, clearing.op);
 }
 
-static struct short_key note_key(struct range_id id)
-{
-    struct short_key key = key_of_kind(CATALOG_RANGE, KEY_DROPPED_RANGE);
-    key_add(&key, id.shard, sizeof id.shard);
-    key_add(&key, id.range, sizeof id.range);
-    return key;
-}
-
 void sweeper_note_dropped(struct documents *documents, struct turn *turn, struct range_id id)
 {
-    struct short_key key = note_key(id);
-    batch_put(&turn->batch, FAMILY_DATA, key_slice(&key), SLICE(""));
+    dropped_range_store(&turn->batch, (struct dropped_range){id, turn->followed_until_ms});
     documents->catalog.sweep_at_ms = turn->now_ms;
 }
 
 static enum rc forget_note(struct shard_op *op, struct turn *turn)
 {
-    struct short_key key = note_key(sweep_of(op)->clearing.id);
-    batch_delete(&turn->batch, FAMILY_DATA, key_slice(&key));
+    struct sweep *sweep = sweep_of(op);
+    if (sweep->clearing.keeps_log) {
+        sweep->dropped.has_only_log = true;
+        dropped_range_store(&turn->batch, sweep->dropped);
+    } else {
+        dropped_range_forget(&turn->batch, sweep->dropped.id);
+    }
     return RC_OK;
 }
 
@@ -52,25 +50,31 @@ static void take_next_step(struct shard_op *op)
 
 static bool start_sweep(void *context, struct slice key, struct slice value)
 {
-    (void)value;
     struct turn *turn = context;
     struct documents *documents = turn->tenant;
-    struct reader note = {.rest = slice_after(key, KEY_PREFIX_SIZE)};
-    struct range_id id = {.shard = (uint32_t)take_fixed(&note, sizeof id.shard)};
-    id.range = (uint32_t)take_fixed(&note, sizeof id.range);
-    struct range_shard *home = documents_item_shard(documents, id.shard);
-    if (note.failed || !home) {
+    struct dropped_range dropped;
+    bool is_valid = dropped_range_decode(key, value, &dropped);
+    struct range_shard *home = documents_item_shard(documents, dropped.id.shard);
+    if (!is_valid || !home) {
         struct err err;
         turn_corrupt(turn, "a dropped range", &err);
         return false;
     }
+    uint64_t *sweep_at_ms = &documents->catalog.sweep_at_ms;
+    bool keeps_log = turn->now_ms < dropped.log_kept_until_ms;
+    if (keeps_log && dropped.has_only_log) {
+        *sweep_at_ms = min_u64(*sweep_at_ms, dropped.log_kept_until_ms);
+        return true;
+    }
     struct sweep *sweep = NEW(struct sweep);
     sweep->documents = documents;
-    sweep->clearing.id = id;
+    sweep->dropped = dropped;
+    sweep->clearing.id = dropped.id;
+    sweep->clearing.keeps_log = keeps_log;
     sweep->clearing.op.done = take_next_step;
     sweep->clearing.op.reply_to = pool_executor(documents->host->writers);
     range_submit_clearing(home, &sweep->clearing);
-    documents->catalog.sweep_at_ms = turn->now_ms + RETRY_MS;
+    *sweep_at_ms = min_u64(*sweep_at_ms, turn->now_ms + RETRY_MS);
     return true;
 }
 

@@ -15,6 +15,7 @@ struct outbox_settings {
     struct slice space;   /* The namespace's name; empty for the default one. */
     struct slice targets; /* Entities' names with commas between them. Empty while it is off. */
     bool was_enabled;     /* Ever. If so, the container may have hidden records. */
+    bool is_paused;       /* Records are taken, and wait. */
 };
 
 /* Zeroed, there are none. */

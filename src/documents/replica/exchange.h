@@ -25,6 +25,7 @@ struct piece {
 };
 
 void piece_put(struct buffer *out, enum piece_kind kind, struct slice body);
+void piece_put_write(struct buffer *out, struct slice name, const struct version *version);
 struct piece piece_take(struct reader *reader);
 
 /* The sender's side. These block. Vectors are the follower's, unless they say otherwise. */

@@ -32,6 +32,14 @@ void piece_put(struct buffer *out, enum piece_kind kind, struct slice body)
     piece_close(out, start);
 }
 
+void piece_put_write(struct buffer *out, struct slice name, const struct version *version)
+{
+    size_t start = piece_open(out, PIECE_WRITE);
+    put_sized(out, name);
+    version_put(out, version);
+    piece_close(out, start);
+}
+
 struct piece piece_take(struct reader *reader)
 {
     struct piece piece = {(enum piece_kind)take_below(reader, PIECE_KINDS)};
@@ -157,10 +165,7 @@ static bool send_change(void *context, const struct log_change *logged)
     }
     const struct version *written = &change.written;
     if (written->name.origin != 0 && !vector_covers(sending->vector, written->name)) {
-        size_t start = piece_open(sending->out, PIECE_WRITE);
-        put_sized(sending->out, change.name);
-        version_put(sending->out, written);
-        piece_close(sending->out, start);
+        piece_put_write(sending->out, change.name, written);
     }
     if (!vector_includes(sending->vector, change.needs)) {
         piece_put(sending->out, PIECE_NEEDS, change.needs);

@@ -15,6 +15,7 @@ typedef enum rc api_area(struct server *server, struct api_request request, stru
 
 api_area answer_administration;
 api_area answer_audit;
+api_area answer_backup;
 api_area answer_cluster;
 api_area answer_conflicts;
 api_area answer_documents;
@@ -33,6 +34,7 @@ api_area answer_outbox;
 api_area answer_overview;
 api_area answer_placement;
 api_area answer_regions;
+api_area answer_restore;
 api_area answer_workers;
 
 /* environment.c: answers another region that has been asked for this one's environment. */

@@ -18,6 +18,9 @@ enum deed api_deed_of(const struct http_message *request)
     if (slice_is(area, "documents")) {
         return cosmos_request_writes(request) ? DEED_CHANGES : DEED_READS;
     }
+    if (slice_is(area, "backup")) {
+        return rest.len == 0 ? DEED_READS_SECRETS : DEED_READS;
+    }
     if (request->method != HTTP_GET && request->method != HTTP_HEAD) {
         return DEED_CHANGES;
     }

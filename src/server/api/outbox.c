@@ -9,20 +9,13 @@ static enum rc change_settings(const struct container_request *request,
 {
     struct catalog_op change = {
         .action = CATALOG_SET_OUTBOX, .number = request->container->number, .outbox = outbox};
-    struct shard_wait wait;
-    shard_wait_begin(&wait);
-    shard_wait_add(&wait, &change.op);
-    documents_change_catalog(request->documents, &change);
-    shard_wait_end(&wait);
-    resource_release(change.definition);
-    *err = change.op.err;
-    return err->code;
+    return documents_call_catalog(request->documents, &change, err);
 }
 
 static enum rc enable(const struct container_request *request, struct err *err)
 {
     struct http_exchange *exchange = request->api.exchange;
-    struct outbox_settings outbox = {0};
+    struct outbox_settings outbox = {.is_paused = request->container->outbox.is_paused};
     struct slice rest;
     TRY(api_parameter(exchange, "namespace", &outbox.space, err));
     TRY(api_parameter(exchange, "to", &rest, err));
@@ -51,7 +44,28 @@ static enum rc enable(const struct container_request *request, struct err *err)
 
 static enum rc disable(const struct container_request *request, struct err *err)
 {
-    return change_settings(request, (struct outbox_settings){0}, err);
+    struct outbox_settings outbox = {.is_paused = request->container->outbox.is_paused};
+    return change_settings(request, outbox, err);
+}
+
+static enum rc set_paused(const struct container_request *request, bool is_paused, struct err *err)
+{
+    struct outbox_settings outbox = request->container->outbox;
+    if (!outbox.was_enabled) {
+        return err_set(err, RC_INVALID, "the container has never had its outbox enabled");
+    }
+    outbox.is_paused = is_paused;
+    return change_settings(request, outbox, err);
+}
+
+static enum rc pause_relay(const struct container_request *request, struct err *err)
+{
+    return set_paused(request, true, err);
+}
+
+static enum rc resume_relay(const struct container_request *request, struct err *err)
+{
+    return set_paused(request, false, err);
 }
 
 static enum rc write_status(const struct container_request *request, struct err *err)
@@ -71,6 +85,9 @@ static enum rc write_status(const struct container_request *request, struct err 
     if (container->outbox.space.len > 0) {
         json_write_name(out, "namespace");
         json_write_string(out, container->outbox.space);
+    }
+    if (container->outbox.is_paused) {
+        buffer_text(out, ",\"paused\":true");
     }
     json_write_name(out, "waiting");
     buffer_decimal(out, tally.waiting);
@@ -195,9 +212,10 @@ static enum rc answer(const struct container_request *request, struct err *err)
         const char *path;
         container_handler handle;
     } routes[] = {
-        {HTTP_GET, "", write_status},   {HTTP_GET, "/parked", list_parked},
-        {HTTP_POST, "/enable", enable}, {HTTP_POST, "/disable", disable},
-        {HTTP_POST, "/retry", retry},   {HTTP_POST, "/discard", discard},
+        {HTTP_GET, "", write_status},       {HTTP_GET, "/parked", list_parked},
+        {HTTP_POST, "/enable", enable},     {HTTP_POST, "/disable", disable},
+        {HTTP_POST, "/pause", pause_relay}, {HTTP_POST, "/resume", resume_relay},
+        {HTTP_POST, "/retry", retry},       {HTTP_POST, "/discard", discard},
     };
     for (size_t i = 0; i < COUNT_OF(routes); i++) {
         if (!api_is(request->api, routes[i].method, routes[i].path)) {

@@ -6,6 +6,7 @@ static const struct {
 } areas[] = {
     {"/api/administration", answer_administration},
     {"/api/audit", answer_audit},
+    {"/api/backup", answer_backup},
     {"/api/cluster", answer_cluster},
     {"/api/conflicts", answer_conflicts},
     {"/api/documents", answer_documents},
@@ -23,6 +24,7 @@ static const struct {
     {"/api/overview", answer_overview},
     {"/api/placement", answer_placement},
     {"/api/regions", answer_regions},
+    {"/api/restore", answer_restore},
     {"/api/workers", answer_workers},
     {"/metrics", answer_metrics},
 };

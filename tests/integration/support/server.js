@@ -76,11 +76,16 @@ export class Server {
     return DEFAULT_PORTS[name] + this.portOffset;
   }
 
-  /** Starts it, or starts it again on the same data and ports. Rejects with what it printed. */
-  async start() {
+  /** Gives it an empty database, if it needs one and has none. */
+  async prepareStore() {
     if (this.engine !== "embedded") {
       this.storeUrl ??= await createDatabase(await this.#clusterUrl());
     }
+  }
+
+  /** Starts it, or starts it again on the same data and ports. Rejects with what it printed. */
+  async start() {
+    await this.prepareStore();
     if (this.engine === GATEWAY) {
       await this.#startOwners();
     }
