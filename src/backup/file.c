@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 static const size_t MAX_BLOCK_SIZE = 256 * MIB;
+static const size_t WRITE_BACK_BYTES = 8 * MIB;
 
 enum {
     PLAIN_SIZE_AT = sizeof(uint32_t),
@@ -21,6 +22,10 @@ static enum rc write_bytes(struct backup_writer *writer, struct slice bytes, str
 {
     if (fwrite(bytes.ptr, 1, bytes.len, writer->stream) != bytes.len) {
         return err_system(err, "write %s", writer->path);
+    }
+    /* Only a hint: the disk then works meanwhile, and the last sync holds up nobody else's. */
+    if ((writer->size + bytes.len) / WRITE_BACK_BYTES > writer->size / WRITE_BACK_BYTES) {
+        sync_file_range(fileno(writer->stream), 0, 0, SYNC_FILE_RANGE_WRITE);
     }
     writer->size += bytes.len;
     return RC_OK;

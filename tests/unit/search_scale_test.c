@@ -2,6 +2,8 @@
  * memory, rebuilds that take many turns, readers that race writers, and space that is given back.
  */
 #include "documents/cache.h"
+#include "documents/state.h"
+#include "shard/journal.h"
 #include "support/account.h"
 #include "support/check.h"
 
@@ -279,6 +281,25 @@ static void a_deleted_container_leaves_nothing(void **state)
     account_stop(&account);
 }
 
+static void a_deleted_containers_log_waits_for_a_follower(void **state)
+{
+    start_filled(state, CONTAINER(""), 1);
+    struct shard_op follow = {0};
+    SHARD_AWAIT(&follow, shard_submit_follow(account.documents->catalog_shard, &follow));
+    account_delete_container(&account);
+    while (keys_of_range(FAMILY_DATA) > 0) {
+        sched_yield();
+    }
+    account_now_ms += DAY_MS;
+    account_await_catalog(&account);
+    assert_true(keys_of_range(FAMILY_LOG) > 0);
+    account_now_ms += FOLLOWER_PATIENCE_MS;
+    while (keys_of_range(FAMILY_LOG) > 0) {
+        account_await_catalog(&account);
+    }
+    account_stop(&account);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -290,6 +311,7 @@ int main(void)
         ON_ROCKSDB(the_cache_holds_only_newest_versions),
         ON_BOTH_ENGINES(expired_items_and_their_terms_are_removed),
         ON_BOTH_ENGINES(a_deleted_container_leaves_nothing),
+        ON_BOTH_ENGINES(a_deleted_containers_log_waits_for_a_follower),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,7 +5,6 @@
 #include "cli/quantity.h"
 
 #include <inttypes.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static const uint64_t CONTINUOUS_INTERVAL_MS = SECOND_MS;
@@ -13,10 +12,6 @@ static const uint64_t RETRY_MS = 5 * SECOND_MS;
 static const uint64_t MAX_FULL_AGE_MS = 7 * DAY_MS;
 static const uint64_t MAX_DURATION_MS = 36500 * DAY_MS;
 static const uint64_t WAKE_INTERVAL_MS = 50;
-
-enum {
-    NICENESS = 10 /* It may share its cores with the server. */
-};
 
 struct taker {
     struct work *work;
@@ -223,7 +218,6 @@ enum rc backup_take(struct work *work, const char *directory, struct err *err)
 {
     struct taker taker = {work, .keep_ms = NEVER};
     TRY(read_options(&taker, err));
-    setpriority(PRIO_PROCESS, 0, NICENESS);
     enum rc rc = series_open_to_write(&taker.series, directory, work->secret, err);
     if (rc == RC_OK) {
         rc = chain_open(&taker.chain, &taker.series, taker.wants_full, err);
