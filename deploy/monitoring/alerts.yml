@@ -46,6 +46,16 @@ groups:
         annotations:
           summary: "Some shards of {{ $labels.region }} do not answer, so other alerts may be blind."
 
+      # A backup without --every or --continuous, as from cron, counts as a daily one.
+      - alert: HoldfastBackupsStopped
+        expr: >-
+          max by (region) (holdfast_backup_age_seconds) > 2 * max by (region) (holdfast_backup_interval_seconds) + 900
+          or (max by (region) (holdfast_backup_age_seconds) > 2 * 86400
+          unless max by (region) (holdfast_backup_interval_seconds))
+        labels: { severity: warning }
+        annotations:
+          summary: "The last complete backup of {{ $labels.region }} is {{ $value | humanizeDuration }} old."
+
   - name: holdfast-requests
     rules:
       - alert: HoldfastServerErrors

@@ -16,16 +16,18 @@ static const uint32_t *shards_in(const struct buffer *list, size_t *count)
     return (const uint32_t *)(const void *)list->data;
 }
 
-/* An outbox's records go on to a broker, and a checkpoint names an event. */
-static bool is_source(uint32_t shard)
+static enum stage stage_of(uint32_t shard)
 {
     enum shard_use use = shard_use_of(shard);
-    return use == SHARD_FOR_ITEMS || use == SHARD_FOR_CHECKPOINTS;
+    if (use == SHARD_FOR_ITEMS || use == SHARD_FOR_CHECKPOINTS) {
+        return STAGE_SOURCES;
+    }
+    return use == SHARD_FOR_EVENTS ? STAGE_EVENTS : STAGE_OTHERS;
 }
 
 struct store_snapshot *capture_snapshot_of(const struct capture *capture, uint32_t shard)
 {
-    return is_source(shard) ? capture->sources : capture->destinations;
+    return capture->snapshots[capture->order->has_several_stores ? stage_of(shard) : STAGE_SOURCES];
 }
 
 void capture_add_part(struct capture *capture, struct backup_part part)
@@ -110,8 +112,7 @@ static bool list_namespace(void *context, struct slice key, struct slice record)
     return true;
 }
 
-/* The directory also has the namespaces that this node does not serve. A cluster's keys stay out.
- */
+/* The directory also has namespaces that this node does not serve. A cluster's keys stay out. */
 static enum rc list_shards(struct capture *capture, uint32_t spread, struct err *err)
 {
     static const uint32_t fixed[] = {SHARD_CATALOG, SHARD_NAMESPACE_DIRECTORY, SHARD_CHECKPOINTS,
@@ -163,32 +164,23 @@ static enum rc follow_shards(struct capture *capture, const struct shard_host *h
     return RC_OK;
 }
 
-static enum rc open_snapshot(struct capture *capture, struct store_snapshot **out, struct err *err)
+static enum rc open_snapshots(struct capture *capture, struct err *err)
 {
     size_t count = 0;
     const uint32_t *shards = shards_in(&capture->shards, &count);
-    TRY(store_snapshot_open(capture->store, shards, count, out, err));
-    return store_snapshot_settle(capture->store, *out, err);
-}
-
-static enum rc open_snapshots(struct capture *capture, struct err *err)
-{
+    size_t stages = capture->order->has_several_stores ? STAGES : 1;
     capture->touch_at_ms = clock_steady_ms() + TOUCH_INTERVAL_MS;
-    TRY(open_snapshot(capture, &capture->sources, err));
-    if (capture->order->has_several_stores) {
-        return open_snapshot(capture, &capture->destinations, err);
+    for (size_t i = 0; i < stages; i++) {
+        TRY(store_snapshot_open(capture->store, shards, count, &capture->snapshots[i], err));
+        TRY(store_snapshot_settle(capture->store, capture->snapshots[i], err));
     }
-    capture->destinations = capture->sources;
     return RC_OK;
 }
 
 static void close_snapshots(struct capture *capture)
 {
-    if (capture->destinations && capture->destinations != capture->sources) {
-        store_snapshot_close(capture->store, capture->destinations);
-    }
-    if (capture->sources) {
-        store_snapshot_close(capture->store, capture->sources);
+    for (size_t i = 0; i < STAGES && capture->snapshots[i]; i++) {
+        store_snapshot_close(capture->store, capture->snapshots[i]);
     }
 }
 

@@ -102,7 +102,7 @@ static enum rc copy_range(struct capture *capture, struct range_id id, struct sl
         return RC_OK;
     }
     bool has_writes = false;
-    bool was_copied = note.copied_through > 0 && note.copied_through >= start.position;
+    bool was_copied = note.copied_through > start.position;
     if (previous->part_count > 0 && !was_copied) {
         TRY(copy_writes(capture, (struct backup_part){RANGE_WRITES, id, end}, start, end,
                         &has_writes, err));
@@ -139,7 +139,8 @@ static enum rc copy_listed(struct capture *capture, const struct archived_range 
         struct short_key key = key_of_kind(ranges[i].id, KEY_LOG_STATE);
         keys[i] = arena_copy(&capture->arena, key_slice(&key));
     }
-    struct store_get get = {capture->sources, FAMILY_DATA, count, keys, states, &capture->arena};
+    struct store_get get = {
+        capture->snapshots[STAGE_SOURCES], FAMILY_DATA, count, keys, states, &capture->arena};
     TRY(store_get(capture->store, &get, err));
     for (size_t i = 0; i < count; i++) {
         TRY(ranges[i].is_dropped ? copy_dropped(capture, ranges[i].id, err)

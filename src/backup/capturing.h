@@ -3,6 +3,14 @@
 
 #include "backup/capture.h"
 
+/* The order in which shards are read, so that what goes from one to another is in at least one. */
+enum stage {
+    STAGE_SOURCES, /* An outbox's records go on to a broker, and a checkpoint names an event. */
+    STAGE_OTHERS,
+    STAGE_EVENTS, /* A consumer group's dead letter goes from its broker back to the hub. */
+    STAGES
+};
+
 struct capture {
     const struct capture_order *order;
     struct store *store;
@@ -10,8 +18,7 @@ struct capture {
     struct arena arena;
 
     struct buffer shards; /* Of numbers: all that it reads, the catalog's first. */
-    struct store_snapshot *sources;
-    struct store_snapshot *destinations; /* The same, where there is one store. */
+    struct store_snapshot *snapshots[STAGES]; /* Only the first, where there is one store. */
     uint64_t touch_at_ms;
 
     struct page_writer writer;

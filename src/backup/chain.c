@@ -32,30 +32,27 @@ static enum rc note_file(void *context, size_t place, struct backup_reader *read
     return RC_OK;
 }
 
+/* The files before the index, so that the key and the region are checked even without that. */
 static enum rc read_latest(struct chain *chain, struct err *err)
 {
-    struct series_walk walk = {0, chain->series->count - 1, note_file, chain};
-    TRY(series_check_end(chain->series, err));
-    if (chain->series->count == 0) {
-        return RC_OK;
+    const struct series *series = chain->series;
+    if (series->count > 0) {
+        struct series_walk walk = {0, series->count - 1, note_file, chain};
+        TRY(series_find_full(series, walk.last, &walk.first, err));
+        TRY(series_walk(series, walk, err));
     }
-    TRY(series_find_full(chain->series, walk.last, &walk.first, err));
-    return series_walk(chain->series, walk, err);
+    return series_check_end(series, err);
 }
 
-enum rc chain_open(struct chain *chain, struct series *series, bool wants_full, struct err *err)
+enum rc chain_open(struct chain *chain, struct series *series, struct err *err)
 {
     *chain = (struct chain){series};
     enum rc rc = read_latest(chain, err);
-    if (rc != RC_CORRUPT) {
-        return rc;
+    if (rc != RC_OK) {
+        part_set_free(&chain->ends);
+        chain->last_id = 0;
     }
-    if (!wants_full) {
-        return err_wrap(err, "only a --full backup can follow");
-    }
-    part_set_free(&chain->ends);
-    chain->last_id = 0;
-    return RC_OK;
+    return rc;
 }
 
 void chain_free(struct chain *chain)

@@ -17,18 +17,18 @@ struct chain {
     uint64_t later_count;
 };
 
-/* Reads the latest backups. If they are damaged it fails, unless the next is to be full. Call
- * chain_free whatever the result. */
-enum rc chain_open(struct chain *chain, struct series *series, bool wants_full, struct err *err);
+/* Reads the ends of the latest backups. After RC_CORRUPT the chain can still take a full one, which
+ * follows none. Call chain_free whatever the result. */
+enum rc chain_open(struct chain *chain, struct series *series, struct err *err);
 void chain_free(struct chain *chain);
 
-/* Whether a restore would be much quicker from a new full backup, or the last is older than that.
- */
+/* Whether a new full backup would be much quicker to restore, or the last is older than that. */
 bool chain_needs_full(const struct chain *chain, uint64_t now_ms, uint64_t max_age_ms);
 
 /* Appends the order for the next backup. */
 void chain_put_order(const struct chain *chain, bool is_full, struct buffer *out);
 
-/* Completes the summary that the server gave, finishes the draft with it and adds that. */
+/* Completes the summary that the server gave, finishes the draft with it and adds that. After a
+ * failure the file may be there all the same, so reload the series and open the chain again. */
 enum rc chain_add(struct chain *chain, struct backup_writer *draft, struct backup_summary *summary,
                   struct err *err);

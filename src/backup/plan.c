@@ -75,6 +75,32 @@ static enum rc refuse_gap(const struct restore_plan *plan, const char *subject, 
     return err_wrap(err, "%s", subject);
 }
 
+static bool has_documents_after(const struct backup_summary *summary, uint64_t at_ms)
+{
+    for (size_t i = 0; i < summary->part_count; i++) {
+        const struct backup_part *part = &summary->parts[i];
+        bool is_of_documents = !part_is_of_shard(part->kind) || part->id.shard == SHARD_CATALOG;
+        if (is_of_documents && part->end.committed_ms > at_ms) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A backup's snapshot is a little later than its time. If the one before the last has gone past the
+ * moment, it has all that is needed, and must be cut short itself. */
+static enum rc step_back_if_past(struct restore_plan *plan, struct err *err)
+{
+    struct backup_reader reader;
+    enum rc rc = series_read(plan->series, plan->last - 1, &reader, err);
+    if (rc == RC_OK && plan->last > 1 && reader.summary.parent_id != 0 &&
+        has_documents_after(&reader.summary, plan->moment_ms)) {
+        plan->last--;
+    }
+    backup_reader_close(&reader);
+    return rc;
+}
+
 static enum rc choose_files(struct restore_plan *plan, uint64_t at_ms, struct err *err)
 {
     const struct series *series = plan->series;
@@ -102,6 +128,7 @@ static enum rc choose_files(struct restore_plan *plan, uint64_t at_ms, struct er
         return series_find_full(series, plan->last, &plan->first, err);
     }
     plan->writes_until_ms = at_ms;
+    TRY(step_back_if_past(plan, err));
     return series_find_full(series, plan->last - 1, &plan->first, err);
 }
 
@@ -119,8 +146,7 @@ static enum rc read_catalog(void *context, size_t place, struct backup_reader *r
     }
     TRY(history_catch_up(&plan->catalog, err));
     TRY(history_follow(&plan->catalog, reader, &steps, err));
-    return steps.has_gap || reader->summary.parent_id == 0 ? refuse_gap(plan, "the catalog", err)
-                                                           : RC_OK;
+    return steps.has_gap ? refuse_gap(plan, "the catalog", err) : RC_OK;
 }
 
 /* Goes through all the backups, for the last time that the container was there. */
@@ -200,8 +226,10 @@ static enum rc choose_container(struct restore_plan *plan, struct restore_wish w
 static enum rc note_parts(void *context, size_t place, struct backup_reader *reader,
                           struct err *err)
 {
-    (void)err;
     struct restore_plan *plan = context;
+    if (place > plan->first && reader->summary.parent_id == 0) {
+        return refuse_gap(plan, "a full backup began afresh", err);
+    }
     plan->spread = reader->summary.spread;
     for (size_t i = 0; i < reader->summary.part_count; i++) {
         note_part(plan, place, &reader->summary.parts[i]);
@@ -216,8 +244,10 @@ static enum rc want_ranges(struct restore_plan *plan, const struct resource *con
     for (size_t i = 0; container->ranges && i < container->ranges->count; i++) {
         struct source *source = enter_source(plan, container->ranges->ranges[i].id);
         if (source->has_gap || (is_deleted && !source->is_dropped)) {
-            refuse_gap(plan, container->settings.name.ptr, err);
-            return err_wrap(err, "a container");
+            char *subject = mem_printf("the container '%s'", container->settings.name.ptr);
+            enum rc rc = refuse_gap(plan, subject, err);
+            free(subject);
+            return rc;
         }
         source->is_wanted = true;
     }

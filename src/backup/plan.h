@@ -40,8 +40,7 @@ void restore_plan_free(struct restore_plan *plan);
 bool restore_plan_wants(const struct restore_plan *plan, size_t place, enum part_kind kind,
                         struct range_id id);
 
-/* Calls `take` with each record of the parts that are wanted: the writes, or else all the others.
- */
+/* Calls `take` with each record of the parts that are wanted: the writes, or all the others. */
 struct plan_reading {
     bool of_writes;
     enum rc (*take)(void *context, const struct backup_record *record, struct err *err);

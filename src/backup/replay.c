@@ -66,6 +66,7 @@ static size_t submit_round(struct replay *replay)
             .member = replay->peer,
             .subscription = 1,
             .pieces = range->untaken,
+            .is_replay = true,
         };
         if (range->untaken.len > 0) {
             shard_wait_add(&wait, &range->merge.op);

@@ -13,12 +13,11 @@ static enum rc check_backup(void *context, size_t place, struct backup_reader *r
     return backup_reader_check(reader, err);
 }
 
-enum rc restore_check(const struct series *series, size_t first, size_t last,
-                      struct restore_watch *watch, struct err *err)
+enum rc restore_check(const struct restore_plan *plan, struct restore_watch *watch, struct err *err)
 {
-    watch->begin(watch, "Checking", series_size(series, first, last));
-    return series_walk(series, (struct series_walk){first, last, check_backup, NULL, &watch->meter},
-                       err);
+    struct series_walk walk = {plan->first, plan->last, check_backup, NULL, &watch->meter};
+    watch->begin(watch, "Checking", series_size(plan->series, plan->first, plan->last));
+    return series_walk(plan->series, walk, err);
 }
 
 struct restore {

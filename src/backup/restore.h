@@ -9,9 +9,9 @@ struct restore_watch {
     void (*begin)(struct restore_watch *watch, const char *stage, uint64_t bytes);
 };
 
-/* Checks every block of the backups from one place in the series through another. */
-enum rc restore_check(const struct series *series, size_t first, size_t last,
-                      struct restore_watch *watch, struct err *err);
+/* Checks every block of the plan's backups. */
+enum rc restore_check(const struct restore_plan *plan, struct restore_watch *watch,
+                      struct err *err);
 
 struct restore_target {
     struct store *store;

@@ -191,15 +191,28 @@ enum rc series_open_to_write(struct series *series, const char *directory, struc
     return write_index(series, 1, 0, err);
 }
 
+static void forget_files(struct series *series)
+{
+    for (size_t i = 0; i < series->count; i++) {
+        free(series->files[i].path);
+    }
+    free(series->files);
+    *series = (struct series){series->directory, series->secret, series->lock};
+}
+
+enum rc series_reload(struct series *series, struct err *err)
+{
+    bool has_others = false;
+    forget_files(series);
+    return load(series, &has_others, err);
+}
+
 void series_close(struct series *series)
 {
     if (series->lock >= 0) {
         close(series->lock);
     }
-    for (size_t i = 0; i < series->count; i++) {
-        free(series->files[i].path);
-    }
-    free(series->files);
+    forget_files(series);
 }
 
 static enum rc refuse_missing(const struct series *series, uint64_t number, struct err *err)

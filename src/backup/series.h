@@ -37,6 +37,9 @@ enum rc series_open(struct series *series, const char *directory, struct slice s
 /* Makes the directory if need be, and keeps other writers out. Refuses one with other files. */
 enum rc series_open_to_write(struct series *series, const char *directory, struct slice secret,
                              struct err *err);
+
+/* Reads the directory again. */
+enum rc series_reload(struct series *series, struct err *err);
 void series_close(struct series *series);
 
 /* Fails if the latest backup may be missing; or, for the second, the earliest. */

@@ -89,6 +89,19 @@ enum rc archive_find_indexed(struct store *store, struct store_snapshot *snapsho
     return rc;
 }
 
+enum rc archive_note_backup(struct documents *documents, struct follower_note note, struct err *err)
+{
+    struct follower_note_op request = {.note = note};
+    SHARD_AWAIT(&request.op, follower_note_submit(documents->catalog_shard, &request));
+    *err = request.op.err;
+    return err->code;
+}
+
+enum rc archive_last_backup(struct documents *documents, struct follower_note *out, struct err *err)
+{
+    return follower_note_read(documents_host(documents)->store, SHARD_CATALOG, out, err);
+}
+
 static enum rc add_resource(struct directory *resources, struct slice record, struct err *err)
 {
     struct resource *resource = NULL;

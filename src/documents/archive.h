@@ -4,6 +4,8 @@
 
 #include "documents/catalog/directory.h"
 #include "documents/catalog/topology.h"
+#include "documents/documents.h"
+#include "shard/follower_note.h"
 
 struct archived_range {
     struct range_id id;
@@ -17,6 +19,12 @@ enum rc archive_list_ranges(struct store *store, struct store_snapshot *snapshot
 /* The position after which a range needs its log in order to open. */
 enum rc archive_find_indexed(struct store *store, struct store_snapshot *snapshot,
                              struct range_id id, uint64_t *out, struct err *err);
+
+/* Keeps what the last complete backup reported, for every node to read. These two block too. */
+enum rc archive_note_backup(struct documents *documents, struct follower_note note,
+                            struct err *err);
+enum rc archive_last_backup(struct documents *documents, struct follower_note *out,
+                            struct err *err);
 
 /* The rest work on an image: a batch that holds all of the catalog's shard. */
 

@@ -190,8 +190,9 @@ static void judge_container(struct judge *judge, const struct container_sample *
          "requests have been answered with 429 in the last minute");
     if (sampled->outbox.waiting > 0) {
         find(judge, CHECK_OUTBOX, level_of(sampled->outbox_age_ms, judge->patience_ms),
-             "records waiting to be sent: %" PRIu64 ", the oldest for %" PRIu64 " s",
-             sampled->outbox.waiting, sampled->outbox_age_ms / SECOND_MS);
+             "records waiting to be sent: %" PRIu64 ", the oldest for %" PRIu64 " s%s",
+             sampled->outbox.waiting, sampled->outbox_age_ms / SECOND_MS,
+             sampled->container->outbox.is_paused ? "; the outbox is paused" : "");
     }
     find(judge, CHECK_OUTBOX, yellow_if(sampled->outbox.parked > 0),
          "records that could not be delivered: %" PRIu64, sampled->outbox.parked);

@@ -183,6 +183,21 @@ static void write_links(struct exposition *exposition, const struct sample *samp
     exposition_end_table(exposition);
 }
 
+static void write_backups(struct exposition *exposition, const struct sample *sample)
+{
+    static const struct metric metrics[] = {
+        {"holdfast_backup_age_seconds", GAUGE, "How old the last complete backup is."},
+        {"holdfast_backup_interval_seconds", GAUGE, "How often its command takes one."},
+    };
+    const double values[COUNT_OF(metrics)] = {
+        sample->has_backup ? seconds_of(sample->backup_age_ms) : NO_VALUE,
+        sample->backup_interval_ms > 0 ? seconds_of(sample->backup_interval_ms) : NO_VALUE,
+    };
+    exposition_begin_table(exposition, metrics, COUNT_OF(metrics));
+    exposition_add_row(exposition, NO_LABELS, values);
+    exposition_end_table(exposition);
+}
+
 void metrics_write_region(struct exposition *exposition, const struct observation *observation)
 {
     write_standing(exposition, observation);
@@ -191,4 +206,5 @@ void metrics_write_region(struct exposition *exposition, const struct observatio
     write_provisions(exposition, observation->sample);
     write_outboxes(exposition, observation->sample);
     write_links(exposition, observation->sample);
+    write_backups(exposition, observation->sample);
 }

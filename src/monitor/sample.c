@@ -1,6 +1,7 @@
 #include "monitor/sample.h"
 
 #include "checkpoints/lag.h"
+#include "documents/archive.h"
 
 struct sampling {
     struct sample_sources sources;
@@ -288,6 +289,19 @@ static enum rc survey_links(struct sampling *sampling, struct err *err)
     return RC_OK;
 }
 
+static enum rc survey_backups(struct sampling *sampling, struct err *err)
+{
+    struct sample *sample = sampling->sample;
+    struct follower_note last;
+    if (archive_last_backup(sampling->sources.documents, &last, err) != RC_OK) {
+        return err_wrap(err, "the last backup");
+    }
+    sample->has_backup = last.reached_ms > 0;
+    sample->backup_age_ms = age_of(sampling, last.reached_ms);
+    sample->backup_interval_ms = last.interval_ms;
+    return RC_OK;
+}
+
 struct sample *sample_new(void)
 {
     struct sample *sample = NEW(struct sample);
@@ -307,8 +321,8 @@ static void keep_first_failure(struct sample *sample, enum rc rc, const struct e
 struct sample *sample_take(struct sample_sources sources, const struct sample *previous,
                            const atomic_bool *is_stopping)
 {
-    static enum rc (*const parts[])(struct sampling *,
-                                    struct err *) = {survey_groups, survey_outboxes, survey_links};
+    static enum rc (*const parts[])(struct sampling *, struct err *) = {
+        survey_groups, survey_outboxes, survey_links, survey_backups};
     struct sample *sample = sample_new();
     struct sampling sampling = {sources, sample, previous};
     struct err err;

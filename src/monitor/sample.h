@@ -70,6 +70,10 @@ struct sample {
     size_t link_count;
     struct region_totals totals;
 
+    bool has_backup;
+    uint64_t backup_age_ms;
+    uint64_t backup_interval_ms; /* 0 if the last one had no schedule. */
+
     struct map entities_by_path;
     struct arena arena;
 };

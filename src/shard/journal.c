@@ -2,6 +2,7 @@
  * its shard. A cleared span has two keys. */
 #include "shard/journal.h"
 
+#include "shard/follower_note.h"
 #include "shard/probe.h"
 #include "shard/state.h"
 
@@ -52,6 +53,7 @@ static void put_mark(struct buffer *out, enum family family, enum mark mark, str
 static void list_keys(const struct turn *turn, struct buffer *out)
 {
     struct short_key probe = shard_probe_key(turn->lease.shard);
+    struct short_key note = follower_note_key(turn->lease.shard);
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         LIST_EACH (node, &turn->batch.cleared[family]) {
             struct key_span span = CONTAINER_OF(node, struct batch_cleared_span, node)->span;
@@ -60,7 +62,7 @@ static void list_keys(const struct turn *turn, struct buffer *out)
         }
         for (const struct batch_change *c = batch_first(&turn->batch, family); c;
              c = batch_next(c)) {
-            if (!slice_equal(c->key, key_slice(&probe))) {
+            if (!slice_equal(c->key, key_slice(&probe)) && !slice_equal(c->key, key_slice(&note))) {
                 put_mark(out, family, c->value.ptr ? MARK_PUT : MARK_DELETED, c->key);
             }
         }
@@ -90,6 +92,11 @@ void journal_seal(struct journal *journal, struct turn *turn)
     if (turn->followed_until_ms <= turn->now_ms) {
         abandon(journal, turn);
         return;
+    }
+    if (log->last_position == 0) {
+        /* So that a position in one that was abandoned is not taken for a place in this one. */
+        log->last_position = turn->now_ms;
+        log->trimmed_through = turn->now_ms;
     }
     list_keys(turn, &journal->keys);
     bool is_renewed =

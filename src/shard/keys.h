@@ -54,6 +54,9 @@ enum key_kind {
     /* In range 0 of any shard. */
     KEY_PROBE = 'Z', /* data: when a health check last committed */
 
+    /* In the range of a shard's journal. */
+    KEY_FOLLOWER_NOTE = 'F', /* data */
+
     /* In the catalog. */
     KEY_ACCOUNT = 'A',       /* data */
     KEY_RESTORATION = 'O',   /* data: only in a store that a restore has begun to fill */

@@ -1,4 +1,5 @@
 /* standing.c: how far a node may rely on what it holds of a shard. */
+#include "shard/follower_note.h"
 #include "shard/probe.h"
 #include "shard/state.h"
 
@@ -118,7 +119,8 @@ uint32_t shard_number(const struct shard *shard)
 }
 
 /* Every shard takes these. They are numbered after its tenant's. */
-static const struct op_form *const common_forms[] = {&shard_probe_form, &shard_follow_form};
+static const struct op_form *const common_forms[] = {&shard_probe_form, &shard_follow_form,
+                                                     &follower_note_form};
 
 /* The count of those forms, if it is not among them. */
 static size_t common_place(const struct op_form *form)

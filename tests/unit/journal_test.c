@@ -9,6 +9,7 @@ enum {
     /* Enough for several fetches, and for the keys to be read in several runs. */
     MOST_CHANGES = 2500,
     KEY_PADDING = 30,
+    DAYS_OF_TRIMMING = 6,
     LARGE_VALUE = 300 * 1024
 };
 
@@ -77,6 +78,12 @@ static void follow(void)
     rig_prepare(rig, &op);
     shard_submit_follow(shard, &op);
     assert_ok(rig_outcome(rig, &op));
+}
+
+static void follow_next_day(void)
+{
+    rig_now_ms += DAY_MS;
+    follow();
 }
 
 static struct log_cursor journal_end(void)
@@ -188,11 +195,29 @@ static void it_is_written_only_while_someone_follows(void **state)
     stop();
 }
 
+static void a_new_one_does_not_go_on_from_one_that_was_abandoned(void **state)
+{
+    dice = dice_new();
+    start(state);
+    follow();
+    follow_next_day();
+    struct log_cursor cursor = journal_end();
+    rig_now_ms += 2 * FOLLOWER_PATIENCE_MS;
+    assert_ok(change());
+    /* Another follower keeps it, while its entries are trimmed one by one. */
+    for (size_t day = 0; day < DAYS_OF_TRIMMING; day++) {
+        follow_next_day();
+        assert_false(goes_on_from(cursor));
+    }
+    stop();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_BOTH_ENGINES(a_follower_ends_up_with_the_same_rows),
         ON_BOTH_ENGINES(it_is_written_only_while_someone_follows),
+        ON_BOTH_ENGINES(a_new_one_does_not_go_on_from_one_that_was_abandoned),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,7 @@ const PARKED_ON_SHOW = 5;
 
 interface Status {
   enabled: boolean;
+  paused?: boolean;
   to: string[];
   waiting: number;
   oldestSeconds: number;
@@ -35,6 +36,10 @@ export async function fetchOutbox(
       message: row.get("message")?.text ?? "",
     }));
   return { ...status, firstParked };
+}
+
+export function resumeOutbox(name: ContainerName): Promise<unknown> {
+  return post("outbox/resume", name);
 }
 
 export function settleParked(

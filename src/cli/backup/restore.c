@@ -85,7 +85,6 @@ static void print_summary(const struct work *work, const struct restore_plan *pl
 static enum rc carry_out(struct work *work, struct restore_plan *plan, struct err *err)
 {
     uint64_t item_count = 0;
-    TRY(restore_check(plan->series, plan->first, plan->last, &work->watch, err));
     TRY(plan->container ? restore_container(work, plan, &item_count, err)
                         : restore_region(work, plan, err));
     print_summary(work, plan, item_count);

@@ -113,6 +113,7 @@ static enum rc run_job(struct upload_job *job, struct err *err)
     const struct arguments *arguments = job->work->arguments;
     TRY(remote_split_container(argument(arguments, "as"), &job->database, &job->name, err));
     TRY(remote_find(arguments, &job->remote, err));
+    TRY(restore_check(job->plan, &job->work->watch, err));
     TRY(call(job, "begin", &job->draft, err));
     if (fill_draft(job, err) == RC_OK && call(job, "finish", NULL, err) == RC_OK) {
         return RC_OK;

@@ -112,7 +112,11 @@ static enum rc restore_marked(struct work *work, struct restore_plan *plan, cons
     TRY(check_directory(directory, err));
     remove_contents(directory);
     TRY(file_replace(marker, SLICE("A restore into this directory has not finished.\n"), err));
-    enum rc rc = make_keys(work, directory, err);
+    /* This takes long, and a server that started meanwhile would make an empty region here. */
+    enum rc rc = restore_check(plan, &work->watch, err);
+    if (rc == RC_OK) {
+        rc = make_keys(work, directory, err);
+    }
     if (rc == RC_OK) {
         rc = fill_store(work, plan, directory, err);
     }

@@ -13,6 +13,9 @@ static const uint64_t MAX_FULL_AGE_MS = 7 * DAY_MS;
 static const uint64_t MAX_DURATION_MS = 36500 * DAY_MS;
 static const uint64_t WAKE_INTERVAL_MS = 50;
 
+/* A directory of many files is read again only after this many times as long as that took. */
+static const uint64_t REST_PER_READING = 50;
+
 struct taker {
     struct work *work;
     uint64_t interval_ms; /* 0 for one backup. */
@@ -21,6 +24,7 @@ struct taker {
     bool wants_full;
     struct series series;
     struct chain chain;
+    uint64_t reread_at_ms; /* Uptime. */
 };
 
 /* One backup on its way. */
@@ -87,14 +91,36 @@ static void print_backup(const struct taker *taker, const struct backup_summary 
     work_print(taker->work, &json, &text);
 }
 
+/* For the server's metrics. The backup is good without it. */
+static void tell_stored(const struct taker *taker, const struct transfer *transfer)
+{
+    char *target = mem_printf("/api/backup/stored?taken=%" PRIu64 "&every=%" PRIu64,
+                              transfer->summary.taken_ms, taker->interval_ms);
+    struct operations_request request = {"POST", slice_from(target), SLICE("")};
+    struct http_client client;
+    struct err err;
+    if (operations_send(&transfer->remote.operations, &request, &client, &err) != RC_OK) {
+        status_line_erase();
+        fprintf(stderr, "holdfast: the backup is whole, but the server's metrics lack it: %s\n",
+                err.text);
+    }
+    http_client_close(&client);
+    free(target);
+}
+
 static enum rc keep_backup(struct taker *taker, struct transfer *transfer, struct err *err)
 {
     struct backup_summary *summary = &transfer->summary;
     if (taker->is_continuous && summary->part_count == 0) {
+        tell_stored(taker, transfer);
         return RC_OK;
     }
     size_t removed = 0;
-    TRY(chain_add(&taker->chain, &transfer->draft, summary, err));
+    if (chain_add(&taker->chain, &transfer->draft, summary, err) != RC_OK) {
+        taker->reread_at_ms = 0;
+        return err->code;
+    }
+    tell_stored(taker, transfer);
     taker->wants_full = false;
     if (taker->keep_ms < summary->taken_ms) {
         TRY(series_prune(&taker->series, summary->taken_ms - taker->keep_ms, &removed, err));
@@ -144,6 +170,28 @@ static enum rc take_one(struct taker *taker, struct err *err)
     return rc;
 }
 
+/* A backup that followed one which has been removed or cut meanwhile could not be restored. */
+static enum rc reread_directory(struct taker *taker, struct err *err)
+{
+    uint64_t started_ms = clock_uptime_ms();
+    if (started_ms < taker->reread_at_ms) {
+        return RC_OK;
+    }
+    if (series_reload(&taker->series, err) != RC_OK) {
+        return err->code = RC_UNAVAILABLE; /* Its disk may come back. */
+    }
+    chain_free(&taker->chain);
+    enum rc rc = chain_open(&taker->chain, &taker->series, err);
+    if (rc == RC_CORRUPT) {
+        fprintf(stderr, "holdfast: the next backup is a full one: %s\n", err->text);
+    } else if (rc != RC_OK) {
+        return rc;
+    }
+    uint64_t now_ms = clock_uptime_ms();
+    taker->reread_at_ms = now_ms + REST_PER_READING * (now_ms - started_ms);
+    return RC_OK;
+}
+
 static void rest_until(uint64_t until_ms)
 {
     for (uint64_t now_ms; (now_ms = clock_uptime_ms()) < until_ms && !work_is_interrupted();) {
@@ -158,7 +206,10 @@ static enum rc take_many(struct taker *taker, struct err *err)
     bool is_failing = false;
     while (!work_is_interrupted()) {
         uint64_t started_ms = clock_uptime_ms();
-        enum rc rc = take_one(taker, err);
+        enum rc rc = has_worked ? reread_directory(taker, err) : RC_OK;
+        if (rc == RC_OK) {
+            rc = take_one(taker, err);
+        }
         status_line_erase();
         if (rc != RC_OK && (!has_worked || (rc != RC_UNAVAILABLE && rc != RC_UNREACHABLE))) {
             return rc;
@@ -214,13 +265,22 @@ static enum rc read_options(struct taker *taker, struct err *err)
     return rc;
 }
 
+static enum rc open_chain(struct taker *taker, struct err *err)
+{
+    enum rc rc = chain_open(&taker->chain, &taker->series, err);
+    if (rc != RC_CORRUPT) {
+        return rc;
+    }
+    return taker->wants_full ? RC_OK : err_wrap(err, "only a --full backup can follow");
+}
+
 enum rc backup_take(struct work *work, const char *directory, struct err *err)
 {
     struct taker taker = {work, .keep_ms = NEVER};
     TRY(read_options(&taker, err));
     enum rc rc = series_open_to_write(&taker.series, directory, work->secret, err);
     if (rc == RC_OK) {
-        rc = chain_open(&taker.chain, &taker.series, taker.wants_full, err);
+        rc = open_chain(&taker, err);
     }
     if (rc == RC_OK) {
         rc = taker.interval_ms > 0 ? take_many(&taker, err) : take_one(&taker, err);

@@ -34,9 +34,7 @@ enum rc work_count(struct work *work, uint64_t bytes, struct err *err);
 bool work_is_interrupted(void);
 double work_seconds(const struct work *work);
 
-/* Prints the one line that ends a command: the JSON with --json, and otherwise the text. Frees
- * both.
- */
+/* Prints the line that ends a command: the JSON with --json, or else the text. Frees both. */
 void work_print(const struct work *work, struct buffer *json, struct buffer *text);
 
 /* Appends a member of a JSON object. */
@@ -45,7 +43,7 @@ void write_time_member(struct buffer *out, const char *name, uint64_t wall_ms);
 /* take.c */
 enum rc backup_take(struct work *work, const char *directory, struct err *err);
 
-/* restore_region.c and restore_container.c. The plan's files have been checked. */
+/* restore_region.c and restore_container.c */
 enum rc restore_check_destination(const struct work *work, struct err *err);
 enum rc restore_region(struct work *work, struct restore_plan *plan, struct err *err);
 enum rc restore_container(struct work *work, struct restore_plan *plan, uint64_t *item_count,

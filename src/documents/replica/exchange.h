@@ -104,6 +104,8 @@ struct range_merge {
     uint32_t member;       /* The sender. */
     uint64_t subscription; /* Unique to an unbroken sequence of pieces. */
     struct slice pieces;
+    /* They are this range's own log, with the conflicts that it found. Not for another node. */
+    bool is_replay;
 
     /* Both: as the last answer left them. */
     struct slice held;

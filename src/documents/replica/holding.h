@@ -17,6 +17,7 @@ struct workspace {
     struct arena *fetched; /* For what is read, which need not outlast its operation. */
     size_t replaced_bytes;
     struct list aftermath;
+    bool is_given_conflicts; /* The losers' records come as writes, so it makes none. */
 };
 
 enum rc workspace_get(struct workspace *space, struct slice key, struct slice *value,

@@ -218,7 +218,8 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
     struct receipt receipt = {
         .merge = merge,
         .replica = &range->state.replica,
-        .space = {turn, &turn->batch, range_horizon(range, turn->now_ms), &fetched},
+        .space = {turn, &turn->batch, range_horizon(range, turn->now_ms), &fetched,
+                  .is_given_conflicts = merge->is_replay},
         .turn_bytes_before = turn_size(turn),
         .err = &op->err,
     };

@@ -124,13 +124,16 @@ static void keep_losers(struct workspace *space, struct holding *held, struct ve
         if (loser->is_kept || loser->body.len == 0) {
             continue;
         }
+        loser->is_kept = true;
+        if (space->is_given_conflicts) {
+            continue;
+        }
         enum conflict_cause cause = held->versions[0].body.len > 0 ? LOST_TO_WRITE : LOST_TO_DELETE;
         struct buffer *body = &range->home->scratch;
         body->len = 0;
         conflict_put_body(body, i == 0 ? LOST_UNIQUE_KEY : cause, item_place(held->address), loser);
         add_errand(space, conflict_address(range, loser->name, arena))->conflict =
             arena_copy(arena, buffer_slice(body));
-        loser->is_kept = true;
         range->set->usage.conflicts++;
     }
 }

@@ -1,4 +1,5 @@
 /* backup.c: gives out a backup, page by page. Only `holdfast backup` speaks this. */
+#include "documents/archive.h"
 #include "server/api/areas.h"
 
 static enum rc read_number(struct api_request request, const char *name, uint64_t *out,
@@ -10,6 +11,15 @@ static enum rc read_number(struct api_request request, const char *name, uint64_
                                    : err_set(err, RC_INVALID, "'%s' must be a whole number", name);
 }
 
+/* Only the command knows that a backup has reached its disk. */
+static enum rc note_stored(struct server *server, struct api_request request, struct err *err)
+{
+    struct follower_note note;
+    TRY(read_number(request, "taken", &note.reached_ms, err));
+    TRY(read_number(request, "every", &note.interval_ms, err));
+    return archive_note_backup(server->region.documents, note, err);
+}
+
 enum rc answer_backup(struct server *server, struct api_request request, struct err *err)
 {
     struct buffer *out = &request.exchange->body;
@@ -19,6 +29,9 @@ enum rc answer_backup(struct server *server, struct api_request request, struct 
         TRY(exports_begin(server->exports, request.exchange->request->body, &id, err));
         buffer_decimal(out, id);
         return RC_OK;
+    }
+    if (api_is(request, HTTP_POST, "/stored")) {
+        return note_stored(server, request, err);
     }
     if (!api_is(request, HTTP_POST, "/next")) {
         return api_refuse_route(request.exchange->request, err);

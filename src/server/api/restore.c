@@ -6,6 +6,9 @@
 
 #define DRAFT_PREFIX "unfinished-restore-"
 
+/* Its own, so that its items are not held back, and take nothing from those of its database. */
+static const struct throughput DRAFT_THROUGHPUT = {10000000};
+
 enum {
     DRAFT_ID_SIZE = 4
 };
@@ -73,17 +76,33 @@ static enum rc ensure_database(struct documents *documents, struct api_request r
     return RC_OK;
 }
 
-/* Answers with the draft's name. It has no throughput of its own, to hold its items back. */
+/* It is created with the original's throughput, which decides how many ranges it has. */
+static enum rc create_draft(struct documents *documents, struct api_request request,
+                            uint32_t database, struct slice name, struct err *err)
+{
+    struct catalog_op change = {.action = CATALOG_CREATE, .number = database};
+    TRY(define_container(request, name, &change, err));
+    TRY(documents_call_catalog(documents, &change, err));
+    change = (struct catalog_op){
+        .action = CATALOG_SET_THROUGHPUT,
+        .number = number_named(documents, database, RESOURCE_CONTAINER, name),
+        .throughput = DRAFT_THROUGHPUT,
+    };
+    return documents_call_catalog(documents, &change, err);
+}
+
+/* Answers with the draft's name. */
 static enum rc begin(struct documents *documents, struct api_request request, struct err *err)
 {
     struct slice name;
-    struct catalog_op change = {.action = CATALOG_CREATE};
+    struct catalog_op trial = {0};
+    uint32_t database = 0;
     TRY(documents_check_catalog(documents, err));
     TRY(api_parameter(request.exchange, "name", &name, err));
-    TRY(define_container(request, name, &change, err)); /* Only to check the name. */
-    resource_release(change.definition);
-    TRY(ensure_database(documents, request, &change.number, err));
-    if (number_named(documents, change.number, RESOURCE_CONTAINER, name) != 0) {
+    TRY(define_container(request, name, &trial, err)); /* Only to check the name. */
+    resource_release(trial.definition);
+    TRY(ensure_database(documents, request, &database, err));
+    if (number_named(documents, database, RESOURCE_CONTAINER, name) != 0) {
         return err_set(err, RC_EXISTS,
                        "the container '%.*s' exists, and a restore overwrites nothing",
                        SLICE_ARG(name));
@@ -94,9 +113,7 @@ static enum rc begin(struct documents *documents, struct api_request request, st
     buffer_text(draft, DRAFT_PREFIX);
     hex_encode(draft, slice_of(id, sizeof id));
     api_set_content_type(request, "text/plain");
-    TRY(define_container(request, buffer_slice(draft), &change, err));
-    change.throughput = (struct throughput){0};
-    return documents_call_catalog(documents, &change, err);
+    return create_draft(documents, request, database, buffer_slice(draft), err);
 }
 
 static enum rc end(const struct container_request *request, struct err *err)

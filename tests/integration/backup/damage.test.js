@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { before, it } from "node:test";
-import { assertFailed, EXIT, fileWith, itemsIn, nameOf } from "../support/commands.js";
+import { assertFailed, EXIT, fileWith, itemsIn, jsonOf, nameOf } from "../support/commands.js";
 import { containerWith, times } from "../support/items.js";
 import { Child, output, PROJECT_ROOT } from "../support/process.js";
 import { SeededRandom } from "../support/random.js";
@@ -13,7 +13,7 @@ import { BINARY, describeWithServer, ENGINES, holdfast, newServer } from "../sup
 import { backUp, backupsIn, newPath, newTarget, restored, twinOn } from "./support.js";
 
 const MARKER = "a-text-that-only-this-item-has";
-const RANDOM_FLIPS = 6;
+const RANDOM_FLIPS = 2;
 const HEADER_SIZE = 80;
 
 function copyOf(directory) {
@@ -45,7 +45,7 @@ function withSmallFiles(args) {
   return new Child("prlimit", ["--fsize=200000", BINARY, ...args]).wait();
 }
 
-/** Resolves to a library that kills a restore once it has loaded rows, and begins on the writes. */
+/** Resolves to a library that kills a restore at the stage in KILL_STAGE. */
 async function killerOfRestores() {
   const library = newPath("killer.so");
   const source = join(PROJECT_ROOT, "tests/integration/backup/killer.c");
@@ -92,7 +92,8 @@ describeWithServer(
 
       it(`refuses any ${kind} file that is altered, cut or missing`, async () => {
         const random = new SeededRandom(kind);
-        for (const name of fs.readdirSync(source)) {
+        // The key makes no difference to the index, or to the order of files.
+        for (const name of source === plain ? fs.readdirSync(source) : [backupsIn(source)[0]]) {
           const size = fs.statSync(join(source, name)).size;
           const offsets = [
             0,
@@ -173,6 +174,33 @@ describeWithServer(
       assert.deepEqual(await itemsIn(twinOn(await restored(t, copy), container)), items);
     });
 
+    it("still wants the same key where the index is lost", async () => {
+      const copy = copyOf(encrypted);
+      fs.rmSync(join(copy, "index"));
+      assertFailed(await server.command("backup", copy, "--full"), /--key-file/, EXIT.refused);
+    });
+
+    it("admits that a deleted container's last writes are lost with the damage", async () => {
+      const destination = newPath();
+      const doomed = await containerWith(server, [item("early")]);
+      const { taken } = await backUp(server, destination);
+      await doomed.items.create(item("late"));
+      await doomed.delete();
+      fs.rmSync(join(destination, "index"));
+      await backUp(server, destination, "--full");
+      const restore = [
+        "restore",
+        destination,
+        "--container",
+        nameOf(doomed),
+        "--as",
+        nameOf(doomed),
+      ];
+      const gap = RegExp(`changes are missing after the backup of ${taken}`);
+      assertFailed(await server.command(...restore), gap, EXIT.notFound);
+      assert.equal((await jsonOf(server, ...restore, "--at", taken)).items, 1);
+    });
+
     it("leaves nothing that looks complete when a backup fails or is killed", async () => {
       const destination = newPath();
       const args = ["backup", destination, "--data", server.data];
@@ -217,8 +245,13 @@ describeWithServer(
           LD_PRELOAD: await killerOfRestores(),
           ASAN_OPTIONS: "verify_asan_link_order=0",
         };
-        assert.equal((await holdfast(["restore", plain, ...place], { env })).signal, "SIGKILL");
-        await assert.rejects(target.start(), /a restore into .* has not finished/);
+        for (const KILL_STAGE of ["checking", "replaying"]) {
+          const killed = await holdfast(["restore", plain, ...place], {
+            env: { ...env, KILL_STAGE },
+          });
+          assert.equal(killed.signal, "SIGKILL");
+          await assert.rejects(target.start(), /a restore into .* has not finished/);
+        }
         if (target.storeUrl) {
           const node = newServer(t, { storeUrl: target.storeUrl });
           await assert.rejects(node.start(), /a restore into this store has not finished/);

@@ -5,7 +5,7 @@ import { blobService, createBlobContainer, putBlob } from "../support/blobs.js";
 import { itemsIn, jsonOf } from "../support/commands.js";
 import { openHub, partitionCounts, producerClient, read } from "../support/events.js";
 import { creation, fill, rowsOf, times } from "../support/items.js";
-import { openOutbox, untilRelayed } from "../support/outbox.js";
+import { openOutbox, outbox, records, untilRelayed } from "../support/outbox.js";
 import { createDatabase, Postgres } from "../support/postgres.js";
 import { newServer } from "../support/server.js";
 import {
@@ -18,12 +18,20 @@ import {
   receive,
   serviceBusClient,
 } from "../support/servicebus.js";
+import {
+  connectionStringOf,
+  send,
+  settingsFile,
+  startWithSettings,
+  take,
+} from "../support/settings.js";
 import { eventually } from "../support/waiting.js";
 import { backUp, newPath, restored, twinOn } from "./support.js";
 
 const PARTITION_KEYS = ["a", "b", "c"];
 const STEPS_BETWEEN_BACKUPS = 10;
 const LARGE_BODY = "x".repeat(200_000);
+const EVENTS_PER_MEGABYTE = 5;
 
 /** Each loop counts up, a step at a time, and `done` has how many were acknowledged. */
 class Load {
@@ -222,3 +230,49 @@ for (const [from, to] of [
     assert.equal((await receiver.receiveDeferredMessages(deferred.sequenceNumber)).length, 1);
   });
 }
+
+it("keeps further namespaces, parked records, and a hub that is trimmed meanwhile", async (t) => {
+  const spaces = (...names) => ({
+    Namespaces: names.map((Name) => ({ Name, Queues: [{ Name: "q" }] })),
+  });
+  const stringOf = (server, name) => connectionStringOf(server, "--namespace", name);
+  const { server: source, apply } = await startWithSettings(t, spaces("dormant"));
+  const destination = newPath();
+  await backUp(source, destination);
+  await send(source, "q", { body: "dormant" }, await stringOf(source, "dormant"));
+  await apply(spaces("new"));
+  await send(source, "q", { body: "new" }, await stringOf(source, "new"));
+  const { container, queue } = await openOutbox(source, { settings: { requiresSession: true } });
+  await container.items.create({ id: "order", pk: "p", $outbox: records(queue, "no session") });
+  const { hub, producer } = await openHub(source, {
+    PartitionCount: 1,
+    RetentionSizeInMegabytes: 1,
+  });
+  for (let round = 0; round < 2; round++) {
+    for (let i = 0; i < EVENTS_PER_MEGABYTE; i++) {
+      await producer.sendBatch([{ body: LARGE_BODY }]);
+    }
+    await untilRelayed(source, container);
+    await backUp(source, destination);
+  }
+
+  const serveArgs = [
+    "--config",
+    settingsFile({ Namespaces: [{ Name: "new" }, { Name: "dormant" }] }),
+  ];
+  const copy = await restored(t, destination, { serveArgs });
+  for (const name of ["dormant", "new"]) {
+    const string = await stringOf(copy, name);
+    assert.deepEqual((await take(copy, "q", 1, string))[0].body, name);
+  }
+  const parked = await outbox(copy, "parked", container);
+  assert.deepEqual([parked.length, parked], [1, await outbox(source, "parked", container)]);
+  const partition = await producerClient(copy, hub).getPartitionProperties("0");
+  assert.deepEqual(partition, await producer.getPartitionProperties("0"));
+  const first = partition.beginningSequenceNumber;
+  assert.ok(first > 0);
+  assert.equal(
+    (await read(copy, hub, 0, 2 * EVENTS_PER_MEGABYTE - first))[0].sequenceNumber,
+    first,
+  );
+});

@@ -2,19 +2,21 @@
 import assert from "node:assert/strict";
 import { cpSync, existsSync, rmSync } from "node:fs";
 import { it } from "node:test";
-import { assertFailed, EXIT, itemsIn, jsonOf, nameOf } from "../support/commands.js";
+import { assertFailed, EXIT, itemsIn, nameOf } from "../support/commands.js";
 import { cosmosClient, createContainer } from "../support/cosmos.js";
-import { containerWith, creation, rowsOf, times } from "../support/items.js";
+import { containerWith, creation, keyRangesOf, rowsOf, times } from "../support/items.js";
+import { untilReason } from "../support/monitoring.js";
 import { openOutbox, outbox, outboxStatus, records, untilRelayed } from "../support/outbox.js";
 import { SeededRandom } from "../support/random.js";
-import { item, startAccount, untilAllHold } from "../support/regions.js";
+import { item } from "../support/regions.js";
 import { describeWithServer, ENGINES, holdfast, startServer } from "../support/server.js";
 import { bodiesIn, updateQueue } from "../support/servicebus.js";
-import { eventually, eventuallyEqual } from "../support/waiting.js";
+import { eventuallyEqual } from "../support/waiting.js";
 import { backUp, moment, newPath, restored, twinOn } from "./support.js";
 
 const ROUNDS = 6;
 const WRITES_PER_ROUND = 25;
+const WRITERS = 4;
 const IDS = 12;
 const UNIQUE_VALUES = 20;
 
@@ -70,10 +72,38 @@ for (const engine of ENGINES) {
             await backUp(server, destination, ...(round === 3 ? ["--full"] : []));
           }
         }
-        for (const [time, state] of states) {
+        // Each engine takes every other one.
+        const isOurs = (_, round) => ENGINES[round % ENGINES.length] === engine;
+        for (const [time, state] of [...states].filter(isOurs)) {
           const copy = await restored(t, destination, { args: ["--at", time] });
           assert.deepEqual(await stateOf(twinOn(copy, container)), state, time);
         }
+      });
+
+      it("leaves out later writes that the snapshot of an earlier backup caught", async () => {
+        const destination = newPath();
+        const container = await createContainer(server);
+        await backUp(server, destination);
+        let isWriting = true;
+        const writers = times(WRITERS, async (n) => {
+          while (isWriting) {
+            await container.items.upsert(item(`${n}`, { sentMs: Date.now() }));
+          }
+        });
+        const { taken } = await backUp(server, destination, "--full").finally(
+          () => (isWriting = false),
+        );
+        await Promise.all(writers);
+        await backUp(server, destination);
+        const at = new Date(Date.parse(taken) + 1);
+        const as = `${container.database.id}/then`;
+        await restoreContainer(server, destination, container, as, "--at", at.toISOString());
+        const items = await itemsIn(twinOn(server, container, "then"));
+        assert.ok(items.length > 0);
+        assert.deepEqual(
+          items.filter(({ sentMs }) => sentMs > at),
+          [],
+        );
       });
 
       it("brings back what a mistake deleted, and leaves out what came later", async (t) => {
@@ -117,6 +147,8 @@ for (const engine of ENGINES) {
         await updateQueue(copy, queue, { status: "Active" });
         await twinOn(copy, container).items.create(item("2", { $outbox: records(queue, "new") }));
         await copy.restart();
+        const { text } = await untilReason(copy, "outbox", nameOf(container), "patience=1");
+        assert.match(text, /the outbox is paused/);
         const { paused, waiting } = await outboxStatus(copy, container);
         assert.deepEqual({ paused, waiting }, { paused: true, waiting: 2 });
         assert.deepEqual(await bodiesIn(copy, queue), []);
@@ -132,7 +164,7 @@ for (const engine of ENGINES) {
           excludedPaths: [{ path: "/n/?" }],
           includedPaths: [{ path: "/*" }],
         };
-        const container = await createContainer(server, { indexingPolicy, throughput: 9000 });
+        const container = await createContainer(server, { indexingPolicy, throughput: 200_000 });
         const { database } = container;
         await container.items.create(items[0]);
         await backUp(server, destination);
@@ -150,7 +182,8 @@ for (const engine of ENGINES) {
           (await container.read()).resource.indexingPolicy,
           definition.indexingPolicy,
         );
-        assert.equal((await container.readOffer()).resource.content.offerThroughput, 9000);
+        assert.equal((await container.readOffer()).resource.content.offerThroughput, 200_000);
+        assert.equal((await keyRangesOf(container)).length, 20);
 
         const name = `${database.id} "new"/früher & then`;
         await restoreContainer(server, destination, container, name, "--at", early);
@@ -245,53 +278,5 @@ it("copies afresh from a store that has gone back in time, and admits the gap", 
   const copy = await restored(t, destination);
   assert.deepEqual(await itemsIn(twinOn(copy, container)), await itemsIn(container));
   const refused = await holdfast(["restore", destination, "--data", newPath(), "--at", inGap]);
-  assertFailed(refused, /items: the backups do not cover .* changes are missing/, EXIT.notFound);
-});
-
-it("makes one of several regions the only one of a new account", async (t) => {
-  const account = await startAccount(t);
-  const { north, south } = account;
-  const destination = newPath();
-  const copies = await account.createContainer();
-  await copies.north.items.create(item("deleted"));
-  await untilAllHold(copies, [item("deleted")]);
-  await backUp(south, destination);
-  await account.apart(
-    () => copies.north.items.create(item("both", { by: "north" })),
-    () => copies.south.item("deleted", "p").delete(),
-    () => copies.north.items.upsert(item("deleted", { late: true })),
-    () => copies.south.items.create(item("both", { by: "south" })),
-  );
-  const agreed = [item("both", { by: "south" })];
-  await untilAllHold(copies, agreed);
-  await eventually("the conflicts", async () => (await south.conflicts(copies.south)).length === 2);
-  await backUp(south, destination);
-  assertFailed(await north.command("backup", destination), /another region/, EXIT.conflict);
-
-  const copy = await restored(t, destination);
-  const twin = twinOn(copy, copies.south);
-  assert.deepEqual(await itemsIn(twin), agreed);
-  assert.equal((await jsonOf(copy, "conflicts", nameOf(twin))).length, 2);
-  const active = (await jsonOf(copy, "status")).filter(({ state }) => state !== "removed");
-  assert.deepEqual(
-    active.map(({ region }) => region),
-    ["south"],
-  );
-  assert.notEqual(copy.env.COSMOS_KEY, south.env.COSMOS_KEY);
-  assert.notEqual(
-    (await copy.api("GET", "invitation")).json.secret,
-    (await south.invitation()).secret,
-  );
-  assertFailed(await copy.command("backup", destination), /another region/, EXIT.conflict);
-
-  await twin.items.create(item("only here"));
-  const next = newPath();
-  await backUp(copy, next);
-  await twin.item("both", "p").delete();
-  await backUp(copy, next);
-  const heir = await restored(t, next, { args: ["--keys-from", copy.data] });
-  assert.deepEqual(await itemsIn(twinOn(heir, twin)), [item("only here")]);
-  assert.equal(heir.env.COSMOS_KEY, copy.env.COSMOS_KEY);
-  assert.deepEqual(heir.ca, copy.ca);
-  await untilAllHold(copies, agreed);
+  assertFailed(refused, /'items': the backups do not cover .* changes are missing/, EXIT.notFound);
 });

@@ -1,13 +1,16 @@
 // Backups that go on by themselves.
 import assert from "node:assert/strict";
+import { mkdirSync, rmdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { it } from "node:test";
 import { assertFailed, EXIT, itemsIn, jsonOf } from "../support/commands.js";
 import { containerWith } from "../support/items.js";
+import { scrape, scrapeWhen } from "../support/monitoring.js";
 import { Child } from "../support/process.js";
 import { item } from "../support/regions.js";
 import { BINARY, describeWithServer, holdfast, startServer } from "../support/server.js";
 import { eventually } from "../support/waiting.js";
-import { backupsIn, moment, newPath, restored, twinOn } from "./support.js";
+import { backUp, backupsIn, moment, newPath, restored, twinOn } from "./support.js";
 
 function keepBackingUp(t, server, destination, ...args) {
   const child = new Child(BINARY, [
@@ -68,6 +71,54 @@ describeWithServer(
       assert.deepEqual(await itemsIn(twinOn(copy, container)), [item("first")]);
     });
 
+    it("stay whole over a failure to write the index", async (t) => {
+      const destination = newPath();
+      const { child, until } = keepBackingUp(t, server, destination, "--every=1s");
+      await until("a full backup", ({ kind }) => kind === "full");
+      const obstacle = join(destination, "index.new");
+      mkdirSync(obstacle);
+      await eventually("a failure", () => /will be tried again/.test(child.stderr));
+      rmdirSync(obstacle);
+      await eventually("a success", () => /being taken again/.test(child.stderr));
+      await child.stop("SIGTERM");
+      assert.ok((await jsonOf(server, "backup", "verify", destination)).backups >= 3);
+    });
+
+    it("begin afresh when what they go on from has been removed", async (t) => {
+      const destination = newPath();
+      const container = await containerWith(server, [item("first")]);
+      const { child, until } = keepBackingUp(t, server, destination, "--every=1s");
+      const first = await until("a full backup", ({ kind }) => kind === "full");
+      rmSync(first.file);
+      await until("another", ({ kind, file }) => kind === "full" && file !== first.file);
+      assert.match(child.stderr, /next backup is a full one: .*00000001-\* is missing/);
+      await child.stop("SIGTERM");
+      const copy = await restored(t, destination);
+      assert.deepEqual(await itemsIn(twinOn(copy, container)), [item("first")]);
+    });
+
+    it("show in the metrics once they are stored, and add no file while nothing changes", async (t) => {
+      const own = await startServer(t, { engine: "embedded" });
+      const [age, interval] = ["holdfast_backup_age_seconds", "holdfast_backup_interval_seconds"];
+      const [blocked, destination] = [newPath(), newPath()];
+      mkdirSync(join(blocked, "unfinished"), { recursive: true });
+      assertFailed(await own.command("backup", blocked), /unfinished/);
+      assert.equal((await scrape(own)).value(age), undefined);
+
+      const { child, taken, until } = keepBackingUp(t, own, destination, "--continuous");
+      await until("a full backup", ({ kind }) => kind === "full");
+      await eventually("the age to be renewed without a file", async () => {
+        const sinceFile = (Date.now() - Date.parse(taken().at(-1).taken)) / 1000;
+        const scraped = await scrape(own);
+        const sinceReport = scraped.value(age) + scraped.value("holdfast_sample_age_seconds");
+        return scraped.value(interval) === 1 && sinceReport < sinceFile - 0.5;
+      });
+      await child.stop("SIGTERM");
+      await backUp(own, destination);
+      await own.restart();
+      assert.equal((await scrapeWhen(own, age, {}, (is) => is > 0)).value(interval), undefined);
+    });
+
     it("are in the audit log, and need the operator key", async () => {
       await jsonOf(server, "backup", newPath());
       assert.ok((await jsonOf(server, "audit")).some(({ action }) => /backup/.test(action)));
@@ -89,5 +140,5 @@ describeWithServer(
       assertFailed(nowhere, /no server is running/, EXIT.unreachable);
     });
   },
-  { concurrency: 4 },
+  { concurrency: 6 },
 );

@@ -33,8 +33,8 @@ export async function newTarget(t, options) {
 }
 
 /** Resolves to a running server, whose `summary` is what the restore printed. */
-export async function restored(t, source, { engine = "embedded", args = [] } = {}) {
-  const { server, place } = await newTarget(t, { engine });
+export async function restored(t, source, { engine = "embedded", args = [], serveArgs } = {}) {
+  const { server, place } = await newTarget(t, { engine, args: serveArgs });
   const { status, stdout, stderr } = await holdfast([
     "restore",
     source,

@@ -13,7 +13,7 @@ import {
 import { cosmosClient, createContainer } from "../support/cosmos.js";
 import { times } from "../support/items.js";
 import { uniqueName } from "../support/names.js";
-import { openOutbox, outboxStatus, records } from "../support/outbox.js";
+import { openOutbox, outbox, outboxStatus, records, untilRelayed } from "../support/outbox.js";
 import { eventuallyEqual } from "../support/waiting.js";
 
 export function defineExplorer(server, withPage) {
@@ -130,5 +130,18 @@ export function defineExplorer(server, withPage) {
       await pressAndConfirm(page, "Discard");
     });
     assert.equal((await outboxStatus(server, container)).parked, 0);
+  });
+
+  it("shows that an outbox is paused, and resumes it", async () => {
+    const { container, queue } = await openOutbox(server);
+    await outbox(server, "pause", container);
+    await container.items.create({ id: "order", pk: "p", $outbox: records(queue, "held") });
+    await withPage({}, async (page) => {
+      await open(page, container);
+      await page.getByText("Paused", { exact: true }).waitFor();
+      await pressAndConfirm(page, "Resume");
+      await page.getByText("Paused", { exact: true }).waitFor({ state: "detached" });
+    });
+    assert.equal((await untilRelayed(server, container)).paused, undefined);
   });
 }

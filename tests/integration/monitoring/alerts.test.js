@@ -18,9 +18,9 @@ import {
   untilReason,
 } from "../support/monitoring.js";
 import { openOutbox, records } from "../support/outbox.js";
-import { OWN_USER_NAMESPACE, run } from "../support/process.js";
+import { Child, OWN_USER_NAMESPACE, run, temporaryDirectory } from "../support/process.js";
 import { always, item, newAccount, startAccount } from "../support/regions.js";
-import { describeWithServer, newServer, startServer } from "../support/server.js";
+import { BINARY, describeWithServer, newServer, startServer } from "../support/server.js";
 import { administrationClient, numbered, openQueue, receive } from "../support/servicebus.js";
 import { settingsFile } from "../support/settings.js";
 import { startServerWithSyncs } from "../support/syncs.js";
@@ -166,6 +166,15 @@ describeWithServer("alerts about entities and containers", (server) => {
     return { series: await standing(server, "holdfast_outbox_parked_records", labels, 1), labels };
   });
 
+  itFires(["BackupsStopped"], "the command that takes them has ended", async (t) => {
+    const args = ["backup", temporaryDirectory(), "--data", server.data, "--continuous"];
+    const child = new Child(BINARY, args);
+    t.after(() => child.stop("SIGKILL"));
+    await scrapeWhen(server, "holdfast_backup_interval_seconds", {}, 1);
+    await child.stop("SIGTERM");
+    return { series: await rising(server, "holdfast_backup_age_seconds", {}) };
+  });
+
   itFires(["Drained"], "a drain is forgotten", async (t) => {
     t.after(() => server.api("POST", "drain/end"));
     await server.api("POST", "drain");
@@ -300,6 +309,8 @@ async function startHealthyRegion(t) {
   const { sender, receiver } = await openQueue(server);
   const entity = await checkpointedHub(server, 2);
   await scrapeWhen(server, "holdfast_consumer_lag_events", { entity, partition: "1" }, 0);
+  await server.json("backup", temporaryDirectory());
+  await scrapeWhen(server, "holdfast_backup_age_seconds", {}, (age) => age > 0);
   const work = async () => {
     await container.items.upsert(item("order", { $outbox: records(queue, 1) }));
     await container.item("order", "p").read();

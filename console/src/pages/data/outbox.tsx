@@ -1,6 +1,6 @@
 // A container's outbox, if it has one: what waits, and the records that could not be delivered.
 import type { ContainerName } from "../../api/documents";
-import { fetchOutbox, type ParkedRecord, settleParked } from "../../api/outbox";
+import { fetchOutbox, type ParkedRecord, resumeOutbox, settleParked } from "../../api/outbox";
 import { Button } from "../../parts/controls";
 import { confirm } from "../../parts/dialog";
 import { Badge, Card, Time } from "../../parts/layout";
@@ -46,13 +46,22 @@ function columnsFor(name: ContainerName): Column<ParkedRecord>[] {
   ];
 }
 
+function askToResume(name: ContainerName) {
+  confirm({
+    title: "Resume this outbox?",
+    text: "Its waiting records are relayed, in every region.",
+    verb: "Resume",
+    change: () => resumeOutbox(name).then(() => "The outbox has been resumed."),
+  });
+}
+
 export function Outbox({ database, container }: ContainerName) {
   const name = { database, container };
   const { data: outbox, error } = useLoad(fetchOutbox, name, LIVE);
-  if (!outbox || (!outbox.enabled && outbox.waiting + outbox.parked === 0)) {
+  if (!outbox || (!outbox.enabled && !outbox.paused && outbox.waiting + outbox.parked === 0)) {
     return null;
   }
-  const { enabled, to, waiting, oldestSeconds, parked, firstParked } = outbox;
+  const { enabled, paused, to, waiting, oldestSeconds, parked, firstParked } = outbox;
   const summary = (
     <>
       <span class="muted">{enabled ? `To ${to.join(", ")}` : "Disabled"}</span>
@@ -60,6 +69,8 @@ export function Outbox({ database, container }: ContainerName) {
         {count(waiting)} waiting{oldestSeconds > 0 && `, for up to ${seconds(oldestSeconds)}`}
       </Badge>
       {parked > 0 && <Badge tone="bad">{count(parked)} parked</Badge>}
+      {paused && <Badge tone="warning">Paused</Badge>}
+      {paused && <Button onClick={() => askToResume(name)}>Resume</Button>}
     </>
   );
   return (
