@@ -6,11 +6,11 @@ import { join } from "node:path";
 import { before, it } from "node:test";
 import { assertFailed, EXIT, fileWith, itemsIn, jsonOf, nameOf } from "../support/commands.js";
 import { containerWith, times } from "../support/items.js";
-import { Child, output, PROJECT_ROOT } from "../support/process.js";
+import { Child } from "../support/process.js";
 import { SeededRandom } from "../support/random.js";
 import { item } from "../support/regions.js";
 import { BINARY, describeWithServer, ENGINES, holdfast, newServer } from "../support/server.js";
-import { backUp, backupsIn, newPath, newTarget, restored, twinOn } from "./support.js";
+import { backUp, backupsIn, newPath, newTarget, preloading, restored, twinOn } from "./support.js";
 
 const MARKER = "a-text-that-only-this-item-has";
 const RANDOM_FLIPS = 2;
@@ -43,14 +43,6 @@ async function assertRefused(source, named, args = [], status = EXIT.failed) {
 /** Runs a command whose files cannot grow large, as on a full disk. */
 function withSmallFiles(args) {
   return new Child("prlimit", ["--fsize=200000", BINARY, ...args]).wait();
-}
-
-/** Resolves to a library that kills a restore at the stage in KILL_STAGE. */
-async function killerOfRestores() {
-  const library = newPath("killer.so");
-  const source = join(PROJECT_ROOT, "tests/integration/backup/killer.c");
-  await output("cc", ["-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source]);
-  return library;
 }
 
 describeWithServer(
@@ -241,10 +233,7 @@ describeWithServer(
     for (const engine of ENGINES) {
       it(`lets no server start on a restore that was killed (${engine})`, async (t) => {
         const { server: target, place } = await newTarget(t, { engine });
-        const env = {
-          LD_PRELOAD: await killerOfRestores(),
-          ASAN_OPTIONS: "verify_asan_link_order=0",
-        };
+        const env = await preloading("killer");
         for (const KILL_STAGE of ["checking", "replaying"]) {
           const killed = await holdfast(["restore", plain, ...place], {
             env: { ...env, KILL_STAGE },

@@ -12,11 +12,10 @@ import { item } from "../support/regions.js";
 import { describeWithServer, ENGINES, holdfast, startServer } from "../support/server.js";
 import { bodiesIn, updateQueue } from "../support/servicebus.js";
 import { eventuallyEqual } from "../support/waiting.js";
-import { backUp, moment, newPath, restored, twinOn } from "./support.js";
+import { backUp, moment, newPath, preloading, restored, twinOn } from "./support.js";
 
 const ROUNDS = 6;
 const WRITES_PER_ROUND = 25;
-const WRITERS = 4;
 const IDS = 12;
 const UNIQUE_VALUES = 20;
 
@@ -78,32 +77,6 @@ for (const engine of ENGINES) {
           const copy = await restored(t, destination, { args: ["--at", time] });
           assert.deepEqual(await stateOf(twinOn(copy, container)), state, time);
         }
-      });
-
-      it("leaves out later writes that the snapshot of an earlier backup caught", async () => {
-        const destination = newPath();
-        const container = await createContainer(server);
-        await backUp(server, destination);
-        let isWriting = true;
-        const writers = times(WRITERS, async (n) => {
-          while (isWriting) {
-            await container.items.upsert(item(`${n}`, { sentMs: Date.now() }));
-          }
-        });
-        const { taken } = await backUp(server, destination, "--full").finally(
-          () => (isWriting = false),
-        );
-        await Promise.all(writers);
-        await backUp(server, destination);
-        const at = new Date(Date.parse(taken) + 1);
-        const as = `${container.database.id}/then`;
-        await restoreContainer(server, destination, container, as, "--at", at.toISOString());
-        const items = await itemsIn(twinOn(server, container, "then"));
-        assert.ok(items.length > 0);
-        assert.deepEqual(
-          items.filter(({ sentMs }) => sentMs > at),
-          [],
-        );
       });
 
       it("brings back what a mistake deleted, and leaves out what came later", async (t) => {
@@ -219,7 +192,7 @@ for (const engine of ENGINES) {
   );
 }
 
-it("refuses a moment that the backups do not cover, and reads times as people type them", async (t) => {
+it("refuses a moment that is not covered, and reads times as people type them", async (t) => {
   const server = await startServer(t);
   const destination = newPath();
   const first = await backUp(server, destination);
@@ -279,4 +252,22 @@ it("copies afresh from a store that has gone back in time, and admits the gap", 
   assert.deepEqual(await itemsIn(twinOn(copy, container)), await itemsIn(container));
   const refused = await holdfast(["restore", destination, "--data", newPath(), "--at", inGap]);
   assertFailed(refused, /'items': the backups do not cover .* changes are missing/, EXIT.notFound);
+});
+
+it("leaves out the later writes that an earlier backup's snapshot caught", async (t) => {
+  const server = await startServer(t, { engine: "embedded", env: await preloading("laggard") });
+  const destination = newPath();
+  const container = await containerWith(server, [item("clock", { sentMs: 0 })]);
+  await backUp(server, destination);
+  let isTaken = false;
+  const taking = backUp(server, destination, "--full").finally(() => (isTaken = true));
+  while (!isTaken) {
+    await container.items.upsert(item("clock", { sentMs: Date.now() }));
+  }
+  await backUp(server, destination);
+
+  const at = new Date(Date.parse((await taking).taken) + 1);
+  const copy = await restored(t, destination, { args: ["--at", at.toISOString()] });
+  const [{ sentMs }] = await itemsIn(twinOn(copy, container));
+  assert.ok(sentMs <= at, `it has a write from ${sentMs - at} ms later`);
 });

@@ -8,7 +8,7 @@ import { holdfast } from "../support/server.js";
 import { eventually } from "../support/waiting.js";
 import { backUp, moment, newPath, restored, twinOn } from "./support.js";
 
-it("covers every moment in a region that has joined, and restores a container through it", async (t) => {
+it("covers each moment in a region that joined, and restores a container there", async (t) => {
   const account = newAccount(t);
   const north = await account.add("north");
   const container = await containerWith(north, [item("copied")]);

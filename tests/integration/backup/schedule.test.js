@@ -97,7 +97,7 @@ describeWithServer(
       assert.deepEqual(await itemsIn(twinOn(copy, container)), [item("first")]);
     });
 
-    it("show in the metrics once they are stored, and add no file while nothing changes", async (t) => {
+    it("show in the metrics once stored, and add no file while nothing changes", async (t) => {
       const own = await startServer(t, { engine: "embedded" });
       const [age, interval] = ["holdfast_backup_age_seconds", "holdfast_backup_interval_seconds"];
       const [blocked, destination] = [newPath(), newPath()];

@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { jsonOf } from "../support/commands.js";
 import { cosmosClient } from "../support/cosmos.js";
-import { temporaryDirectory } from "../support/process.js";
+import { output, PROJECT_ROOT, temporaryDirectory } from "../support/process.js";
 import { holdfast, newServer } from "../support/server.js";
 import { sleep } from "../support/waiting.js";
 
@@ -57,4 +57,12 @@ export async function moment() {
   const time = new Date().toISOString();
   await sleep(CLOCK_TICK_MS);
   return time;
+}
+
+/** Resolves to the environment in which a process has one of this folder's C files preloaded. */
+export async function preloading(name) {
+  const library = newPath(`${name}.so`);
+  const source = join(PROJECT_ROOT, `tests/integration/backup/${name}.c`);
+  await output("cc", ["-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source]);
+  return { LD_PRELOAD: library, ASAN_OPTIONS: "verify_asan_link_order=0" };
 }
