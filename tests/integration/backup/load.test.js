@@ -192,8 +192,12 @@ for (const [from, to] of [
     await queue.sender.sendMessages(
       ["dead", "deferred"].map((body) => ({ body, messageId: body })),
     );
+    const blobs = await createBlobContainer(source);
+    await putBlob(blobs, "cleared", "");
     await backUp(source, destination);
 
+    await blobs.delete();
+    await blobs.create();
     await administrationClient(source).deleteQueue(doomed.name);
     await topic.sender.sendMessages({ body: LARGE_BODY });
     await topic.receivers.other.completeMessage((await receive(topic.receivers.other, 1))[0]);
@@ -215,6 +219,9 @@ for (const [from, to] of [
     await assert.rejects(twin.items.create({ id: "x", pk: "p", email: "new@" }), { code: 409 });
     await twin.items.create({ id: "x", pk: "p", email: "7@" });
     assert.deepEqual(await rowsOf(twin, "SELECT VALUE c.id FROM c WHERE c.email = '7@'"), ["x"]);
+
+    const twinBlobs = blobService(copy).getContainerClient(blobs.containerName);
+    assert.equal((await twinBlobs.listBlobsFlat().next()).value, undefined);
 
     const client = serviceBusClient(copy);
     assert.equal(await administrationClient(copy).queueExists(doomed.name), false);

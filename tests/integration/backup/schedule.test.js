@@ -103,15 +103,16 @@ describeWithServer(
       const [blocked, destination] = [newPath(), newPath()];
       mkdirSync(join(blocked, "unfinished"), { recursive: true });
       assertFailed(await own.command("backup", blocked), /unfinished/);
-      assert.equal((await scrape(own)).value(age), undefined);
+      assert.equal((await scrape(own, "scope=region")).value(age), undefined);
 
       const { child, taken, until } = keepBackingUp(t, own, destination, "--continuous");
       await until("a full backup", ({ kind }) => kind === "full");
       await eventually("the age to be renewed without a file", async () => {
-        const sinceFile = (Date.now() - Date.parse(taken().at(-1).taken)) / 1000;
-        const scraped = await scrape(own);
-        const sinceReport = scraped.value(age) + scraped.value("holdfast_sample_age_seconds");
-        return scraped.value(interval) === 1 && sinceReport < sinceFile - 0.5;
+        const askedMs = Date.now();
+        const scraped = await scrape(own, "scope=region");
+        const seconds = scraped.value(age) + scraped.value("holdfast_sample_age_seconds");
+        const sinceFileMs = askedMs - seconds * 1000 - Date.parse(taken().at(-1).taken);
+        return scraped.value(interval) === 1 && sinceFileMs > 1500;
       });
       await child.stop("SIGTERM");
       await backUp(own, destination);
