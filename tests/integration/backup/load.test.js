@@ -146,7 +146,7 @@ async function backUpUnderLoad(t, source, engine) {
   }
 }
 
-describe("a backup under load holds a prefix of each shard, and every outbox message", () => {
+describe("a backup under load has each shard's prefix and outbox", { concurrency: 3 }, () => {
   it("from the embedded engine to PostgreSQL", async (t) => {
     await backUpUnderLoad(t, await newServer(t, { engine: "embedded" }).start(), "postgresql");
   });

@@ -188,7 +188,7 @@ for (const engine of ENGINES) {
         assert.equal(await count("now", "--json"), 1);
       });
     },
-    { engine, concurrency: 2 },
+    { engine, concurrency: 5 },
   );
 }
 
