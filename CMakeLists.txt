@@ -73,6 +73,7 @@ if(NOT HOLDFAST_SANITIZE)
     target_link_libraries(holdfast PRIVATE PkgConfig::JEMALLOC)
 endif()
 
+include(cmake/duckdb.cmake)
 add_subdirectory(examples/catalog)
 
 add_executable(orders EXCLUDE_FROM_ALL examples/library/orders.c)

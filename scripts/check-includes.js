@@ -13,7 +13,7 @@ const LAYERS_LOWEST_FIRST = [
   ["letters"],
   ["monitor"],
   ["cosmos", "servicebus", "blob", "operations", "client", "settings"],
-  ["trunk", "library"],
+  ["trunk", "library", "reports"],
   ["cluster", "regions"],
   ["server", "bench"],
   ["cli"],

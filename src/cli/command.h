@@ -75,6 +75,8 @@ extern const struct command workers_command;
 extern const struct command region_command;
 extern const struct command conflicts_command;
 extern const struct command query_command;
+extern const struct command report_command;
+extern const struct command copies_command;
 extern const struct command containers_command;
 extern const struct command item_command;
 extern const struct command audit_command;

@@ -17,6 +17,8 @@ static const struct command *const commands[] = {
     &conflicts_command,
     &containers_command,
     &query_command,
+    &report_command,
+    &copies_command,
     &item_command,
     &import_command,
     &export_command,
@@ -41,7 +43,7 @@ static const struct command *const commands[] = {
 };
 // clang-format on
 
-static const char *const refused_commands[] = {"backup", "restore", "report"};
+static const char *const refused_commands[] = {"backup", "restore"};
 
 static void print_overview(FILE *stream)
 {

@@ -2,10 +2,6 @@
 
 #include "server/home.h"
 
-enum {
-    PATIENCE_MS = 4000 /* Enough for a cluster to take over from a node that has died. */
-};
-
 enum rc remote_locate(const struct arguments *arguments, struct remote *out, struct err *err)
 {
     *out = (struct remote){.authority_file = getenv("HOLDFAST_CA_FILE")};
@@ -64,7 +60,7 @@ static enum hf_code open_account(const struct remote *remote, struct hf_account 
         .endpoint = json_get_string(&remote->environment, "COSMOS_ENDPOINT").ptr,
         .key = json_get_string(&remote->environment, "COSMOS_KEY").ptr,
         .stays_at_endpoint = true,
-        .transport = {remote->authority_file, PATIENCE_MS, CLIENT_TIMEOUT_MS},
+        .transport = {remote->authority_file, TAKEOVER_PATIENCE_MS, CLIENT_TIMEOUT_MS},
     };
     return hf_account_open(&options, out, error);
 }

@@ -23,6 +23,13 @@ enum rc operations_send(const struct operations_access *access,
                         struct err *err)
 {
     TRY(connect_to_server(client, &access->endpoint, err));
+    return operations_send_again(access, request, client, err);
+}
+
+enum rc operations_send_again(const struct operations_access *access,
+                              const struct operations_request *request, struct http_client *client,
+                              struct err *err)
+{
     if (!slice_is_alphanumeric_or(access->key, "+/=_")) {
         return err_set(err, RC_INVALID, "the operator key is not in base64");
     }

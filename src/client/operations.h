@@ -5,6 +5,10 @@
 #include "client/http.h"
 #include "json/json.h"
 
+enum {
+    TAKEOVER_PATIENCE_MS = 4000 /* Enough for a cluster to take over from a node that has died. */
+};
+
 struct operations_access {
     struct endpoint endpoint;
     struct slice key; /* Borrowed. */
@@ -28,6 +32,11 @@ struct operations_request {
 enum rc operations_send(const struct operations_access *access,
                         const struct operations_request *request, struct http_client *client,
                         struct err *err);
+
+/* The same, on a client that is still connected. */
+enum rc operations_send_again(const struct operations_access *access,
+                              const struct operations_request *request, struct http_client *client,
+                              struct err *err);
 
 /* Appends a parameter to a target, unless the value is NULL. */
 void operations_add_parameter(struct buffer *path, const char *name, const char *value);

@@ -28,3 +28,16 @@ uint64_t horizon_earliest_write_ms(struct horizon horizon)
 {
     return horizon.due_through * SECOND_MS;
 }
+
+void horizon_put(struct buffer *out, struct horizon horizon)
+{
+    put_varint(out, horizon.due_through);
+    put_varint(out, horizon.written_through);
+}
+
+struct horizon horizon_take(struct reader *reader)
+{
+    struct horizon horizon = {.due_through = take_varint(reader)};
+    horizon.written_through = take_varint(reader);
+    return horizon;
+}

@@ -18,6 +18,9 @@ void horizon_advance(struct horizon *horizon, int32_t default_ttl, uint64_t now_
 
 bool horizon_has_passed(struct horizon horizon, const struct version *version);
 
+void horizon_put(struct buffer *out, struct horizon horizon);
+struct horizon horizon_take(struct reader *reader);
+
 /* False for a container that has never had a default time to live. */
 static inline bool horizon_has_moved(struct horizon horizon)
 {

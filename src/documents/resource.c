@@ -128,8 +128,7 @@ void resource_put(struct buffer *out, const struct resource *resource)
         put_sized(out, partition_slice(&range->first));
     }
     if (resource->ranges) {
-        put_varint(out, resource->horizon.due_through);
-        put_varint(out, resource->horizon.written_through);
+        horizon_put(out, resource->horizon);
         put_sized(out, resource->outbox.space);
         put_sized(out, resource->outbox.targets);
         put_varint(out, resource->outbox.was_enabled);
@@ -154,8 +153,7 @@ static void take_ranges(struct reader *record, struct resource *resource)
         }
     }
     if (resource->ranges) {
-        resource->horizon.due_through = take_varint(record);
-        resource->horizon.written_through = take_varint(record);
+        resource->horizon = horizon_take(record);
         resource->ranges->horizon = resource->horizon;
         struct outbox_settings outbox = {take_sized(record)};
         outbox.targets = take_sized(record);

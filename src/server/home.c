@@ -239,6 +239,14 @@ static enum rc check_running(struct home *home, struct err *err)
     return held ? RC_OK : err_set(err, RC_UNREACHABLE, "no server is running in %s", home->path);
 }
 
+bool home_exists(const char *path)
+{
+    struct home home = {.path = path};
+    bool exists = access(home_file(&home, HOME_NODE_FILE), F_OK) == 0;
+    arena_free(&home.arena);
+    return exists;
+}
+
 enum rc home_find_server(const char *path, struct arena *arena, struct slice *url,
                          struct slice *key, struct err *err)
 {

@@ -62,6 +62,9 @@ enum rc home_refuse_key(struct home *home, enum key_use use, struct err *err);
 /* Tells commands where the server is, once it is ready. */
 enum rc home_announce(struct home *home, struct slice url, struct err *err);
 
+/* Whether a server has ever run in the directory. */
+bool home_exists(const char *path);
+
 /* For commands: the operations URL and operator key of the server that runs in a directory. */
 enum rc home_find_server(const char *path, struct arena *arena, struct slice *url,
                          struct slice *key, struct err *err);

@@ -228,6 +228,13 @@ uint64_t log_position_in(struct slice state)
     return take_varint(&(struct reader){state});
 }
 
+uint64_t log_trimmed_in(struct slice state)
+{
+    struct reader reader = {.rest = state};
+    take_varint(&reader);
+    return take_varint(&reader);
+}
+
 struct slice log_note_in(struct slice state)
 {
     struct reader reader = {.rest = state};

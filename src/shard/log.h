@@ -57,6 +57,9 @@ void log_free(struct log *log);
 /* The log's end, from the record under its KEY_LOG_STATE, which may be absent. */
 uint64_t log_position_in(struct slice state);
 
+/* The last position that has been trimmed, from the same record. */
+uint64_t log_trimmed_in(struct slice state);
+
 /* The note in the same record, which it points into. */
 struct slice log_note_in(struct slice state);
 

@@ -263,20 +263,19 @@ static enum rc read_all_versions(struct feeding *feeding, uint64_t after)
     return rc == RC_OK ? feeding->rc : rc;
 }
 
-/* A position is this log's if the log went that far under that origin. Otherwise it is another
- * region's, or from before this one was restored. */
-static enum rc is_own_place(struct feeding *feeding, const struct range_note *note, bool *out)
+enum rc feed_is_own_place(struct reading *reading, const struct range_reading *part,
+                          struct feed_place place, bool *out, struct err *err)
 {
-    struct reading *reading = feeding->reading;
-    struct feed_place place = feeding->page->place;
-    uint64_t end = feeding->end;
-    if (place.origin != note->writer) {
-        struct short_key room = key_numbered(feeding->range->id, KEY_TENURE, place.origin);
+    struct range_note note;
+    uint64_t end = part->view.position;
+    TRY(range_note_decode(log_note_in(part->log_state), &note, err));
+    if (place.origin != note.writer) {
+        struct short_key room = key_numbered(part->range->id, KEY_TENURE, place.origin);
         struct slice key = key_slice(&room);
         struct reader tenure = {0};
         struct store_get get = {reading->snapshot, FAMILY_DATA,    1, &key,
                                 &tenure.rest,      &reading->arena};
-        TRY(store_get(reading->store, &get, feeding->err));
+        TRY(store_get(reading->store, &get, err));
         end = take_fixed(&tenure, sizeof end);
     }
     *out = place.position <= end;
@@ -287,11 +286,11 @@ static enum rc is_own_place(struct feeding *feeding, const struct range_note *no
  * Behind a copy that says too little, since a copy skips the states in between. */
 static enum rc find_place(struct feeding *feeding, const struct range_note *note, uint64_t *after)
 {
-    const struct reading *reading = feeding->reading;
+    struct reading *reading = feeding->reading;
     struct feed_page *page = feeding->page;
     bool is_own = false;
     *after = page->place.position;
-    TRY(is_own_place(feeding, note, &is_own));
+    TRY(feed_is_own_place(reading, reading->ranges, page->place, &is_own, feeding->err));
     if (is_own) {
         return RC_OK;
     }

@@ -47,3 +47,8 @@ struct feed_page {
 
 /* Blocks. */
 enum rc documents_read_feed(struct documents *documents, struct feed_page *page, struct err *err);
+
+/* A position is this log's if the log went that far under that origin. Otherwise it is another
+ * region's, or from before this one was restored. The reading must have been opened exactly. */
+enum rc feed_is_own_place(struct reading *reading, const struct range_reading *part,
+                          struct feed_place place, bool *out, struct err *err);

@@ -308,6 +308,7 @@ enum rc reading_scan(struct reading *reading, struct item_visitor visitor, struc
             .snapshot = reading->snapshot,
             .family = FAMILY_DATA,
             .span = key_span_of(&arena, item_key(scanning.range, SLICE_NONE, &arena)),
+            .read_once = reading->reads_once,
             .visit = visit_row,
             .context = &scanning,
         };

@@ -39,6 +39,7 @@ struct reading {
     bool (*must_stop)(void *clock);
     void *clock;
     uint64_t steps;
+    bool reads_once; /* What it scans is not worth caching. */
 };
 
 /* Borrows the places. Call reading_close whatever the result. */

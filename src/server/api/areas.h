@@ -19,6 +19,7 @@ api_area answer_cluster;
 api_area answer_conflicts;
 api_area answer_documents;
 api_area answer_dead_letters;
+api_area answer_deltas;
 api_area answer_drain;
 api_area answer_entities;
 api_area answer_environment;

@@ -18,8 +18,8 @@ static enum rc find_named(const struct container_request *request, uint32_t pare
                           resource_kind_name(kind), SLICE_ARG(name));
 }
 
-enum rc container_api_answer(struct server *server, struct api_request api,
-                             container_handler handle, struct err *err)
+enum rc container_api_find(struct server *server, struct api_request api, container_handler handle,
+                           struct err *err)
 {
     struct container_request request = {api, server->region.documents, &server->region.namespaces};
     struct resource *database = NULL;
@@ -30,13 +30,20 @@ enum rc container_api_answer(struct server *server, struct api_request api,
     if (rc == RC_OK) {
         request.container = container;
         request.out = &request.api.exchange->body;
-        buffer_byte(request.out, '[');
         rc = handle(&request, err);
-        buffer_byte(request.out, ']');
     }
     resource_release(container);
     resource_release(database);
     return rc;
+}
+
+enum rc container_api_answer(struct server *server, struct api_request api,
+                             container_handler handle, struct err *err)
+{
+    buffer_byte(&api.exchange->body, '[');
+    TRY(container_api_find(server, api, handle, err));
+    buffer_byte(&api.exchange->body, ']');
+    return RC_OK;
 }
 
 enum rc container_api_parse_id(struct slice text, const char *kind, uint64_t *out, struct err *err)

@@ -8,12 +8,16 @@ struct container_request {
     struct documents *documents;
     const struct namespaces *namespaces;
     const struct resource *container;
-    struct buffer *out; /* An open JSON array, for the rows of the answer. */
+    struct buffer *out;
 };
 
 typedef enum rc (*container_handler)(const struct container_request *request, struct err *err);
 
 /* Finds the container that the parameters name, and has the handler answer. */
+enum rc container_api_find(struct server *server, struct api_request api, container_handler handle,
+                           struct err *err);
+
+/* The same, but the handler is given an open JSON array, for the rows of the answer. */
 enum rc container_api_answer(struct server *server, struct api_request api,
                              container_handler handle, struct err *err);
 

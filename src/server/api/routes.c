@@ -10,6 +10,7 @@ static const struct {
     {"/api/conflicts", answer_conflicts},
     {"/api/documents", answer_documents},
     {"/api/dead-letters", answer_dead_letters},
+    {"/api/deltas", answer_deltas},
     {"/api/drain", answer_drain},
     {"/api/entities", answer_entities},
     {"/api/env", answer_environment},
@@ -50,5 +51,6 @@ struct executor *api_workers_for(void *context, const struct http_message *reque
             return pool_executor(server->watchers);
         }
     }
-    return pool_executor(server->operators);
+    bool is_for_reports = slice_is(request->path, "/api/deltas/page");
+    return pool_executor(is_for_reports ? server->region.host.stragglers : server->operators);
 }

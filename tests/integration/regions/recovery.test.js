@@ -1,28 +1,13 @@
 // Regions that come back: from an old copy of their data, or on another of their nodes.
 import assert from "node:assert/strict";
-import { cpSync, rmSync } from "node:fs";
 import { describe, it } from "node:test";
 import { itemsIn, plainItems } from "../support/commands.js";
 import { cosmosRequest, itemsPath } from "../support/cosmos.js";
 import { rowsOf } from "../support/items.js";
 import { untilSpread } from "../support/nodes.js";
-import { item, newAccount, startAccount, untilAllHold } from "../support/regions.js";
+import { backUp, item, newAccount, startAccount, untilAllHold } from "../support/regions.js";
 import { Relay } from "../support/relay.js";
 import { eventuallyEqual } from "../support/waiting.js";
-
-/** Resolves to a function that puts the region back as it is now. */
-async function backUp(region) {
-  const copy = `${region.data}-copy`;
-  await region.stop();
-  cpSync(region.data, copy, { recursive: true });
-  await region.start();
-  return async () => {
-    await region.kill();
-    rmSync(region.data, { recursive: true });
-    cpSync(copy, region.data, { recursive: true });
-    await region.start();
-  };
-}
 
 describe("a region that is restored from an old copy", () => {
   for (const [restored, other] of [

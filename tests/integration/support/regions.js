@@ -1,5 +1,6 @@
 // An account of several regions, each of which is a process of its own.
 import assert from "node:assert/strict";
+import { cpSync, rmSync } from "node:fs";
 import { after, afterEach, before, describe } from "node:test";
 import { itemsIn } from "./commands.js";
 import { cosmosClient, cosmosRequest, itemsPath } from "./cosmos.js";
@@ -194,6 +195,20 @@ export function describeWithAccount(title, engines, define) {
     define(account);
     after(() => account.close().catch(failTheRun));
   });
+}
+
+/** Resolves to a function that puts the region back as it is now. */
+export async function backUp(region) {
+  const copy = `${region.data}-copy`;
+  await region.stop();
+  cpSync(region.data, copy, { recursive: true });
+  await region.start();
+  return async () => {
+    await region.kill();
+    rmSync(region.data, { recursive: true });
+    cpSync(copy, region.data, { recursive: true });
+    await region.start();
+  };
 }
 
 /** An item under the partition key "p". */

@@ -1,0 +1,172 @@
+// Measures reports on a throw-away server, beside PostgreSQL. docs/reports.md gives the method.
+import assert from "node:assert/strict";
+import { loadavg } from "node:os";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { nameOf } from "../tests/integration/support/commands.js";
+import { createContainer } from "../tests/integration/support/cosmos.js";
+import { createDatabase, Postgres, sql } from "../tests/integration/support/postgres.js";
+import { output, temporaryDirectory } from "../tests/integration/support/process.js";
+import { startFollower, tableOf } from "../tests/integration/support/reports.js";
+import { BINARY, Server } from "../tests/integration/support/server.js";
+import { sleep } from "../tests/integration/support/waiting.js";
+
+const POSTGRES_SETTINGS = { shared_buffers: "4GB", work_mem: "256MB", max_wal_size: "8GB" };
+const PATIENCE = { timeoutMs: 600_000 };
+const RUNS = 7;
+const WRITES = 20;
+const READS = ["--items", "20000", "--rate", "5000", "--clients", "8", "--seconds", "5"];
+const BACKGROUND_WRITE_PAUSE_MS = 10;
+const SECOND_MS = 1000;
+const MEGABYTE = 1024 * 1024;
+
+const { values } = parseArgs({
+  options: { items: { type: "string" }, engine: { type: "string" } },
+});
+const itemCount = Number(values.items ?? 2_000_000);
+
+// About 1 KB each, with the members of src/bench/product.c.
+const PRODUCTS = `
+  CREATE FUNCTION draw(choices int) RETURNS int RETURN floor(random() * choices);
+  CREATE UNLOGGED TABLE items AS SELECT jsonb_build_object(
+    'id', md5(n::text), 'name', 'product ' || n, 'category', 'category ' || n % 100,
+    'group', n / 20, 'price', draw(100000), 'rating', draw(5), 'inStock', n % 2 = 0,
+    'tags', ARRAY['tag ' || draw(1000), 'tag ' || draw(1000), 'tag ' || draw(1000)],
+    'seller', jsonb_build_object('city', 'city ' || draw(5000), 'number', draw(1000000000)),
+    'stock', draw(1000), 'updated', draw(1000000000),
+    'description', (SELECT string_agg(md5(n || '-' || part), '') FROM generate_series(1, 22) part)
+  ) AS document FROM generate_series(1, ${itemCount}) n`;
+
+const OVER_JSONB = `SELECT document ->> 'category', count(*), sum((document -> 'price')::bigint)
+  FROM items WHERE (document -> 'inStock')::boolean GROUP BY 1 ORDER BY 3, 1`;
+const GROUPED = `SELECT category, count(*), sum(price)
+  FROM ITEMS WHERE inStock GROUP BY 1 ORDER BY 3, 1`;
+
+function print(what, figures) {
+  console.log(`${what.padEnd(44)}${figures}  (load ${loadavg()[0].toFixed(1)})`);
+}
+
+async function timed(action) {
+  const startMs = performance.now();
+  const result = await action();
+  return { ms: performance.now() - startMs, result };
+}
+
+/** Prints the times of `count` runs, and resolves to the median run. */
+async function measure(what, count, action) {
+  const runs = [];
+  while (runs.length < count) {
+    runs.push(await timed(action));
+  }
+  runs.sort((a, b) => a.ms - b.ms);
+  const median = runs[Math.floor(count / 2)];
+  print(what, `median ${median.ms.toFixed(0)} ms, longest ${runs.at(-1).ms.toFixed(0)} ms`);
+  return median;
+}
+
+class Shop {
+  #writes = 0;
+
+  constructor(server, container) {
+    this.server = server;
+    this.container = container;
+  }
+
+  async command(...args) {
+    const place = ["--data", this.server.data, "--json"];
+    return JSON.parse(await output(BINARY, [...args, ...place], PATIENCE));
+  }
+
+  report(query, ...args) {
+    return this.command("report", query.replace("ITEMS", tableOf(this.container)), ...args);
+  }
+
+  /** Replaces one of a few items, and resolves to the revision that it now has. */
+  async write() {
+    const revision = ++this.#writes;
+    await this.container.items.upsert({ id: `written ${revision % WRITES}`, revision });
+    return revision;
+  }
+
+  async writeUntilReported(...args) {
+    const revision = await this.write();
+    const newest = () => this.report("SELECT max(revision) AS revision FROM ITEMS", ...args);
+    while ((await newest())[0].revision < revision) {
+      assert.ok(args.includes("--as-is"), "a report that caught up lacks a write");
+    }
+  }
+
+  /** Times point reads while each chore is done again and again. */
+  async readsBeside(what, ...chores) {
+    let isReading = true;
+    const repeat = async (chore) => {
+      while (isReading) {
+        await chore();
+      }
+    };
+    const busy = Promise.all(chores.map(repeat));
+    const [{ p50Ms, p99Ms }] = await this.command("bench", "read", ...READS);
+    isReading = false;
+    await busy;
+    print(`point reads ${what}`, `p50 ${p50Ms.toFixed(3)} ms, p99 ${p99Ms.toFixed(3)} ms`);
+  }
+}
+
+async function load(shop, url) {
+  const file = join(temporaryDirectory(), "items.jsonl");
+  const statements = [PRODUCTS, "VACUUM ANALYZE items", `\\copy items TO '${file}'`];
+  const commands = statements.flatMap((statement) => ["--command", statement]);
+  await output("psql", ["--no-psqlrc", ...commands, url], PATIENCE);
+  await shop.command("import", nameOf(shop.container), file);
+  await output("rm", [file]);
+  await output("sync", []);
+
+  const { ms, result } = await timed(() => shop.command("copies", "add", nameOf(shop.container)));
+  const megabytes = Math.round(result[0].bytes / MEGABYTE);
+  print(`first copy of ${result[0].items} items`, `${(ms / SECOND_MS).toFixed(1)} s, ${megabytes} MB`);
+}
+
+async function compareWithJsonb(shop, url) {
+  const theirs = await measure("grouped, PostgreSQL over jsonb", RUNS, () => sql(url, OVER_JSONB));
+  const ours = await measure("grouped, holdfast report", RUNS, () => shop.report(GROUPED));
+  assert.equal(ours.result.map((row) => Object.values(row).join("|")).join("\n"), theirs.result);
+  print("times as fast", (theirs.ms / ours.ms).toFixed(1));
+}
+
+async function measureFreshness(shop) {
+  await measure("a write, until a report has it", WRITES, () => shop.writeUntilReported());
+  const follower = await startFollower(shop.server);
+  await measure("the same by a follower, --as-is", WRITES, () => shop.writeUntilReported("--as-is"));
+  await follower.stop("SIGTERM");
+}
+
+async function measureReads(shop) {
+  const write = () => shop.write().then(() => sleep(BACKGROUND_WRITE_PAUSE_MS));
+  const report = () => shop.report(GROUPED);
+  await shop.readsBeside("alone");
+  await shop.readsBeside("beside reports", report);
+
+  await shop.readsBeside("beside writes", write);
+  const follower = await startFollower(shop.server);
+  await shop.readsBeside("beside writes, a follower and reports", write, report);
+  await follower.stop("SIGTERM");
+
+  await shop.readsBeside("alone");
+  await shop.readsBeside("beside a first copy", () =>
+    shop.command("copies", "add", nameOf(shop.container), "--copies", temporaryDirectory()),
+  );
+}
+
+const postgres = await Postgres.create({ settings: POSTGRES_SETTINGS });
+const server = await new Server({ engine: values.engine }).start();
+try {
+  const url = await createDatabase(postgres.url);
+  const shop = new Shop(server, await createContainer(server, { partitionKey: "/id" }));
+  await load(shop, url);
+  await compareWithJsonb(shop, url);
+  await measureFreshness(shop);
+  await measureReads(shop);
+} finally {
+  await server.close();
+  await postgres.destroy();
+}
