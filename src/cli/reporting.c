@@ -10,7 +10,7 @@
 enum {
     SHARE_OF_MEMORY = 4,
     MIN_MEMORY_MB = 256,
-    MAX_DEFAULT_MEMORY_MB = 4096,
+    MAX_DEFAULT_MEMORY_MB = 2048,
     MAX_MEMORY_MB = 100000000,
     MAX_DEFAULT_THREADS = 8,
     MAX_THREADS = 1024
@@ -23,7 +23,7 @@ static enum rc read_limits(const struct arguments *arguments, struct engine_limi
     struct number_limits memory = {MIN_MEMORY_MB, MAX_MEMORY_MB,
                                    (int64_t)min_u64(share_mb, MAX_DEFAULT_MEMORY_MB)};
     struct number_limits threads = {1, MAX_THREADS,
-                                    (int64_t)fmin(ceil(machine_cores()), MAX_DEFAULT_THREADS)};
+                                    (int64_t)fmin(ceil(machine_cores() / 2), MAX_DEFAULT_THREADS)};
     int64_t memory_mb = 0;
     int64_t thread_count = 0;
     TRY(argument_number(arguments, "memory", memory, &memory_mb, err));
