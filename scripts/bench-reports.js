@@ -123,7 +123,10 @@ async function load(shop, url) {
 
   const { ms, result } = await timed(() => shop.command("copies", "add", nameOf(shop.container)));
   const megabytes = Math.round(result[0].bytes / MEGABYTE);
-  print(`first copy of ${result[0].items} items`, `${(ms / SECOND_MS).toFixed(1)} s, ${megabytes} MB`);
+  print(
+    `first copy of ${result[0].items} items`,
+    `${(ms / SECOND_MS).toFixed(1)} s, ${megabytes} MB`,
+  );
 }
 
 async function compareWithJsonb(shop, url) {
@@ -136,7 +139,9 @@ async function compareWithJsonb(shop, url) {
 async function measureFreshness(shop) {
   await measure("a write, until a report has it", WRITES, () => shop.writeUntilReported());
   const follower = await startFollower(shop.server);
-  await measure("the same by a follower, --as-is", WRITES, () => shop.writeUntilReported("--as-is"));
+  await measure("the same by a follower, --as-is", WRITES, () =>
+    shop.writeUntilReported("--as-is"),
+  );
   await follower.stop("SIGTERM");
 }
 

@@ -46,7 +46,7 @@ static void write_row(struct buffer *out, struct copy *copy)
     buffer_decimal(out, shape_item_count(&copy->state.shape));
     json_write_name(out, "bytes");
     buffer_decimal(out, copy_size(copy));
-    json_write_name(out, "asOf");
+    json_write_name(out, "updated");
     if (copy->state.is_whole) {
         buffer_byte(out, '"');
         clock_write_iso_date(out, copy->state.stored_ms);

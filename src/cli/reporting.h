@@ -9,7 +9,7 @@
         {"copies", "DIR", "where the copies are (default: reports in the data directory)"},     \
         {"memory", "MB", "for DuckDB (default: a quarter of the machine's, and at most 2048)"}, \
     {                                                                                           \
-        "threads", "N", "for DuckDB (default: half the cores, and at most 8)"                \
+        "threads", "N", "for DuckDB (default: half the cores, and at most 8)"                   \
     }
 
 struct reporting {

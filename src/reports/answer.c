@@ -4,6 +4,8 @@
 #include "reports/view.h"
 
 #define ANSWER_TABLE OWN_NAME_PREFIX "answer"
+#define MIXED_ADVICE \
+    "'%s' has values of several types; take its .number, .string, .boolean or .json"
 
 static const size_t PAGE_BYTES = MIB;
 
@@ -42,7 +44,8 @@ static enum rc make_view(struct answer *answer, size_t index, const struct words
     enum rc rc = engine_run(&answer->workshop->engine, err, "%.*s", SLICE_ARG(buffer_slice(&sql)));
     buffer_free(&sql);
     buffer_free(&rows);
-    return rc;
+    return view.miscast_name.ptr ? err_set(err, RC_INVALID, MIXED_ADVICE, view.miscast_name.ptr)
+                                 : rc;
 }
 
 enum rc answer_prepare(struct answer *answer, struct err *err)
@@ -76,10 +79,7 @@ static enum rc explain(const struct answer *answer, struct err *err)
         return err_wrap(err, "a report is one query, which changes nothing");
     }
     if (answer->mixed_name.ptr && strstr(cause.text, "STRUCT")) {
-        return err_wrap(err,
-                        "'%s' has values of several types; take its .number, .string, "
-                        ".boolean or .json",
-                        answer->mixed_name.ptr);
+        return err_wrap(err, MIXED_ADVICE, answer->mixed_name.ptr);
     }
     return cause.code;
 }
@@ -90,17 +90,38 @@ static enum rc run_query(struct answer *answer, const char *before, const char *
 {
     enum rc rc = engine_run(&answer->workshop->engine, err, "%s FROM (%s)%s", before,
                             answer->tables.statement.ptr, after);
-    for (size_t i = 0; i < answer->tables.count; i++) {
-        copy_release(answer->copies[i]);
-    }
     return rc == RC_OK ? RC_OK : explain(answer, err);
 }
 
+static enum rc take_wide_column(void *context, struct slice name, struct err *err)
+{
+    (void)err;
+    struct buffer *replacements = context;
+    buffer_text(replacements, replacements->len == 0 ? " REPLACE (" : ", ");
+    sql_name(replacements, name);
+    buffer_text(replacements, "::DECIMAL(38) AS ");
+    sql_name(replacements, name);
+    return RC_OK;
+}
+
+/* A sum of integers is a HUGEINT, which DuckDB would write as a double. */
 enum rc answer_in_parquet(struct answer *answer, int file, struct err *err)
 {
-    char *destination = mem_printf(") TO '/dev/fd/%d' (FORMAT parquet, USE_TMP_FILE false)", file);
-    enum rc rc = run_query(answer, "COPY (", destination, err);
-    free(destination);
+    static const char wide_columns[] =
+        "SELECT column_name FROM (DESCRIBE " ANSWER_TABLE ") WHERE column_type LIKE '%HUGEINT'";
+    TRY(run_query(answer, "CREATE TEMP TABLE " ANSWER_TABLE " AS", " LIMIT 0", err));
+    struct buffer replacements = {0};
+    enum rc rc =
+        engine_read(&answer->workshop->engine, wide_columns, take_wide_column, &replacements, err);
+    buffer_text(&replacements, replacements.len > 0 ? ")" : "");
+    char *before = mem_printf("COPY (SELECT *%.*s", SLICE_ARG(buffer_slice(&replacements)));
+    char *after = mem_printf(") TO '/dev/fd/%d' (FORMAT parquet, USE_TMP_FILE false)", file);
+    if (rc == RC_OK) {
+        rc = run_query(answer, before, after, err);
+    }
+    free(after);
+    free(before);
+    buffer_free(&replacements);
     return rc;
 }
 
@@ -168,6 +189,9 @@ enum rc answer_in_rows(struct answer *answer, rows_taker take, void *context, st
 {
     TRY(run_query(answer, "CREATE TEMP TABLE " ANSWER_TABLE " AS SELECT to_json(" ANSWER_TABLE ")",
                   " AS " ANSWER_TABLE, err));
+    for (size_t i = 0; i < answer->tables.count; i++) {
+        copy_release(answer->copies[i]);
+    }
     struct pager pager = {take, context};
     buffer_byte(&pager.page, '[');
     enum rc rc =
@@ -184,7 +208,7 @@ void answer_free(struct answer *answer)
     for (size_t i = 0; i < answer->tables.count && answer->copies[i]; i++) {
         struct copy *copy = answer->copies[i];
         struct err ignored; /* The answer is right without it, and the next report tries again. */
-        if (copy->has_changes_beside) {
+        if (copy->has_changes_beside && copy->state.is_whole) {
             copy_release(copy);
             copy_refresh(copy, &ignored);
         }

@@ -22,7 +22,7 @@ enum rc answer_prepare(struct answer *answer, struct err *err);
 /* Given an array, which lasts for the call. */
 typedef enum rc (*rows_taker)(void *context, const struct json *rows, struct err *err);
 
-/* Call one of these, once. The copies are released before the first row is taken. */
+/* Call one of these, once. The first releases the copies before any row is taken. */
 enum rc answer_in_rows(struct answer *answer, rows_taker take, void *context, struct err *err);
 enum rc answer_in_parquet(struct answer *answer, int file, struct err *err);
 

@@ -322,21 +322,36 @@ static enum rc choose_and_catch_up(struct copy *copy, struct err *err)
     return rc == RC_OK ? catch_up(copy, err) : rc;
 }
 
-static enum rc lock_file(struct copy *copy, enum lock_mode mode, struct err *err)
+static enum rc await_lock(struct copy *copy, unsigned number, enum lock_mode mode, struct err *err)
 {
-    return lock_set(copy->lock, LOCK_OF_FILE, mode, true, err);
+    enum rc rc = lock_set(copy->lock, number, mode, false, err);
+    if (rc == RC_EXISTS) {
+        struct status_line line = status_line_new();
+        if (status_line_is_due(&line, clock_steady_ns())) {
+            status_line_draw("Waiting for another command that is using the copy");
+        }
+        rc = lock_set(copy->lock, number, mode, true, err);
+        status_line_erase();
+    }
+    return rc;
+}
+
+static void unlock(struct copy *copy, unsigned number)
+{
+    struct err ignored;
+    lock_set(copy->lock, number, LOCK_MODE_NONE, false, &ignored);
 }
 
 void copy_release(struct copy *copy)
 {
     struct err ignored;
     detach(copy, &ignored);
-    lock_file(copy, LOCK_MODE_NONE, &ignored);
+    unlock(copy, LOCK_OF_FILE);
 }
 
 enum rc copy_hold_as_it_is(struct copy *copy, struct err *err)
 {
-    TRY(lock_file(copy, LOCK_MODE_SHARED, err));
+    TRY(await_lock(copy, LOCK_OF_FILE, LOCK_MODE_SHARED, err));
     return attach(copy, false, err);
 }
 
@@ -367,17 +382,16 @@ static enum rc decide_and_catch_up(struct copy *copy, struct err *err)
         return RC_OK;
     }
     copy_release(copy);
-    TRY(lock_file(copy, LOCK_MODE_EXCLUSIVE, err));
+    TRY(await_lock(copy, LOCK_OF_FILE, LOCK_MODE_EXCLUSIVE, err));
     TRY(choose_and_catch_up(copy, err));
     return copy_hold_as_it_is(copy, err);
 }
 
 enum rc copy_hold_current(struct copy *copy, struct err *err)
 {
-    struct err ignored;
-    TRY(lock_set(copy->lock, LOCK_OF_DECISION, LOCK_MODE_EXCLUSIVE, true, err));
+    TRY(await_lock(copy, LOCK_OF_DECISION, LOCK_MODE_EXCLUSIVE, err));
     enum rc rc = decide_and_catch_up(copy, err);
-    lock_set(copy->lock, LOCK_OF_DECISION, LOCK_MODE_NONE, true, &ignored);
+    unlock(copy, LOCK_OF_DECISION);
     return rc;
 }
 
@@ -396,7 +410,8 @@ void copy_write_rows(struct buffer *out, const struct copy *copy)
 static enum rc with_file_to_itself(struct copy *copy, bool may_wait, copy_change change,
                                    struct err *err)
 {
-    enum rc rc = lock_set(copy->lock, LOCK_OF_FILE, LOCK_MODE_EXCLUSIVE, may_wait, err);
+    enum rc rc = may_wait ? await_lock(copy, LOCK_OF_FILE, LOCK_MODE_EXCLUSIVE, err)
+                          : lock_set(copy->lock, LOCK_OF_FILE, LOCK_MODE_EXCLUSIVE, false, err);
     if (rc != RC_OK) {
         return rc == RC_EXISTS ? RC_OK : rc;
     }

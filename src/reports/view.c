@@ -201,6 +201,15 @@ static void write_mixed(struct buffer *out, const struct path *path)
     buffer_text(out, ") END");
 }
 
+static void note_mixed(struct view *view, const struct path *path)
+{
+    struct slice name = path->property->name;
+    if (name.ptr && words_mention(view->words, name)) {
+        view->mixed_name = name;
+        view->miscast_name = words_try_casting(view->words, name) ? name : view->miscast_name;
+    }
+}
+
 static void write_list(struct buffer *out, struct view *view, const struct path *path)
 {
     const struct property *element = path->property->element;
@@ -306,9 +315,7 @@ static void write_value(struct buffer *out, struct view *view, const struct path
         write_scalar(out, path, plain_type_of(property));
     } else if (kinds != 1U << KIND_ARRAY && kinds != 1U << KIND_OBJECT) {
         write_mixed(out, path);
-        if (property->name.ptr && words_mention(view->words, property->name)) {
-            view->mixed_name = property->name;
-        }
+        note_mixed(view, path);
     } else if (property->unplaced > 0) {
         write_json(out, path);
     } else {

@@ -14,8 +14,10 @@ struct view {
     const char *rows; /* A table or a subquery, with ROW_COLUMNS and the shape's. */
     const struct words *words;
 
-    /* A result: set to the name of a property of several types that the words mention, if any. */
+    /* Results: a property of several types that the words mention, and one that they try to cast,
+     * which would give NULL for every item. Each is absent if there is none. */
     struct slice mixed_name;
+    struct slice miscast_name;
 };
 
 void view_write(struct buffer *out, struct view *view);

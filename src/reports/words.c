@@ -105,6 +105,7 @@ static struct slice name_in(struct slice token, struct arena *arena)
 
 enum rc words_find(struct slice sql, struct arena *arena, struct words *out, struct err *err)
 {
+    slice_strip_prefix(&sql, "\xEF\xBB\xBF"); /* A byte order mark. */
     *out = (struct words){slice_head(sql, 0), arena_alloc(arena, sql.len * sizeof(struct word))};
     bool has_ended = false;
     bool was_word = false;
@@ -150,4 +151,20 @@ bool words_spell(const struct words *words, struct slice name)
 bool words_mention(const struct words *words, struct slice name)
 {
     return has_word(words, name, slice_equal_nocase);
+}
+
+bool words_try_casting(const struct words *words, struct slice name)
+{
+    for (size_t i = 0; i + 1 < words->count; i++) {
+        size_t last = i + 1;
+        while (last + 1 < words->count && words->list[last + 1].follows_dot) {
+            last++;
+        }
+        struct slice function = words->list[i].written;
+        if ((slice_is_nocase(function, "try_cast") || slice_is_nocase(function, "try")) &&
+            slice_equal_nocase(words->list[last].name, name)) {
+            return true;
+        }
+    }
+    return false;
 }

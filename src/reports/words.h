@@ -24,3 +24,6 @@ enum rc words_find(struct slice sql, struct arena *arena, struct words *out, str
 /* Whether one is spelled just so, and whether one is but for case, as DuckDB compares names. */
 bool words_spell(const struct words *words, struct slice name);
 bool words_mention(const struct words *words, struct slice name);
+
+/* Whether a column of that name is what a TRY_CAST or a TRY begins with, and no member of it. */
+bool words_try_casting(const struct words *words, struct slice name);

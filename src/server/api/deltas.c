@@ -8,8 +8,9 @@
 #include "documents/account.h"
 #include "server/api/container.h"
 
-/* An event loop sends a page in one go, while point reads wait. */
-static const size_t PAGE_BYTES = 512 * KIB;
+/* Point reads wait while an event loop sends a page. But each range adds to a page's fixed cost. */
+static const size_t PAGE_BYTES_PER_RANGE = 64 * KIB;
+static const size_t MAX_PAGE_BYTES = MIB;
 
 static void write_containers(struct buffer *out, struct documents *documents,
                              const struct resource *database)
@@ -43,6 +44,8 @@ static enum rc list_containers(struct documents *documents, struct buffer *out, 
 static enum rc read_page(const struct container_request *request, struct err *err)
 {
     const struct http_message *message = request->api.exchange->request;
+    size_t page_bytes =
+        min_u64(request->container->ranges->count * PAGE_BYTES_PER_RANGE, MAX_PAGE_BYTES);
     struct buffer cursor = {0};
     enum rc rc = RC_OK;
     if (hex_decode(&cursor, http_query_parameter(message, "cursor"))) {
@@ -50,7 +53,7 @@ static enum rc read_page(const struct container_request *request, struct err *er
             .container = request->container,
             .cursor = buffer_slice(&cursor),
             .takes_aim = http_query_parameter(message, "aim").ptr != NULL,
-            .max_bytes = http_query_parameter(message, "peek").ptr ? 0 : PAGE_BYTES,
+            .max_bytes = http_query_parameter(message, "peek").ptr ? 0 : page_bytes,
         };
         rc = documents_read_delta(request->documents, &asked, request->out, err);
     } else {

@@ -82,7 +82,14 @@ describeWithServer(
       const sql = "SELECT v, count(*) AS n FROM ITEMS GROUP BY v ORDER BY v";
       const expected = [true, 1, 1.4, "1", [1]].map((v) => ({ v, n: v === 1 ? 2 : 1 }));
       assert.deepEqual(await report(server, container, sql), expected);
-      for (const use of ["v = 1", "v = '1'", "v > 1", "sum(v)", "v LIKE '1%'"]) {
+      for (const use of [
+        "v = 1",
+        "v = '1'",
+        "v > 1",
+        "sum(v)",
+        "v LIKE '1%'",
+        "TRY_CAST(v AS DOUBLE)",
+      ]) {
         const refusal = await run(container, `SELECT ${use} FROM ITEMS`);
         assertFailed(refusal, /'v' has values of several types/);
       }
@@ -112,7 +119,8 @@ describeWithServer(
     });
 
     it("takes any text as a name", async () => {
-      const odd = { 'a"b': 1, "a.b": 2, "x'); --": { "*": [{ "~/": "y", 0: [1, "z"] }] }, key: 3 };
+      const odd = { 'a"b': 1, "a.b": 2, "x'); --": { "*": [{ "~/": "y", 0: [1, "z"] }] } };
+      Object.assign(odd, { key: 3, stored: { c1: 4 }, c1: 5, element3: 6 });
       const container = await containerNamed("it's", 'a "b".c', [item("a", odd)]);
       const rows = await report(server, container, "SELECT * EXCLUDE (_ts) FROM ITEMS");
       assert.deepEqual(rows, [item("a", odd)]);
@@ -123,7 +131,9 @@ describeWithServer(
       await containerNamed("system", "LOG", [item("upper")]);
       await containerNamed("main", "log", [item("main")]);
       const sql = "SELECT a.id a, b.id b, c.id c FROM system.log a, system.LOG b, main.log c";
-      assert.deepEqual(await jsonOf(server, "report", sql), [{ a: "lower", b: "upper", c: "main" }]);
+      assert.deepEqual(await jsonOf(server, "report", sql), [
+        { a: "lower", b: "upper", c: "main" },
+      ]);
       assertFailed(await server.command("report", "FROM system.Log"), /spell one of them exactly/);
     });
 
@@ -139,6 +149,12 @@ describeWithServer(
         rows.map(({ scores, _document }) => [scores, _document]),
         items.map((each) => [each.scores, each]),
       );
+    });
+
+    it("takes its SQL from standard input", async () => {
+      const input = "\uFEFF-- A comment.\r\nSELECT 1 AS n;\r\n";
+      const { stdout } = await holdfast(["report", "-", "--data", server.data], { input });
+      assert.equal(stdout, "n\n-\n1\n");
     });
 
     it("has no rows for an empty container", async () => {
@@ -164,6 +180,10 @@ describeWithServer(
       assert.equal(readFileSync(file).toString("latin1", 0, 4), "PAR1");
       const exported = await jsonOf(server, "report", `FROM '${file}'`);
       assert.deepEqual(exported, await report(server, container, sql));
+
+      await run(container, "SELECT sum(9007199254740993) + 1 AS n FROM ITEMS", "--parquet", file);
+      const { stdout } = await server.command("report", `FROM '${file}'`, "--json");
+      assert.match(stdout, /"n":18014398509481987\}/);
     });
 
     it("refuses what is not one query of containers that exist", async () => {

@@ -9,7 +9,14 @@ import { containerWith, fill, sortedIds, times } from "../support/items.js";
 import { output, temporaryDirectory } from "../support/process.js";
 import { SeededRandom } from "../support/random.js";
 import { backUp, item, startAccount, untilAllHold } from "../support/regions.js";
-import { copyOf, report, reportedIds, startCommand, startFollower, tableOf } from "../support/reports.js";
+import {
+  copyOf,
+  report,
+  reportedIds,
+  startCommand,
+  startFollower,
+  tableOf,
+} from "../support/reports.js";
 import { describeWithServer, ENGINES, startServer } from "../support/server.js";
 import { eventually, eventuallyEqual, sleep } from "../support/waiting.js";
 
@@ -43,7 +50,10 @@ for (const engine of ENGINES) {
         await fill(server, container, [item("b"), item("c")]);
         const { stdout, stderr } = await server.command(...asItIs);
         assert.equal(stdout, "id\n--\na\n");
-        assert.equal(stderr, `${nameOf(container)} is as of ${added.asOf}, 2 changes behind\n`);
+        assert.equal(
+          stderr,
+          `${nameOf(container)} was updated at ${added.updated}, 2 changes behind\n`,
+        );
         const behind = { ...added, state: "behind", changesBehind: 2 };
         assert.deepEqual(await copyOf(server, container), behind);
 
