@@ -159,6 +159,9 @@ static enum rc hand_over_page(struct pager *pager, struct err *err)
     struct json rows;
     buffer_byte(&pager->page, ']');
     enum rc rc = json_parse_wrapped(buffer_slice(&pager->page), JSON_MAX_DEPTH, &arena, &rows, err);
+    if (rc != RC_OK) {
+        err_prefix(err, "cannot print the rows; does each member of a struct have a name?");
+    }
     for (uint32_t i = 0; rc == RC_OK && i < rows.count; i++) {
         for (uint32_t column = 0; column < rows.items[i].count; column++) {
             view_unwrap_mixed(&rows.items[i].members[column].value);

@@ -25,8 +25,8 @@ enum {
     ROWS_PER_GROUP = 20480
 };
 
+/* Changes gather beside the file, and are then committed or read from there. */
 static const size_t MAX_BYTES_BESIDE = 64 * MIB;
-static const size_t MAX_BYTES_PER_COMMIT = 256 * MIB;
 
 /* The log first: it must never meet a new file, and a file is in order without it. */
 static const char *const FILE_SUFFIXES[] = {".duckdb.wal", ".duckdb", ".draft.wal", ".draft"};
@@ -49,6 +49,7 @@ enum rc copy_open(struct workshop *workshop, struct slice name, struct copy **ou
     copy->name = slice_of(mem_string(name), name.len);
     copy->path = file_of(copy, ".duckdb");
     copy->catalog = mem_printf(OWN_NAME_PREFIX "copy_%u", number);
+    copy->rows_table = mem_printf("%s.rows", copy->catalog);
     copy->added_table = mem_printf(OWN_NAME_PREFIX "added_%u", number);
     copy->removed_table = mem_printf(OWN_NAME_PREFIX "removed_%u", number);
     *out = copy;
@@ -79,6 +80,7 @@ void copy_close(struct copy *copy)
     free((char *)copy->name.ptr);
     free(copy->path);
     free(copy->catalog);
+    free(copy->rows_table);
     free(copy->added_table);
     free(copy->removed_table);
     free(copy);
@@ -183,9 +185,9 @@ static enum rc make_tables(struct copy *copy, const char *draft, struct err *err
     const char *catalog = copy->catalog;
     TRY(attach_file(copy, draft, true, err));
     TRY(engine_run(engine_of(copy), err,
-                   "CREATE TABLE %s.rows (" ROW_COLUMNS ");"
+                   "CREATE TABLE %s (" ROW_COLUMNS ");"
                    "CREATE TABLE %s.state AS SELECT NULL::VARCHAR AS record; CHECKPOINT %s",
-                   catalog, catalog, catalog));
+                   copy->rows_table, catalog, catalog));
     TRY(detach(copy, err));
     return file_rename(draft, copy->path, err);
 }
@@ -212,13 +214,9 @@ static bool lacks_nothing(const struct delta *peeked)
     return peeked->is_whole && peeked->changes_left == 0;
 }
 
-/* Where deltas go, and how far that has come. */
 struct pull {
-    struct table_name added;
-    size_t max_bytes;
     enum fetch_mode mode;
     bool is_lost; /* The server cannot go on from the cursor. */
-    bool has_removed;
 };
 
 static enum rc pull_pages(struct copy *copy, struct pull *pull, struct ingest *ingest,
@@ -227,7 +225,7 @@ static enum rc pull_pages(struct copy *copy, struct pull *pull, struct ingest *i
     struct copy_state *state = &copy->state;
     struct status_line line = status_line_new();
     state->is_whole = false;
-    for (size_t bytes = 0; !state->is_whole && bytes < pull->max_bytes;) {
+    for (size_t bytes = 0; !state->is_whole && bytes < MAX_BYTES_BESIDE;) {
         struct delta delta;
         TRY(source_fetch(&copy->workshop->source, copy->name, buffer_slice(&state->cursor),
                          pull->mode, &delta, err));
@@ -248,48 +246,48 @@ static enum rc pull_pages(struct copy *copy, struct pull *pull, struct ingest *i
     return RC_OK;
 }
 
-/* The keys of the rows that are removed go to a table of this process's. */
-static enum rc pull_into(struct copy *copy, struct pull *pull, struct err *err)
+/* Leaves the state whole if it has come to the end. */
+static enum rc pull_beside(struct copy *copy, struct pull *pull, struct err *err)
 {
-    TRY(engine_run(engine_of(copy), err, "CREATE OR REPLACE TEMP TABLE %s (key BIGINT)",
-                   copy->removed_table));
-    struct ingest *ingest = NEW(struct ingest);
-    ingest->engine = engine_of(copy);
-    ingest->shape = &copy->state.shape;
-    ingest->added = pull->added;
-    ingest->removed = (struct table_name){"temp", copy->removed_table};
-    enum rc rc = ingest_finish(ingest, pull_pages(copy, pull, ingest, err), err);
-    pull->has_removed = ingest->removal_count > 0;
-    free(ingest);
+    copy->has_changes_beside = true;
+    TRY(engine_run(engine_of(copy), err,
+                   "CREATE OR REPLACE TEMP TABLE %s AS FROM %s LIMIT 0;"
+                   "CREATE OR REPLACE TEMP TABLE %s (key BIGINT)",
+                   copy->added_table, copy->rows_table, copy->removed_table));
+    struct ingest ingest = {engine_of(copy), &copy->state.shape, copy->added_table,
+                            copy->removed_table};
+    enum rc rc = ingest_finish(&ingest, pull_pages(copy, pull, &ingest, err), err);
     status_line_erase();
     return rc;
 }
 
-static enum rc fill_transaction(struct copy *copy, struct pull *pull, struct err *err)
+static enum rc fill_transaction(struct copy *copy, size_t stored_columns, struct err *err)
 {
-    TRY(pull_into(copy, pull, err));
-    if (pull->has_removed) {
-        TRY(engine_run(engine_of(copy), err, "DELETE FROM %s.rows WHERE key IN (FROM %s)",
-                       copy->catalog, copy->removed_table));
-    }
+    struct engine *engine = engine_of(copy);
+    TRY(ingest_add_columns(engine, copy->rows_table, &copy->state.shape, stored_columns, err));
+    TRY(engine_run(engine, err, "INSERT INTO %s FROM %s; DELETE FROM %s WHERE key IN (FROM %s)",
+                   copy->rows_table, copy->added_table, copy->rows_table, copy->removed_table));
     return save_state(copy, err);
 }
 
 static enum rc commit_some(struct copy *copy, struct pull *pull, struct err *err)
 {
+    size_t stored_columns = copy->state.shape.column_count;
     struct err ignored;
+    TRY(pull_beside(copy, pull, err));
     TRY(engine_run(engine_of(copy), err, "BEGIN"));
-    if (fill_transaction(copy, pull, err) != RC_OK) {
+    if (fill_transaction(copy, stored_columns, err) != RC_OK) {
         engine_run(engine_of(copy), &ignored, "ROLLBACK");
         return err->code;
     }
-    return engine_run(engine_of(copy), err, "COMMIT");
+    copy->has_changes_beside = false;
+    return engine_run(engine_of(copy), err, "COMMIT; DROP TABLE %s", copy->added_table);
 }
 
 /* It must have the file's lock to itself. */
 static enum rc catch_up(struct copy *copy, struct err *err)
 {
-    struct pull pull = {{copy->catalog, "rows"}, MAX_BYTES_PER_COMMIT, FETCH_AIM};
+    struct pull pull = {FETCH_AIM};
     unsigned fresh_starts = 0;
     TRY(attach(copy, true, err));
     do {
@@ -365,11 +363,7 @@ static enum rc catch_up_beside(struct copy *copy, struct err *err)
     if (copy->state.is_whole || peeked.starts_over || peeked.changes_left > MAX_CHANGES_BESIDE) {
         return RC_OK;
     }
-    copy->has_changes_beside = true;
-    TRY(engine_run(engine_of(copy), err, "CREATE OR REPLACE TEMP TABLE %s AS FROM %s.rows LIMIT 0",
-                   copy->added_table, copy->catalog));
-    return pull_into(copy, &(struct pull){{"temp", copy->added_table}, MAX_BYTES_BESIDE, FETCH_AIM},
-                     err);
+    return pull_beside(copy, &(struct pull){FETCH_AIM}, err);
 }
 
 static enum rc decide_and_catch_up(struct copy *copy, struct err *err)
@@ -398,11 +392,10 @@ enum rc copy_hold_current(struct copy *copy, struct err *err)
 void copy_write_rows(struct buffer *out, const struct copy *copy)
 {
     if (copy->has_changes_beside) {
-        buffer_printf(out,
-                      "(FROM (FROM %s.rows UNION ALL BY NAME FROM %s) ANTI JOIN %s USING (key))",
-                      copy->catalog, copy->added_table, copy->removed_table);
+        buffer_printf(out, "(FROM (FROM %s UNION ALL BY NAME FROM %s) ANTI JOIN %s USING (key))",
+                      copy->rows_table, copy->added_table, copy->removed_table);
     } else {
-        buffer_printf(out, "%s.rows", copy->catalog);
+        buffer_text(out, copy->rows_table);
     }
 }
 

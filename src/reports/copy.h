@@ -36,6 +36,7 @@ struct copy {
     int lock;
     char *path;
     char *catalog;
+    char *rows_table;
     char *added_table;
     char *removed_table;
     bool is_attached;

@@ -20,6 +20,11 @@ enum rc engine_failure(const char *message, struct err *err)
     if (text_find(text, SLICE("\n\nLINE "), &excerpt_start)) {
         text.len = excerpt_start;
     }
+    size_t advice_start = 0; /* It is for DuckDB's own shell. */
+    if (text_find(text, SLICE("\n\nPossible solutions"), &advice_start)) {
+        return err_set(err, RC_TOO_BIG, "DuckDB needs more than --memory allows: %.*s",
+                       SLICE_ARG(slice_head(text, advice_start)));
+    }
     bool lacks_table = slice_starts_with(text, SLICE("Catalog Error: Table with name"));
     return err_set(err, lacks_table ? RC_NOT_FOUND : RC_INVALID, "%.*s", SLICE_ARG(text));
 }
@@ -38,6 +43,7 @@ static enum rc configure(struct duck_config *config, struct engine_limits limits
         {"autoinstall_known_extensions", "false"},
         {"autoload_known_extensions", "false"},
         {"memory_limit", memory},
+        {"default_block_size", "65536"}, /* Writing a table holds two blocks for each column. */
         {"threads", threads},
         {"temp_directory", scratch},
     };

@@ -4,6 +4,9 @@
 
 /* An appender counts only rows, which may each have megabytes. */
 static const size_t MAX_UNFLUSHED_BYTES = 8 * MIB;
+/* DuckDB holds 2,048 rows in memory at once, however large. So a large item is followed by rows of
+ * padding, one for each so many bytes, which its key removes along with it. */
+static const size_t BYTES_PER_ROW = 8 * KIB;
 static const size_t KEPT_ARENA_BYTES = MIB;
 
 /* An object's members have columns of their own, so its column only says that it is there. */
@@ -18,14 +21,14 @@ static enum rc check(struct duck_appender *appender, int state, struct err *err)
     return state == 0 ? RC_OK : engine_failure(duckdb.appender_error(appender), err);
 }
 
-static enum rc open_appender(const struct ingest *ingest, struct table_name name,
+static enum rc open_appender(const struct ingest *ingest, const char *table,
                              struct duck_appender **appender, struct err *err)
 {
     if (*appender) {
         return RC_OK;
     }
-    int state = duckdb.appender_create_ext(ingest->engine->connection, name.catalog, NULL,
-                                           name.table, appender);
+    int state =
+        duckdb.appender_create_ext(ingest->engine->connection, "temp", NULL, table, appender);
     return check(*appender, state, err);
 }
 
@@ -71,14 +74,29 @@ static int append_value(struct ingest *ingest, enum kind kind, const struct json
     }
 }
 
-static enum rc add_columns(struct ingest *ingest, size_t after, struct err *err)
+enum rc ingest_add_columns(struct engine *engine, const char *table, const struct shape *shape,
+                           size_t after, struct err *err)
 {
-    for (size_t column = after + 1; column <= ingest->shape->column_count; column++) {
-        TRY(engine_run(ingest->engine, err, "ALTER TABLE %s.%s ADD COLUMN c%zu %s",
-                       ingest->added.catalog, ingest->added.table, column,
-                       COLUMN_TYPES[ingest->shape->column_kinds[column]]));
+    for (size_t column = after + 1; column <= shape->column_count; column++) {
+        TRY(engine_run(engine, err, "ALTER TABLE %s ADD COLUMN c%zu %s", table, column,
+                       COLUMN_TYPES[shape->column_kinds[column]]));
     }
     return RC_OK;
+}
+
+static enum rc add_padding(const struct ingest *ingest, const struct delta_row *row,
+                           struct err *err)
+{
+    struct duck_appender *appender = ingest->additions;
+    int state = 0;
+    for (size_t left = row->body.len / BYTES_PER_ROW; left > 0 && state == 0; left--) {
+        state = duckdb.append_int64(appender, (int64_t)row->key);
+        for (size_t i = 1; i < ROW_COLUMN_COUNT + ingest->shape->column_count; i++) {
+            state = state || duckdb.append_null(appender);
+        }
+        state = state || duckdb.appender_end_row(appender);
+    }
+    return check(appender, state, err);
 }
 
 static enum rc add_row(struct ingest *ingest, const struct delta_row *row, const struct json *item,
@@ -90,7 +108,7 @@ static enum rc add_row(struct ingest *ingest, const struct delta_row *row, const
     if (shape->column_count > old_column_count || ingest->unflushed_bytes > MAX_UNFLUSHED_BYTES) {
         ingest->unflushed_bytes = 0;
         TRY(close_appender(&ingest->additions, RC_OK, err));
-        TRY(add_columns(ingest, old_column_count, err));
+        TRY(ingest_add_columns(ingest->engine, ingest->added, shape, old_column_count, err));
     }
     TRY(open_appender(ingest, ingest->added, &ingest->additions, err));
     struct duck_appender *appender = ingest->additions;
@@ -102,14 +120,14 @@ static enum rc add_row(struct ingest *ingest, const struct delta_row *row, const
         ingest->values[column] = NULL;
     }
     ingest->unflushed_bytes += row->body.len + shape->column_count * sizeof(struct duck_string);
-    return check(appender, state || duckdb.appender_end_row(appender), err);
+    TRY(check(appender, state || duckdb.appender_end_row(appender), err));
+    return add_padding(ingest, row, err);
 }
 
 static enum rc remove_row(struct ingest *ingest, const struct delta_row *row,
                           const struct json *item, struct err *err)
 {
     shape_remove(ingest->shape, item);
-    ingest->removal_count++;
     TRY(open_appender(ingest, ingest->removed, &ingest->removals, err));
     int state = duckdb.append_int64(ingest->removals, (int64_t)row->key) ||
                 duckdb.appender_end_row(ingest->removals);

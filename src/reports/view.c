@@ -327,7 +327,7 @@ static void write_value(struct buffer *out, struct view *view, const struct path
 static void write_expiry(struct buffer *out, struct horizon horizon)
 {
     buffer_printf(out,
-                  " WHERE CASE stored.ttl WHEN %d THEN true WHEN %d THEN stored.written > %" PRIu64
+                  " AND CASE stored.ttl WHEN %d THEN true WHEN %d THEN stored.written > %" PRIu64
                   " ELSE stored.written + stored.ttl > %" PRIu64 " END",
                   TTL_NEVER, TTL_UNSET, horizon.written_through, horizon.due_through);
 }
@@ -347,7 +347,7 @@ void view_write(struct buffer *out, struct view *view)
     }
     buffer_text(out, "SELECT ");
     write_fields(out, view, &(struct path){item}, &fields, ": ");
-    buffer_printf(out, " FROM %s AS stored", view->rows);
+    buffer_printf(out, " FROM %s AS stored WHERE stored.written IS NOT NULL", view->rows);
     if (horizon_has_moved(view->horizon)) {
         write_expiry(out, view->horizon);
     }
