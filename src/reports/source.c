@@ -19,7 +19,7 @@ static enum rc try_get(struct source *source, struct slice target, struct err *e
 {
     struct operations_request request = {"GET", target};
     if (source->has_client && source->client.answered && http_client_is_usable(&source->client)) {
-        return operations_send_again(source->access, &request, &source->client, err);
+        return operations_send_more(source->access, &request, &source->client, err);
     }
     source_disconnect(source);
     source->has_client = true;
