@@ -1,50 +1,33 @@
-// Measures reports on a throw-away server, beside PostgreSQL. docs/reports.md gives the method.
+// Measures reports on a throw-away server, beside PostgreSQL. docs/performance.md gives the method.
 import assert from "node:assert/strict";
-import { loadavg } from "node:os";
+import { appendFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { nameOf } from "../tests/integration/support/commands.js";
+import { jsonLines, nameOf } from "../tests/integration/support/commands.js";
 import { createContainer } from "../tests/integration/support/cosmos.js";
 import { createDatabase, Postgres, sql } from "../tests/integration/support/postgres.js";
 import { output, temporaryDirectory } from "../tests/integration/support/process.js";
 import { startFollower, tableOf } from "../tests/integration/support/reports.js";
 import { BINARY, Server } from "../tests/integration/support/server.js";
 import { sleep } from "../tests/integration/support/waiting.js";
+import { MEGABYTE, PATIENCE, print, SETTLING_MS, writeProducts } from "./products.js";
 
-const POSTGRES_SETTINGS = { shared_buffers: "4GB", work_mem: "256MB", max_wal_size: "8GB" };
-const PATIENCE = { timeoutMs: 600_000 };
+const POSTGRES_SETTINGS = { shared_buffers: "3GB", work_mem: "256MB", max_wal_size: "8GB" };
 const RUNS = 7;
 const WRITES = 20;
 const READS = ["--items", "20000", "--rate", "5000", "--clients", "8", "--seconds", "5"];
 const BACKGROUND_WRITE_PAUSE_MS = 10;
 const SECOND_MS = 1000;
-const MEGABYTE = 1024 * 1024;
 
 const { values } = parseArgs({
   options: { items: { type: "string" }, engine: { type: "string" } },
 });
 const itemCount = Number(values.items ?? 2_000_000);
 
-// About 1 KB each, with the members of src/bench/product.c.
-const PRODUCTS = `
-  CREATE FUNCTION draw(choices int) RETURNS int RETURN floor(random() * choices);
-  CREATE UNLOGGED TABLE items AS SELECT jsonb_build_object(
-    'id', md5(n::text), 'name', 'product ' || n, 'category', 'category ' || n % 100,
-    'group', n / 20, 'price', draw(100000), 'rating', draw(5), 'inStock', n % 2 = 0,
-    'tags', ARRAY['tag ' || draw(1000), 'tag ' || draw(1000), 'tag ' || draw(1000)],
-    'seller', jsonb_build_object('city', 'city ' || draw(5000), 'number', draw(1000000000)),
-    'stock', draw(1000), 'updated', draw(1000000000),
-    'description', (SELECT string_agg(md5(n || '-' || part), '') FROM generate_series(1, 22) part)
-  ) AS document FROM generate_series(1, ${itemCount}) n`;
-
 const OVER_JSONB = `SELECT document ->> 'category', count(*), sum((document -> 'price')::bigint)
-  FROM items WHERE (document -> 'inStock')::boolean GROUP BY 1 ORDER BY 3, 1`;
+  FROM items WHERE (document -> 'rating')::int > 0 GROUP BY 1 ORDER BY 3, 1`;
 const GROUPED = `SELECT category, count(*), sum(price)
-  FROM ITEMS WHERE inStock GROUP BY 1 ORDER BY 3, 1`;
-
-function print(what, figures) {
-  console.log(`${what.padEnd(44)}${figures}  (load ${loadavg()[0].toFixed(1)})`);
-}
+  FROM ITEMS WHERE rating > 0 GROUP BY 1 ORDER BY 3, 1`;
 
 async function timed(action) {
   const startMs = performance.now();
@@ -114,13 +97,21 @@ class Shop {
 
 async function load(shop, url) {
   const file = join(temporaryDirectory(), "items.jsonl");
-  const statements = [PRODUCTS, "VACUUM ANALYZE items", `\\copy items TO '${file}'`];
+  const keep = (products) => appendFileSync(file, jsonLines(products));
+  await writeProducts(shop.server, shop.container, itemCount, keep);
+  const statements = [
+    "CREATE UNLOGGED TABLE items (document jsonb)",
+    `\\copy items FROM '${file}'`,
+    "VACUUM ANALYZE items",
+  ];
   const commands = statements.flatMap((statement) => ["--command", statement]);
   await output("psql", ["--no-psqlrc", ...commands, url], PATIENCE);
-  await shop.command("import", nameOf(shop.container), file);
-  await output("rm", [file]);
-  await output("sync", []);
+  rmSync(file);
+  await output("sync", [], PATIENCE);
+  await sleep(SETTLING_MS);
+}
 
+async function measureFirstCopy(shop) {
   const { ms, result } = await timed(() => shop.command("copies", "add", nameOf(shop.container)));
   const megabytes = Math.round(result[0].bytes / MEGABYTE);
   print(
@@ -168,6 +159,7 @@ try {
   const url = await createDatabase(postgres.url);
   const shop = new Shop(server, await createContainer(server, { partitionKey: "/id" }));
   await load(shop, url);
+  await measureFirstCopy(shop);
   await compareWithJsonb(shop, url);
   await measureFreshness(shop);
   await measureReads(shop);

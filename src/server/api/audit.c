@@ -21,6 +21,9 @@ enum deed api_deed_of(const struct http_message *request)
     if (slice_is(area, "backup")) {
         return rest.len == 0 ? DEED_READS_SECRETS : DEED_READS;
     }
+    if (slice_is(area, "deltas")) {
+        return rest.len > 0 ? DEED_READS_SECRETS : DEED_READS; /* Pages add up to a container. */
+    }
     if (request->method != HTTP_GET && request->method != HTTP_HEAD) {
         return DEED_CHANGES;
     }
