@@ -21,9 +21,8 @@ static const struct command_option options[] = {
 
 static const char NOTES[] =
     "The SQL is DuckDB's, and a table is written database.container. Naming a container makes a\n"
-    "copy of it, which later reports bring up to date; see `holdfast copies`. The answer has "
-    "every\n"
-    "write that was acknowledged before the command began. For SQL, - is standard input.\n\n"
+    "copy of it, which later reports bring up to date; see `holdfast copies`. The answer has\n"
+    "every write that was acknowledged before the command began. For SQL, - is standard input.\n\n"
     "Each property is a column. One with values of several types has the members number, string,\n"
     "boolean and json. _document is the whole item.\n\n"
     "Example:\n"

@@ -1,11 +1,11 @@
 #include "reports/answer.h"
 
+#include "reports/casts.h"
 #include "reports/upkeep.h"
 #include "reports/view.h"
 
 #define ANSWER_TABLE OWN_NAME_PREFIX "answer"
-#define MIXED_ADVICE \
-    "'%s' has values of several types; take its .number, .string, .boolean or .json"
+#define MIXED_ADVICE "has values of several types; take its .number, .string, .boolean or .json"
 
 static const size_t PAGE_BYTES = MIB;
 
@@ -40,12 +40,31 @@ static enum rc make_view(struct answer *answer, size_t index, const struct words
     sql_name(&sql, table->container);
     buffer_text(&sql, " AS ");
     view_write(&sql, &view);
+    answer->has_mixed = answer->has_mixed || view.has_mixed;
     answer->mixed_name = view.mixed_name.ptr ? view.mixed_name : answer->mixed_name;
     enum rc rc = engine_run(&answer->workshop->engine, err, "%.*s", SLICE_ARG(buffer_slice(&sql)));
     buffer_free(&sql);
     buffer_free(&rows);
-    return view.miscast_name.ptr ? err_set(err, RC_INVALID, MIXED_ADVICE, view.miscast_name.ptr)
-                                 : rc;
+    if (rc == RC_OK && view.ambiguous_name.ptr) {
+        return err_set(err, RC_INVALID,
+                       "'%s' differs only in case from another property that the report names; use "
+                       "the numbered names that DESCRIBE shows, which end in #1 and #2",
+                       view.ambiguous_name.ptr);
+    }
+    return rc;
+}
+
+static enum rc check_casts(struct answer *answer, struct err *err)
+{
+    struct miscast miscast;
+    TRY(casts_find_mistaken(&answer->workshop->engine, answer->tables.statement, &answer->arena,
+                            &miscast, err));
+    if (!miscast.is_found) {
+        return RC_OK;
+    }
+    struct slice name = miscast.name.len > 0 ? miscast.name : answer->mixed_name;
+    return name.ptr ? err_set(err, RC_INVALID, "'%s' " MIXED_ADVICE, name.ptr)
+                    : err_set(err, RC_INVALID, "a property " MIXED_ADVICE);
 }
 
 enum rc answer_prepare(struct answer *answer, struct err *err)
@@ -64,7 +83,7 @@ enum rc answer_prepare(struct answer *answer, struct err *err)
         TRY(hold(answer, answer->copies[i], err));
         TRY(make_view(answer, i, &words, err));
     }
-    return RC_OK;
+    return answer->has_mixed ? check_casts(answer, err) : RC_OK;
 }
 
 static enum rc explain(const struct answer *answer, struct err *err)
@@ -79,7 +98,7 @@ static enum rc explain(const struct answer *answer, struct err *err)
         return err_wrap(err, "a report is one query, which changes nothing");
     }
     if (answer->mixed_name.ptr && strstr(cause.text, "STRUCT")) {
-        return err_wrap(err, MIXED_ADVICE, answer->mixed_name.ptr);
+        return err_wrap(err, "'%s' " MIXED_ADVICE, answer->mixed_name.ptr);
     }
     return cause.code;
 }
@@ -131,28 +150,6 @@ struct pager {
     struct buffer page; /* An open array. */
 };
 
-/* DuckDB writes numbers that JSON does not have, and they become strings. */
-static void append_as_json(struct buffer *out, struct slice row)
-{
-    static const char *const numbers[] = {"NaN", "Infinity", "-Infinity"};
-    bool is_in_string = false;
-    while (row.len > 0) {
-        size_t size = is_in_string && row.ptr[0] == '\\' ? 2 : 1;
-        const char *quote = "";
-        for (size_t i = 0; i < COUNT_OF(numbers) && !is_in_string; i++) {
-            if (slice_starts_with(row, slice_from(numbers[i]))) {
-                size = strlen(numbers[i]);
-                quote = "\"";
-            }
-        }
-        is_in_string ^= row.ptr[0] == '"';
-        buffer_text(out, quote);
-        buffer_append(out, slice_head(row, size));
-        buffer_text(out, quote);
-        row = slice_after(row, size);
-    }
-}
-
 static enum rc hand_over_page(struct pager *pager, struct err *err)
 {
     struct arena arena = {0};
@@ -179,11 +176,7 @@ static enum rc take_row(void *context, struct slice row, struct err *err)
 {
     struct pager *pager = context;
     json_write_separator(&pager->page);
-    if (slice_has_any(row, "NI")) {
-        append_as_json(&pager->page, row);
-    } else {
-        buffer_append(&pager->page, row);
-    }
+    engine_append_json(&pager->page, row);
     return pager->page.len < PAGE_BYTES ? RC_OK : hand_over_page(pager, err);
 }
 

@@ -12,6 +12,7 @@ struct answer {
 
     struct tables tables;
     struct copy **copies; /* One for each table. */
+    bool has_mixed;       /* These two as in a view, but of all its tables. */
     struct slice mixed_name;
     struct arena arena;
 };

@@ -120,12 +120,13 @@ static enum rc take_state(void *context, struct slice text, struct err *err)
     return reader.failed ? err_set(err, RC_CORRUPT, "its state is damaged") : RC_OK;
 }
 
+/* The format of 1.2 has zstd. Later ones have dictionaries only together with FSST. */
 static enum rc attach_file(struct copy *copy, const char *path, bool writes, struct err *err)
 {
     struct buffer quoted = {0};
     sql_string(&quoted, slice_from(path));
     enum rc rc = engine_run(engine_of(copy), err,
-                            "ATTACH %.*s AS %s (%s, STORAGE_VERSION 'v1.5.0', ROW_GROUP_SIZE %d)",
+                            "ATTACH %.*s AS %s (%s, STORAGE_VERSION 'v1.2.0', ROW_GROUP_SIZE %d)",
                             SLICE_ARG(buffer_slice(&quoted)), copy->catalog,
                             writes ? "READ_WRITE" : "READ_ONLY", ROWS_PER_GROUP);
     buffer_free(&quoted);
@@ -192,8 +193,7 @@ static enum rc make_tables(struct copy *copy, const char *draft, struct err *err
     return file_rename(draft, copy->path, err);
 }
 
-/* DuckDB cannot open a file that it was killed while creating, so that happens under another name.
- */
+/* DuckDB cannot open a file that it was killed while creating, so it is made as a draft. */
 static enum rc start_afresh(struct copy *copy, struct err *err)
 {
     TRY(erase(copy, err));

@@ -15,8 +15,7 @@ static const struct {
     void *member;
 } symbols[] = {DUCKDB_FUNCTIONS(DUCKDB_SYMBOL)};
 
-/* The one that is named, or the one beside the program, or else the system's. Release with free().
- */
+/* The one that is named, or beside the program, or else the system's. Release with free(). */
 static char *choose_library(void)
 {
     struct slice named = slice_from(getenv("HOLDFAST_DUCKDB"));

@@ -44,6 +44,10 @@ static enum rc configure(struct duck_config *config, struct engine_limits limits
         {"autoload_known_extensions", "false"},
         {"memory_limit", memory},
         {"default_block_size", "65536"}, /* Writing a table holds two blocks for each column. */
+        /* FSST builds a table for each block, which takes most of the time of a first copy. Short
+         * strings still get a dictionary, and long ones zstd. */
+        {"disabled_compression_methods", "fsst,dict_fsst"},
+        {"zstd_min_string_length", "64"},
         {"threads", threads},
         {"temp_directory", scratch},
     };
@@ -145,6 +149,31 @@ enum rc engine_read(struct engine *engine, const char *query, text_taker take, v
     duckdb.destroy_result(&result);
     duckdb.destroy_prepare(&statement);
     return rc;
+}
+
+void engine_append_json(struct buffer *out, struct slice text)
+{
+    static const char *const numbers[] = {"NaN", "Infinity", "-Infinity"};
+    if (!slice_has_any(text, "NI")) {
+        buffer_append(out, text);
+        return;
+    }
+    bool is_in_string = false;
+    while (text.len > 0) {
+        size_t size = is_in_string && text.ptr[0] == '\\' ? 2 : 1;
+        const char *quote = "";
+        for (size_t i = 0; i < COUNT_OF(numbers) && !is_in_string; i++) {
+            if (slice_starts_with(text, slice_from(numbers[i]))) {
+                size = strlen(numbers[i]);
+                quote = "\"";
+            }
+        }
+        is_in_string ^= text.ptr[0] == '"';
+        buffer_text(out, quote);
+        buffer_append(out, slice_head(text, size));
+        buffer_text(out, quote);
+        text = slice_after(text, size);
+    }
 }
 
 static void write_quoted(struct buffer *out, struct slice text, uint8_t quote)

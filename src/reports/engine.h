@@ -39,6 +39,9 @@ enum rc engine_read(struct engine *engine, const char *query, text_taker take, v
 /* Makes a failure of one of DuckDB's messages, which may be NULL. */
 enum rc engine_failure(const char *message, struct err *err);
 
+/* Appends JSON that DuckDB wrote. The numbers that JSON lacks, such as NaN, become strings. */
+void engine_append_json(struct buffer *out, struct slice text);
+
 /* Append a quoted identifier, and a quoted string. The text must not hold NUL. */
 void sql_name(struct buffer *out, struct slice name);
 void sql_string(struct buffer *out, struct slice text);

@@ -28,8 +28,7 @@ struct ingest {
     struct buffer text;
 };
 
-/* Not within a transaction: DuckDB can fail to append after a column is added to uncommitted rows.
- */
+/* Not within a transaction: DuckDB can fail to append once uncommitted rows gain a column. */
 enum rc ingest_rows(struct ingest *ingest, struct slice rows, struct err *err);
 
 /* Completes the tables if the outcome so far is RC_OK, and frees its memory. Returns that outcome,

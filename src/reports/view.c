@@ -204,9 +204,9 @@ static void write_mixed(struct buffer *out, const struct path *path)
 static void note_mixed(struct view *view, const struct path *path)
 {
     struct slice name = path->property->name;
+    view->has_mixed = true;
     if (name.ptr && words_mention(view->words, name)) {
         view->mixed_name = name;
-        view->miscast_name = words_try_casting(view->words, name) ? name : view->miscast_name;
     }
 }
 
@@ -249,7 +249,7 @@ static bool has_field(const struct fields *fields, struct slice name)
 
 /* DuckDB would take "Name" for "name". So of those that differ only in case, one keeps its name
  * only if the report spells that one and no other. The rest are numbered, in the order of bytes. */
-static void write_label(struct buffer *out, const struct view *view, const struct fields *fields,
+static void write_label(struct buffer *out, struct view *view, const struct fields *fields,
                         size_t index)
 {
     struct slice name = fields->list[index].name;
@@ -263,6 +263,9 @@ static void write_label(struct buffer *out, const struct view *view, const struc
             is_rival_spelled = is_rival_spelled || words_spell(view->words, other);
             rank += slice_equal(other, name) ? i < index : slice_compare(other, name) < 0;
         }
+    }
+    if (is_rival_spelled && words_spell(view->words, name)) {
+        view->ambiguous_name = name;
     }
     struct buffer label = {0};
     buffer_append(&label, name);
@@ -351,6 +354,12 @@ void view_write(struct buffer *out, struct view *view)
     if (horizon_has_moved(view->horizon)) {
         write_expiry(out, view->horizon);
     }
+}
+
+const char *view_mixed_member(size_t index)
+{
+    _Static_assert(COUNT_OF(MIXED_MEMBERS) + 1 == MIXED_MEMBER_COUNT, "the last is the JSON");
+    return index < COUNT_OF(MIXED_MEMBERS) ? MIXED_MEMBERS[index].name : MIXED_JSON_MEMBER;
 }
 
 static bool is_mixed(const struct json *value)

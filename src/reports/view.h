@@ -14,13 +14,20 @@ struct view {
     const char *rows; /* A table or a subquery, with ROW_COLUMNS and the shape's. */
     const struct words *words;
 
-    /* Results: a property of several types that the words mention, and one that they try to cast,
-     * which would give NULL for every item. Each is absent if there is none. */
-    struct slice mixed_name;
-    struct slice miscast_name;
+    /* Results. A name is absent if there is no such property. */
+    bool has_mixed;
+    struct slice mixed_name;     /* One of several types that the words mention. */
+    struct slice ambiguous_name; /* One that they spell, as well as a rival that differs in case. */
 };
 
 void view_write(struct buffer *out, struct view *view);
+
+enum {
+    MIXED_MEMBER_COUNT = 4
+};
+
+/* The names of such a struct's members, in order. */
+const char *view_mixed_member(size_t index);
 
 /* Replaces each such struct in a report's answer with the value that it stands for. */
 void view_unwrap_mixed(struct json *value);

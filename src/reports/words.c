@@ -91,14 +91,15 @@ static size_t size_of_token(struct slice text, bool *is_word)
 
 static struct slice name_in(struct slice token, struct arena *arena)
 {
-    if (token.ptr[0] != '"') {
+    char quote = token.ptr[0];
+    if (quote != '"' && quote != '\'') {
         return token;
     }
     char *name = arena_alloc(arena, token.len);
     size_t size = 0;
     for (size_t i = 1; i + 1 < token.len; i++) {
         name[size++] = token.ptr[i];
-        i += token.ptr[i] == '"';
+        i += token.ptr[i] == quote;
     }
     return slice_of(name, size);
 }
@@ -110,6 +111,7 @@ enum rc words_find(struct slice sql, struct arena *arena, struct words *out, str
     bool has_ended = false;
     bool was_word = false;
     bool follows_dot = false;
+    bool follows_bracket = false;
     for (struct slice rest = sql; rest.len > 0;) {
         size_t blank = size_of_blank(rest);
         bool is_word = false;
@@ -122,10 +124,11 @@ enum rc words_find(struct slice sql, struct arena *arena, struct words *out, str
         if (has_ended) {
             return err_set(err, RC_USAGE, "a report is one query, and this has more after a ';'");
         }
-        if (is_word) {
+        if (is_word || (follows_bracket && token.ptr[0] == '\'')) {
             out->list[out->count++] = (struct word){name_in(token, arena), token, follows_dot};
         }
         follows_dot = was_word && slice_is(token, ".");
+        follows_bracket = slice_is(token, "[");
         was_word = is_word;
         out->statement.len = sql.len - rest.len;
     }
@@ -151,20 +154,4 @@ bool words_spell(const struct words *words, struct slice name)
 bool words_mention(const struct words *words, struct slice name)
 {
     return has_word(words, name, slice_equal_nocase);
-}
-
-bool words_try_casting(const struct words *words, struct slice name)
-{
-    for (size_t i = 0; i + 1 < words->count; i++) {
-        size_t last = i + 1;
-        while (last + 1 < words->count && words->list[last + 1].follows_dot) {
-            last++;
-        }
-        struct slice function = words->list[i].written;
-        if ((slice_is_nocase(function, "try_cast") || slice_is_nocase(function, "try")) &&
-            slice_equal_nocase(words->list[last].name, name)) {
-            return true;
-        }
-    }
-    return false;
 }

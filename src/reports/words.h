@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+/* A name, or a string that stands for one, as in seller['city']. */
 struct word {
     struct slice name;    /* Without its quotes. */
     struct slice written; /* In the statement. */
@@ -24,6 +25,3 @@ enum rc words_find(struct slice sql, struct arena *arena, struct words *out, str
 /* Whether one is spelled just so, and whether one is but for case, as DuckDB compares names. */
 bool words_spell(const struct words *words, struct slice name);
 bool words_mention(const struct words *words, struct slice name);
-
-/* Whether a column of that name is what a TRY_CAST or a TRY begins with, and no member of it. */
-bool words_try_casting(const struct words *words, struct slice name);

@@ -89,10 +89,18 @@ describeWithServer(
         "sum(v)",
         "v LIKE '1%'",
         "TRY_CAST(v AS DOUBLE)",
+        "v::VARCHAR = '1'",
+        "v || id",
+        "concat(v, 'nan'::DOUBLE, 1e999)",
+        "v ->> '$'",
       ]) {
         const refusal = await run(container, `SELECT ${use} FROM ITEMS`);
         assertFailed(refusal, /'v' has values of several types/);
       }
+      const renamed = "WITH t AS (SELECT v AS w FROM ITEMS) SELECT TRY_CAST(w AS INT) FROM t";
+      assertFailed(await run(container, renamed), /'w' has values of several types/);
+      const members = "SELECT max(v.string || '!') s, max(v.number::INT) n FROM ITEMS";
+      assert.deepEqual(await report(server, container, members), [{ s: "1!", n: 1 }]);
     });
 
     it("keeps every digit of large integers", async () => {
@@ -109,13 +117,18 @@ describeWithServer(
     });
 
     it("keeps apart names that differ only in case", async () => {
-      const container = await containerWith(server, [item("a", { name: 1, Name: 2 })]);
+      const container = await containerWith(server, [
+        item("a", { name: 1, Name: 2, o: { x: 3, X: 4 } }),
+      ]);
       const valuesOf = async (columns) =>
         Object.values((await report(server, container, `SELECT ${columns} FROM ITEMS`))[0]);
       assert.deepEqual(await valuesOf("name"), [1]);
       assert.deepEqual(await valuesOf("Name"), [2]);
       assert.deepEqual(await valuesOf('"name#2", "Name#1"'), [1, 2]);
-      assertFailed(await run(container, "SELECT name, Name FROM ITEMS"), /"name#2"/);
+      assert.deepEqual(await valuesOf("o['X']"), [4]);
+      for (const both of ["name, Name", "o['X'], o.x", "'alias' AS name, Name"]) {
+        assertFailed(await run(container, `SELECT ${both} FROM ITEMS`), /differs only in case/);
+      }
     });
 
     it("takes any text as a name", async () => {
@@ -148,6 +161,30 @@ describeWithServer(
       assert.deepEqual(
         rows.map(({ scores, _document }) => [scores, _document]),
         items.map((each) => [each.scores, each]),
+      );
+    });
+
+    it("keeps large items whole, and counts each once", async () => {
+      const large = (id, size) => item(id, { text: id.repeat(size) });
+      const container = await containerWith(server, [large("a", 1_000_000), large("b", 20_000)]);
+      const sql = "SELECT id, length(text) AS size FROM ITEMS ORDER BY id";
+      assert.deepEqual(await report(server, container, sql), [
+        { id: "a", size: 1_000_000 },
+        { id: "b", size: 20_000 },
+      ]);
+      await container.item("a", "p").delete();
+      await container.items.upsert(large("b", 50_000));
+      assert.deepEqual(await report(server, container, sql), [{ id: "b", size: 50_000 }]);
+    });
+
+    it("is in the audit log", async () => {
+      const container = await containerWith(server, [item("a")]);
+      await report(server, container, "FROM ITEMS");
+      const entries = await jsonOf(server, "audit");
+      const own = entries.filter(({ target }) => target.includes(container.database.id));
+      assert.deepEqual(
+        own.map(({ action }) => action),
+        ["deltas read"],
       );
     });
 

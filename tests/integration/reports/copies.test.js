@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { closeSync, constants, openSync, readdirSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { it } from "node:test";
+import { moment, newPath, restored } from "../backup/support.js";
 import { assertFailed, EXIT, jsonOf, nameOf } from "../support/commands.js";
 import { cosmosClient } from "../support/cosmos.js";
 import { containerWith, fill, sortedIds, times } from "../support/items.js";
@@ -169,6 +170,22 @@ it("a copy outlasts a stop, and forgets what a restore has undone", async (t) =>
   const file = readdirSync(elsewhere[1]).find((name) => name.endsWith(".duckdb"));
   writeFileSync(join(elsewhere[1], file), "damaged");
   assertFailed(await other.command("report", sql, ...elsewhere), /holdfast copies drop/);
+});
+
+it("a copy follows a restore to an earlier moment, whatever is written next", async (t) => {
+  const server = await startServer(t);
+  const elsewhere = ["--copies", temporaryDirectory()];
+  const backups = newPath();
+  const container = await containerWith(server, [item("kept")]);
+  await jsonOf(server, "backup", backups);
+  const before = await moment();
+  await container.items.create(item("undone"));
+  await jsonOf(server, "backup", backups);
+  assert.deepEqual(await reportedIds(server, container, ...elsewhere), ["kept", "undone"]);
+
+  const successor = await restored(t, backups, { args: ["--at", before] });
+  await fill(successor, container, [item("new")]);
+  assert.deepEqual(await reportedIds(successor, container, ...elsewhere), ["kept", "new"]);
 });
 
 it("a copy gets other regions' writes, and only the winner of a conflict", async (t) => {
