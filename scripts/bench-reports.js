@@ -144,7 +144,7 @@ async function measureReads(shop) {
 
   await shop.readsBeside("beside writes", write);
   const follower = await startFollower(shop.server);
-  await shop.readsBeside("beside writes, a follower and reports", write, report);
+  await shop.readsBeside("beside those, follower, reports", write, report);
   await follower.stop("SIGTERM");
 
   await shop.readsBeside("alone");
@@ -158,7 +158,8 @@ const server = await new Server({ engine: values.engine }).start();
 try {
   const url = await createDatabase(postgres.url);
   const shop = new Shop(server, await createContainer(server, { partitionKey: "/id" }));
-  await load(shop, url);
+  const { ms } = await timed(() => load(shop, url));
+  print("loading both", `${(ms / SECOND_MS).toFixed(0)} s`);
   await measureFirstCopy(shop);
   await compareWithJsonb(shop, url);
   await measureFreshness(shop);
