@@ -7,7 +7,7 @@ import { jsonLines, nameOf } from "../tests/integration/support/commands.js";
 import { createContainer } from "../tests/integration/support/cosmos.js";
 import { createDatabase, Postgres, sql } from "../tests/integration/support/postgres.js";
 import { output, temporaryDirectory } from "../tests/integration/support/process.js";
-import { startFollower, tableOf } from "../tests/integration/support/reports.js";
+import { startCommand, startFollower, tableOf } from "../tests/integration/support/reports.js";
 import { BINARY, Server } from "../tests/integration/support/server.js";
 import { sleep } from "../tests/integration/support/waiting.js";
 import { MEGABYTE, PATIENCE, print, SETTLING_MS, writeProducts } from "./products.js";
@@ -15,7 +15,8 @@ import { MEGABYTE, PATIENCE, print, SETTLING_MS, writeProducts } from "./product
 const POSTGRES_SETTINGS = { shared_buffers: "3GB", work_mem: "256MB", max_wal_size: "8GB" };
 const RUNS = 7;
 const WRITES = 20;
-const READS = ["--items", "20000", "--rate", "5000", "--clients", "8", "--seconds", "5"];
+const READS = ["--items", "20000", "--rate", "5000", "--clients", "8", "--seconds", "3"];
+const READ_RUNS = 3;
 const BACKGROUND_WRITE_PAUSE_MS = 10;
 const SECOND_MS = 1000;
 
@@ -88,10 +89,14 @@ class Shop {
       }
     };
     const busy = Promise.all(chores.map(repeat));
-    const [{ p50Ms, p99Ms }] = await this.command("bench", "read", ...READS);
+    const runs = [];
+    while (runs.length < READ_RUNS) {
+      runs.push(...(await this.command("bench", "read", ...READS)));
+    }
     isReading = false;
     await busy;
-    print(`point reads ${what}`, `p50 ${p50Ms.toFixed(3)} ms, p99 ${p99Ms.toFixed(3)} ms`);
+    const tails = runs.map(({ p99Ms }) => p99Ms).sort((a, b) => a - b);
+    print(`reads ${what}`, `p99 of each run ${tails.join(", ")} ms`);
   }
 }
 
@@ -125,6 +130,7 @@ async function compareWithJsonb(shop, url) {
   const ours = await measure("grouped, holdfast report", RUNS, () => shop.report(GROUPED));
   assert.equal(ours.result.map((row) => Object.values(row).join("|")).join("\n"), theirs.result);
   print("times as fast", (theirs.ms / ours.ms).toFixed(1));
+  await measure("SELECT 1, holdfast report", RUNS, () => shop.report("SELECT 1"));
 }
 
 async function measureFreshness(shop) {
@@ -142,15 +148,20 @@ async function measureReads(shop) {
   await shop.readsBeside("alone");
   await shop.readsBeside("beside reports", report);
 
+  const place = ["--copies", temporaryDirectory()];
+  const copier = startCommand(shop.server, "copies", "add", nameOf(shop.container), ...place);
+  await shop.readsBeside("beside a first copy");
+  const { signal } = await copier.stop("SIGTERM");
+  if (!signal) {
+    console.log("That copy ended before the reads did; use more --items.");
+  }
+
   await shop.readsBeside("beside writes", write);
   const follower = await startFollower(shop.server);
-  await shop.readsBeside("beside those, follower, reports", write, report);
+  await shop.readsBeside("beside writes and a follower", write);
+  await shop.readsBeside("beside writes, a follower and reports", write, report);
   await follower.stop("SIGTERM");
-
-  await shop.readsBeside("alone");
-  await shop.readsBeside("beside a first copy", () =>
-    shop.command("copies", "add", nameOf(shop.container), "--copies", temporaryDirectory()),
-  );
+  await shop.readsBeside("alone again");
 }
 
 const postgres = await Postgres.create({ settings: POSTGRES_SETTINGS });

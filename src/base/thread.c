@@ -3,6 +3,12 @@
 #include "base/clock.h"
 #include "base/report.h"
 
+#include <sys/resource.h>
+
+enum {
+    COMMAND_NICENESS = 10
+};
+
 struct launch {
     void *(*run)(void *context);
     void *context;
@@ -48,4 +54,10 @@ void condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, uint64_t 
 void thread_become_unhurried(void)
 {
     pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+}
+
+void thread_give_way(void)
+{
+    thread_become_unhurried();
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + COMMAND_NICENESS);
 }

@@ -13,7 +13,8 @@
 enum {
     CONTAINER_OPERAND = 1,
     MAX_OPERANDS = 2,
-    ROUND_PAUSE_MS = 500
+    ROUND_PAUSE_MS = 500,
+    RETRY_PAUSE_MS = 50 /* To find a gap between reports. */
 };
 
 static const struct command_option options[] = {
@@ -144,7 +145,7 @@ static enum rc follow(struct reporting *reporting, struct arena *arena, struct e
             report(SEVERITY_WARNING, "cannot follow for now: %s", err->text);
         }
         last = rc;
-        clock_sleep_ms(ROUND_PAUSE_MS);
+        clock_sleep_ms(follower.has_passed_over ? RETRY_PAUSE_MS : ROUND_PAUSE_MS);
         reporting_locate(reporting);
     }
     follower_free(&follower);

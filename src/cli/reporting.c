@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/encoding.h"
 #include "base/machine.h"
+#include "base/thread.h"
 #include "server/home.h"
 
 #include <math.h>
@@ -69,6 +70,7 @@ static enum rc open_workshop(struct reporting *reporting, struct buffer *path, s
     struct workshop *workshop = &reporting->workshop;
     struct engine_limits limits;
     TRY(read_limits(reporting->arguments, &limits, err));
+    thread_give_way(); /* Loading DuckDB is half the work of a quick report. */
     TRY(duckdb_load(err));
     reporting_locate(reporting);
     const char *data = argument(reporting->arguments, "data");

@@ -405,8 +405,9 @@ static enum rc with_file_to_itself(struct copy *copy, bool may_wait, copy_change
 {
     enum rc rc = may_wait ? await_lock(copy, LOCK_OF_FILE, LOCK_MODE_EXCLUSIVE, err)
                           : lock_set(copy->lock, LOCK_OF_FILE, LOCK_MODE_EXCLUSIVE, false, err);
+    copy->was_in_use = rc == RC_EXISTS;
     if (rc != RC_OK) {
-        return rc == RC_EXISTS ? RC_OK : rc;
+        return copy->was_in_use ? RC_OK : rc;
     }
     rc = change(copy, err);
     if (rc != RC_OK) {
@@ -428,6 +429,7 @@ static enum rc catch_up_if_chosen(struct copy *copy, struct err *err)
 
 enum rc copy_refresh(struct copy *copy, struct err *err)
 {
+    copy->was_in_use = false;
     if (copy->state.is_whole && !copy->has_changes_beside && copy_size(copy) > 0) {
         struct delta peeked;
         TRY(copy_peek(copy, &peeked, err));

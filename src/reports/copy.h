@@ -31,6 +31,7 @@ struct copy {
     struct slice name;
     struct copy_state state; /* As it was last read or written, with any changes kept beside it. */
     bool has_changes_beside;
+    bool was_in_use; /* So the last copy_refresh did nothing. */
 
     /* The rest is private. */
     int lock;

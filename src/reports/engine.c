@@ -1,17 +1,10 @@
 #include "reports/engine.h"
 
 #include "base/text.h"
-#include "base/thread.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/resource.h>
-
-/* A tenth of a busy core. With less, a report would hardly move, and would hold its copies. */
-enum {
-    NICENESS = 10
-};
 
 enum rc engine_failure(const char *message, struct err *err)
 {
@@ -59,18 +52,10 @@ static enum rc configure(struct duck_config *config, struct engine_limits limits
     return RC_OK;
 }
 
-/* DuckDB's threads inherit this. */
-static void give_way(void)
-{
-    thread_become_unhurried();
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
-}
-
 enum rc engine_open(struct engine *engine, struct engine_limits limits, const char *scratch,
                     struct err *err)
 {
     *engine = (struct engine){0};
-    give_way();
     struct duck_config *config = NULL;
     char *message = NULL;
     duckdb.create_config(&config);

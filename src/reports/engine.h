@@ -17,8 +17,8 @@ struct engine_limits {
     unsigned threads;
 };
 
-/* What does not fit in memory goes to the scratch directory. From here on the process has a low
- * priority. Call engine_close whatever the result. */
+/* What does not fit in memory goes to the scratch directory. Call engine_close whatever the result.
+ */
 enum rc engine_open(struct engine *engine, struct engine_limits limits, const char *scratch,
                     struct err *err);
 void engine_close(struct engine *engine);

@@ -45,7 +45,10 @@ static enum rc follow(struct follower *follower, struct slice name, struct err *
         node = &followed->node;
         map_add(&follower->copies, node, copy->name);
     }
-    return copy_refresh(CONTAINER_OF(node, struct followed, node)->copy, err);
+    struct copy *copy = CONTAINER_OF(node, struct followed, node)->copy;
+    TRY(copy_refresh(copy, err));
+    follower->has_passed_over = follower->has_passed_over || copy->was_in_use;
+    return RC_OK;
 }
 
 enum rc follower_do_round(struct follower *follower, struct err *err)
@@ -53,6 +56,7 @@ enum rc follower_do_round(struct follower *follower, struct err *err)
     struct arena arena = {0};
     struct names existing;
     struct names chosen = {0};
+    follower->has_passed_over = false;
     enum rc rc = upkeep_list_containers(follower->workshop, &arena, &existing, err);
     if (rc == RC_OK) {
         rc = shelf_list(&follower->workshop->shelf, &arena, &chosen, err);

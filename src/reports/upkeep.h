@@ -15,7 +15,8 @@ enum rc upkeep_list_containers(struct workshop *workshop, struct arena *arena, s
 /* Keeps every chosen container's copy current. Zero it and set `workshop`. */
 struct follower {
     struct workshop *workshop;
-    struct map copies; /* With their last cursors, so that an idle round opens no file. */
+    struct map copies;    /* With their last cursors, so that an idle round opens no file. */
+    bool has_passed_over; /* In the last round, a copy that was being read. */
 };
 
 /* One copy's failure does not keep the others from their turns. */

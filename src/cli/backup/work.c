@@ -3,12 +3,7 @@
 #include "base/thread.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-
-enum {
-    NICENESS = 10 /* It may share its cores with a server, and has them all where it does not. */
-};
 
 static volatile sig_atomic_t is_interrupted;
 
@@ -52,8 +47,7 @@ enum rc work_begin(struct work *work, const struct arguments *arguments, struct 
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
     *work =
         (struct work){arguments, .watch = {{count}, begin_stage}, .started_ns = clock_steady_ns()};
-    setpriority(PRIO_PROCESS, 0, NICENESS);
-    thread_become_unhurried();
+    thread_give_way();
     umask(S_IRWXG | S_IRWXO);
     signal(SIGXFSZ, SIG_IGN); /* So that a file at its size limit is a failed write. */
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
