@@ -17,6 +17,8 @@ static const struct command *const commands[] = {
     &conflicts_command,
     &containers_command,
     &query_command,
+    &report_command,
+    &copies_command,
     &item_command,
     &import_command,
     &export_command,
@@ -43,8 +45,6 @@ static const struct command *const commands[] = {
 };
 // clang-format on
 
-static const char *const refused_commands[] = {"report"};
-
 static void print_overview(FILE *stream)
 {
     fputs("Holdfast: " PROGRAM_SUMMARY ".\n\n"
@@ -66,11 +66,6 @@ static enum rc find_command(const char *name, const struct command **out, struct
         if (strcmp(name, commands[i]->name) == 0) {
             *out = commands[i];
             return RC_OK;
-        }
-    }
-    for (size_t i = 0; i < COUNT_OF(refused_commands); i++) {
-        if (strcmp(name, refused_commands[i]) == 0) {
-            return err_unsupported(err, "the command '%s'", name);
         }
     }
     return err_set(err, RC_INVALID, "there is no command '%s'; see holdfast --help", name);

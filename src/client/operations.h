@@ -5,6 +5,10 @@
 #include "client/http.h"
 #include "json/json.h"
 
+enum {
+    TAKEOVER_PATIENCE_MS = 4000 /* Enough for a cluster to take over from a node that has died. */
+};
+
 struct operations_access {
     struct endpoint endpoint;
     struct slice key; /* Borrowed. */

@@ -57,6 +57,9 @@ void log_free(struct log *log);
 /* The log's end, from the record under its KEY_LOG_STATE, which may be absent. */
 uint64_t log_position_in(struct slice state);
 
+/* The last position that has been trimmed, from the same record. */
+uint64_t log_trimmed_in(struct slice state);
+
 /* A place between two entries. The time tells it from the same position in another history, such as
  * that of a store which has been rolled back. Zeroed, it is the start. */
 struct log_cursor {
