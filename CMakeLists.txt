@@ -78,6 +78,13 @@ add_subdirectory(examples/catalog)
 add_executable(orders EXCLUDE_FROM_ALL examples/library/orders.c)
 target_link_libraries(orders PRIVATE warnings holdfast_shared)
 
+# The neutral client of `make bench`.
+find_library(PROTON qpid-proton)
+if(PROTON)
+    add_executable(proton-load EXCLUDE_FROM_ALL scripts/peers/proton_load.c)
+    target_link_libraries(proton-load PRIVATE core ${PROTON})
+endif()
+
 if(HOLDFAST_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)

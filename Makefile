@@ -9,7 +9,7 @@ TESTS = $(sort $(shell find tests/integration -name '*.test.js'))
 NODE_TEST = node --test --test-reporter=spec --test-concurrency=3
 
 .PHONY: all run cluster test test-unit test-integration test-integration-sanitized drill lint clean
-.PHONY: catalog demo bench-catalog test-drill test-build sanitized-build test-dependencies
+.PHONY: catalog demo bench bench-catalog test-drill test-build sanitized-build test-dependencies
 .NOTPARALLEL:
 
 all:
@@ -33,6 +33,12 @@ catalog:
 
 demo: catalog
 	@exec node examples/catalog/demo/main.js
+
+bench:
+	@scripts/install-dependencies build bench
+	@$(MAKE) --no-print-directory all
+	cmake --build build --target proton-load
+	@exec node scripts/peers/main.js $(BENCH)
 
 bench-catalog: catalog
 	@exec node scripts/bench-catalog.js

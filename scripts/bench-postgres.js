@@ -1,12 +1,12 @@
 // Measures the PostgreSQL engine on a throw-away server. docs/performance.md gives the method.
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { loadavg } from "node:os";
-import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { createDatabase, Postgres, sql } from "../tests/integration/support/postgres.js";
-import { output, temporaryDirectory } from "../tests/integration/support/process.js";
+import { output } from "../tests/integration/support/process.js";
 import { BINARY, Server } from "../tests/integration/support/server.js";
 import { sleep } from "../tests/integration/support/waiting.js";
+import { createTable, INSERT, pgbench } from "./peers/postgresql.js";
 
 const USAGE = `Usage: node scripts/bench-postgres.js [--seconds N] [--rounds N] [--clients N] WHAT
 
@@ -20,37 +20,11 @@ A run is ended after 15 minutes.`;
 const SETTINGS = { shared_buffers: "2GB", max_wal_size: "8GB" };
 // These are timed in a second pass, once the first has filled the cache.
 const CACHED_WORKLOADS = ["read", "query"];
-const DOCUMENT_SIZE = 1024;
 const GROWTH_SAMPLES = 12;
 const SECOND_MS = 1000;
 const MEGABYTE = 1024 * 1024;
 const TICK_US = 10_000;
 const CHILDREN_TIME_FIELDS = [15, 16];
-const UINT32_MAX = 0xffffffff;
-
-// The members of src/bench/product.c, with as many different values.
-const CHOICES = {
-  high: UINT32_MAX,
-  low: UINT32_MAX,
-  name: UINT32_MAX,
-  category: 100,
-  lot: 100_000,
-  price: 100_000,
-  rating: 5,
-  tag1: 1000,
-  tag2: 1000,
-  tag3: 1000,
-  city: 5000,
-  seller: UINT32_MAX,
-  stock: 1000,
-  updated: UINT32_MAX,
-};
-const ID = "<high>-0000-0000-0-<low>";
-const PRODUCT =
-  `{"id":"${ID}","name":"product <name>","category":"category <category>","group":<lot>,` +
-  `"price":<price>,"rating":<rating>,"inStock": true,"tags":["tag <tag1>","tag <tag2>",` +
-  `"tag <tag3>"],"seller":{"city":"city <city>","number":<seller>},"stock":<stock>,` +
-  `"updated":<updated>,"description":"<low> FILLER"}`;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -61,18 +35,6 @@ const patience = { timeoutMs: Number(seconds) * SECOND_MS + 600_000 };
 
 function print(what, figures) {
   console.log(`${what.padEnd(22)}${figures}  (load ${loadavg()[0].toFixed(1)})`);
-}
-
-/** pgbench draws the values, so PostgreSQL has only to join the pieces. */
-function pgbenchScript() {
-  const longest = PRODUCT.replace(/<(\w+)>/g, (_, name) => CHOICES[name] - 1).replace("FILLER", "");
-  const letter = () => Math.floor(Math.random() * 36).toString(36);
-  const filler = Array.from({ length: DOCUMENT_SIZE - longest.length }, letter).join("");
-  const joined = (text) => `'${text.replace(/<(\w+)>/g, "' || :$1 || '")}'`;
-  const draws = Object.entries(CHOICES).map(([name, n]) => `\\set ${name} random(0, ${n - 1})\n`);
-  const document = joined(PRODUCT.replace("FILLER", filler));
-  const insert = `INSERT INTO items VALUES (${joined(ID)}, (${document})::jsonb) RETURNING *`;
-  return draws.join("") + insert;
 }
 
 /** Of the processes that this one and PostgreSQL have started, once those have ended. */
@@ -110,24 +72,16 @@ async function bench(server, workload) {
   return { label: workload, ...JSON.parse(printed).at(-1) };
 }
 
-async function pgbench(url, operatorClass) {
-  await sql(url, "CREATE TABLE items (id text PRIMARY KEY, document jsonb NOT NULL)");
-  await sql(url, `CREATE INDEX ON items USING gin (document ${operatorClass})`);
-  const script = join(temporaryDirectory(), "insert.sql");
-  writeFileSync(script, pgbenchScript());
-  const args = ["--no-vacuum", "--protocol=prepared", `--client=${clients}`, `--time=${seconds}`];
-  const report = await output("pgbench", [...args, `--file=${script}`, url], patience);
-  return {
-    label: `GIN, ${operatorClass}`,
-    perSecond: report.match(/tps = (\d+)/)[1],
-    count: report.match(/actually processed: (\d+)/)[1],
-  };
+async function insertJsonb(url, operatorClass) {
+  await createTable(url, operatorClass);
+  const figures = await pgbench(["pgbench"], url, INSERT, { clients, seconds });
+  return { label: `GIN, ${operatorClass}`, ...figures };
 }
 
 async function compareWithJsonb(postgres) {
   await withServer(postgres, (server) => bench(server, "insert"));
   for (const operatorClass of ["jsonb_ops", "jsonb_path_ops"]) {
-    await withDatabase(postgres, (url) => pgbench(url, operatorClass));
+    await withDatabase(postgres, (url) => insertJsonb(url, operatorClass));
   }
 }
 

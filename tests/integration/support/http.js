@@ -26,9 +26,11 @@ export async function httpRequest(url, { body, ...options } = {}) {
   };
 }
 
-/** A request's first line and headers, as they go on the wire. */
+/** A request's first line and headers, as they go on the wire. Undefined ones are left out. */
 export function requestHead(method, path, headers) {
   const fields = Object.entries({ host: "localhost", ...headers });
-  const lines = fields.map(([name, value]) => `${name}: ${value}\r\n`);
+  const lines = fields
+    .filter(([, value]) => value !== undefined)
+    .map(([name, value]) => `${name}: ${value}\r\n`);
   return `${method} ${path} HTTP/1.1\r\n${lines.join("")}\r\n`;
 }

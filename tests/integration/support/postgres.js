@@ -21,7 +21,10 @@ const DEFAULT_SETTINGS = {
 const user = process.getuid() === 0 ? "postgres" : undefined;
 
 // Debian keeps the server's programs off the path.
-async function program(name) {
+async function program(name, { programs }) {
+  if (programs) {
+    return join(programs, name);
+  }
   const script = `ls -d /usr/lib/postgresql/*/bin/${name} | sort --version-sort | tail -1`;
   return (await output("sh", ["-c", script])).trim() || name;
 }
@@ -63,10 +66,16 @@ export class Postgres {
   #child;
   #isFrozen = false;
 
-  /** Starts a new cluster. `settings` are PostgreSQL's; `env` adds to its environment. */
-  static async create({ settings = {}, env = {} } = {}) {
+  /**
+   * Starts a new cluster.
+   * settings: PostgreSQL's
+   * env:      additions to its environment
+   * programs: the folder of another PostgreSQL than Debian's
+   * wrapper:  a command, with arguments, that becomes the server given after them
+   */
+  static async create(options = {}) {
     const postgres = new Postgres();
-    postgres.#options = { settings, env };
+    postgres.#options = options;
     await postgres.#initialise();
     return postgres.#startOnFreePort();
   }
@@ -74,12 +83,15 @@ export class Postgres {
   /** Starts a standby that follows this one. */
   async createStandby() {
     const standby = new Postgres();
-    standby.#options = { settings: {} };
+    standby.#options = { programs: this.#options.programs };
     standby.#password = this.#password;
     await standby.#handOverDirectory();
     const copy = ["--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"];
     const args = [...copy, `--dbname=${this.url}`];
-    await output(await program("pg_basebackup"), args, { user, cwd: standby.#directory });
+    await output(await program("pg_basebackup", this.#options), args, {
+      user,
+      cwd: standby.#directory,
+    });
     return standby.#startOnFreePort();
   }
 
@@ -111,13 +123,15 @@ export class Postgres {
     await this.#handOverDirectory();
     const access = ["--username=postgres", "--pwfile=password", "--auth=password"];
     const args = [...access, "--no-sync", "--no-locale", "--encoding=UTF8", "data"];
-    await output(await program("initdb"), args, { user, cwd: this.#directory });
+    await output(await program("initdb", this.#options), args, { user, cwd: this.#directory });
   }
 
   async start() {
     const settings = { ...DEFAULT_SETTINGS, port: this.#port, ...this.#options.settings };
     const flags = Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
-    const child = new Child(await program("postgres"), ["-D", "data", ...flags], {
+    const { wrapper = [] } = this.#options;
+    const [command, ...operands] = [...wrapper, await program("postgres", this.#options)];
+    const child = new Child(command, [...operands, "-D", "data", ...flags], {
       user,
       cwd: this.#directory,
       env: this.#options.env,
