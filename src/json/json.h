@@ -46,6 +46,16 @@ enum rc json_parse(struct slice text, struct arena *arena, struct json *out, str
 enum rc json_parse_wrapped(struct slice text, size_t wrapping, struct arena *arena,
                            struct json *out, struct err *err);
 
+struct json_names {
+    const struct slice *names; /* Each once. */
+    size_t count;
+};
+
+/* Gives an object with only those of the text's members, and borrows their names. It is for an
+ * object that has been parsed before: it does not check what it passes over. */
+enum rc json_parse_members(struct slice text, struct json_names wanted, struct arena *arena,
+                           struct json *out, struct err *err);
+
 /* How many levels of arrays and objects it has; 0 for a scalar. */
 size_t json_depth(const struct json *value);
 

@@ -29,30 +29,55 @@ std::string_view view_of(slice text)
 class tree_builder
 {
   public:
-    void parse(slice text, size_t wrapping, struct arena *arena, json *out, struct err *err)
+    json parse(slice text, size_t wrapping, struct arena *arena, struct err *err)
     {
-        max_depth_ = JSON_MAX_DEPTH + wrapping;
-        arena_ = arena;
-        err_ = err;
-        pending_.clear();
-
-        /* On Demand treats a lone scalar differently from a nested one. Brackets make them alike.
-         */
-        padded_.resize(text.len + 2 + simdjson::SIMDJSON_PADDING);
-        padded_[0] = '[';
-        std::copy_n(text.ptr, text.len, &padded_[1]);
-        padded_[text.len + 1] = ']';
-
-        ondemand::document document = parser_.iterate(padded_.data(), text.len + 2, padded_.size());
+        ondemand::document document = start(text, wrapping, arena, err);
         json wrapper = read_array(document.get_array(), 0);
         bool at_end = document.current_location().error() == simdjson::OUT_OF_BOUNDS;
         if (wrapper.count != 1 || !at_end) {
             refuse("expected exactly one value");
         }
-        *out = wrapper.items[0];
+        return wrapper.items[0];
+    }
+
+    json parse_members(slice text, json_names wanted, struct arena *arena, struct err *err)
+    {
+        ondemand::document document = start(text, 0, arena, err);
+        json result{};
+        result.type = JSON_OBJECT;
+        result.members =
+            static_cast<json_member *>(arena_alloc(arena, wanted.count * sizeof(json_member)));
+        const slice *end = wanted.names + wanted.count;
+        ondemand::object object = document.get_array().at(0);
+        for (ondemand::field field : object) {
+            std::string_view key = field.unescaped_key();
+            const slice *name =
+                std::find_if(wanted.names, end, [key](slice each) { return view_of(each) == key; });
+            if (name != end) {
+                result.members[result.count++] = {*name, read_value(field.value(), 1)};
+            }
+            if (result.count == wanted.count) {
+                break;
+            }
+        }
+        return result;
     }
 
   private:
+    /* On Demand treats a lone scalar differently from a nested one. Brackets make them alike. */
+    ondemand::document start(slice text, size_t wrapping, struct arena *arena, struct err *err)
+    {
+        max_depth_ = JSON_MAX_DEPTH + wrapping;
+        arena_ = arena;
+        err_ = err;
+        pending_.clear();
+        padded_.resize(std::max(padded_.size(), text.len + 2 + simdjson::SIMDJSON_PADDING));
+        padded_[0] = '[';
+        std::copy_n(text.ptr, text.len, &padded_[1]);
+        padded_[text.len + 1] = ']';
+        return parser_.iterate(padded_.data(), text.len + 2, padded_.size());
+    }
+
     [[noreturn]] void refuse(const char *cause)
     {
         err_set(err_, RC_INVALID, "invalid JSON: %s", cause);
@@ -170,18 +195,30 @@ class tree_builder
     struct err *err_ = nullptr;
 };
 
-} // namespace
+thread_local tree_builder builder;
 
-enum rc json_parse_wrapped(slice text, size_t wrapping, struct arena *arena, json *out,
-                           struct err *err)
+template <typename Parse> enum rc outcome_of(struct err *err, Parse parse)
 {
-    thread_local tree_builder builder;
     try {
-        builder.parse(text, wrapping, arena, out, err);
+        parse();
         return RC_OK;
     } catch (const simdjson::simdjson_error &error) {
         return err_set(err, RC_INVALID, "invalid JSON: %s", error.what());
     } catch (const refused &) {
         return RC_INVALID;
     }
+}
+
+} // namespace
+
+enum rc json_parse_wrapped(slice text, size_t wrapping, struct arena *arena, json *out,
+                           struct err *err)
+{
+    return outcome_of(err, [&] { *out = builder.parse(text, wrapping, arena, err); });
+}
+
+enum rc json_parse_members(slice text, json_names wanted, struct arena *arena, json *out,
+                           struct err *err)
+{
+    return outcome_of(err, [&] { *out = builder.parse_members(text, wanted, arena, err); });
 }

@@ -118,7 +118,7 @@ static void find_condition(struct query *query, struct arena *arena)
     query->needs.condition_is_exact =
         query->filter_is_condition &&
         (select_is_grouped(select) || select_is_always_defined(select));
-    query->returns_items =
+    query->needs.returns_items =
         reads_bare_items && select->value->kind == EXPR_ALIAS && !select->distinct;
     query->only_counts = reads_bare_items && only_counts(select);
 }
@@ -148,6 +148,7 @@ static enum rc compile(struct slice text, bool is_filter, const struct json *par
     }
     TRY(compilation.rc);
     find_condition(query, arena);
+    query_find_members(query, arena);
     *out = query;
     return RC_OK;
 }

@@ -18,7 +18,6 @@ struct query {
      * from. NULL if the query streams. */
     const struct select *gatherer;
     bool filter_is_condition;  /* The source is the bare item, and the condition is all of WHERE. */
-    bool returns_items;        /* Each row is an item as it stands. */
     bool only_counts;          /* All it needs of the items that pass is their number. */
     bool repeats_are_adjacent; /* It is DISTINCT on just what it is sorted by. */
 };
@@ -29,3 +28,6 @@ bool path_of_expr(const struct expr *expr, struct arena *arena, struct query_pat
 /* What every item that gives the select a row satisfies. Sets *exact if, for a select that reads
  * bare items, that is all its WHERE asks. */
 struct condition condition_of_select(const struct select *select, struct arena *arena, bool *exact);
+
+/* Sets needs.members and needs.parses_whole_items, once needs.returns_items is known. */
+void query_find_members(struct query *query, struct arena *arena);

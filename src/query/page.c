@@ -77,7 +77,7 @@ static bool write_row(struct pager *pager, const struct json *row)
     }
     size_t start = page->rows->len;
     json_write_separator(page->rows);
-    if (pager->query->returns_items) {
+    if (pager->query->needs.returns_items) {
         buffer_append(page->rows, pager->item_text);
     } else if (run_can_write(&pager->run, row)) {
         json_write(page->rows, row);
@@ -179,9 +179,10 @@ static bool load_item(struct pager *pager, struct slice text, bool satisfies)
     scratch_reset(&run->for_item);
     pager->item_text = text;
     run->item_passes_filter = query->filter_is_condition && (satisfies || !query->select->filter);
-    if (run->item_passes_filter && (query->returns_items || query->only_counts)) {
+    if (run->item_passes_filter && (query->needs.returns_items || query->only_counts)) {
         run->item = value_object(NULL, 0); /* Nothing will look inside. */
-    } else if (json_parse(text, run->for_item.arena, &run->item, run->err) != RC_OK) {
+    } else if (query_parse_item(&query->needs, text, run->for_item.arena, &run->item, run->err) !=
+               RC_OK) {
         err_prefix(run->err, "read a stored item");
         run->rc = run->err->code = RC_CORRUPT;
     }

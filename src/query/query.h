@@ -53,7 +53,15 @@ struct query_needs {
     size_t order_count;
     /* The result is the same in whatever order the items come, and every page reads them all. */
     bool takes_any_order;
+
+    bool returns_items;      /* Each row is an item as it stands. */
+    bool parses_whole_items; /* Otherwise it looks inside them only at: */
+    struct json_names members;
 };
+
+/* Parses as much of an item as the query looks at. */
+enum rc query_parse_item(const struct query_needs *needs, struct slice text, struct arena *arena,
+                         struct json *out, struct err *err);
 
 struct query;
 
@@ -78,8 +86,9 @@ enum rc query_write_plan(struct buffer *out, const struct query *query, bool pas
 /* Both slices last for the visit. */
 struct source_item {
     struct slice position; /* Opaque to the query. Visiting from it starts with this item. */
-    /* A JSON object, with its system properties and no white space. Absent where the source has
-     * only come this far without finding an item, which lets the page end there. */
+    /* A JSON object with no white space. It may lack members that the query does not need. Absent
+     * where the source has only come this far without finding an item, which lets the page end
+     * there. */
     struct slice text;
     bool satisfies; /* It is known to satisfy the condition. */
 };

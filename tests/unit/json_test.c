@@ -90,6 +90,22 @@ static enum rc parse_nested(size_t depth, const char *opening, const char *closi
     return rc;
 }
 
+static void chosen_members_are_parsed_alone(void **state UNUSED)
+{
+    const struct slice names[] = {SLICE("b"), SLICE("absent"), SLICE("a\"")};
+    struct slice text = SLICE("{\"x\":{\"b\":0},\"a\\\"\":[1.0,{}],\"y\":\"b\",\"b\":null}");
+    static const char *const expected[] = {"{}", "{\"b\":null}", "{\"b\":null}",
+                                           "{\"a\\\"\":[1.0,{}],\"b\":null}"};
+    for (size_t count = 0; count <= COUNT_OF(names); count++) {
+        struct json_names wanted = {names, count};
+        assert_ok(json_parse_members(text, wanted, &arena, &parsed, &test_err));
+        struct buffer out = {0};
+        json_write(&out, &parsed);
+        assert_slice_is(buffer_slice(&out), expected[count]);
+        buffer_free(&out);
+    }
+}
+
 static void nesting_is_limited(void **state UNUSED)
 {
     assert_ok(parse_nested(JSON_MAX_DEPTH, "[", "]"));
@@ -283,6 +299,7 @@ int main(void)
         cmocka_unit_test(numbers_keep_their_spelling),
         cmocka_unit_test(strings_are_unescaped_and_escaped_again),
         cmocka_unit_test(members_are_found_by_name_and_outlive_the_text),
+        cmocka_unit_test(chosen_members_are_parsed_alone),
         cmocka_unit_test(nesting_is_limited),
         cmocka_unit_test(repeated_names_are_refused_in_objects_of_any_size),
         cmocka_unit_test(malformed_values_are_refused_wherever_they_stand),

@@ -375,11 +375,45 @@ static void filters_match_one_item(UNUSED void **state)
     shelf_free(&shelf);
 }
 
+static void a_query_names_the_members_that_it_looks_at(void **state UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"SELECT * FROM c", ""},
+        {"SELECT * FROM c WHERE c.a.b > 1 ORDER BY c['x y']", "a,x y,"},
+        {"SELECT c.k, SUM(c.n + c.n) FROM c GROUP BY c.k", "k,n,"},
+        {"SELECT VALUE t FROM t IN c.tags", "tags,"},
+        {"SELECT VALUE t FROM c JOIN t IN c.tags WHERE EXISTS(SELECT 1 FROM c.o)", "tags,o,"},
+        {"SELECT VALUE s.b FROM (SELECT c.a AS b FROM c) s", "a,"},
+        {"SELECT VALUE s.a FROM (SELECT * FROM c) s", NULL},
+        {"SELECT VALUE d.a FROM c JOIN c d", NULL},
+        {"SELECT VALUE c[c.key] FROM c", NULL},
+        {"SELECT DISTINCT VALUE c FROM c", NULL},
+        {"SELECT * FROM c WHERE CONTAINS(ToString(c), 'x')", NULL},
+    };
+    struct shelf shelf = sample();
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct query *query = NULL;
+        assert_ok(shelf_compile(&shelf, cases[i][0], &query));
+        const struct query_needs *needs = query_needs(query);
+        assert_int_equal(needs->parses_whole_items, cases[i][1] == NULL);
+        struct buffer names = {0};
+        for (size_t name = 0; name < needs->members.count; name++) {
+            buffer_printf(&names, "%.*s,", SLICE_ARG(needs->members.names[name]));
+        }
+        if (cases[i][1]) {
+            assert_slice_is(arena_copy(&shelf.arena, buffer_slice(&names)), cases[i][1]);
+        }
+        buffer_free(&names);
+    }
+    shelf_free(&shelf);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(selections_and_sources),
         cmocka_unit_test(subqueries),
+        cmocka_unit_test(a_query_names_the_members_that_it_looks_at),
         cmocka_unit_test(groups_and_distinct_rows),
         cmocka_unit_test(errors_give_the_position),
         cmocka_unit_test(plans_rewrite_for_merging),

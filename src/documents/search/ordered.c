@@ -15,8 +15,7 @@ static bool offer_walked(void *context, const struct found_item *item)
 {
     struct walk *walk = context;
     search_write_text(walk->search, item);
-    return search_offer(walk->search, item->position, buffer_slice(&walk->search->text),
-                        walk->satisfies);
+    return search_offer(walk->search, item->position, walk->search->text, walk->satisfies);
 }
 
 static bool pass_walked(void *context, struct slice position)
@@ -116,7 +115,7 @@ static bool offer_if_of_type(void *context, const struct found_item *item)
     }
     struct slice position = buffer_slice(&search->position);
     return sort_key_type(position) == wanted->type
-               ? search_offer(search, position, buffer_slice(&search->text), false)
+               ? search_offer(search, position, search->text, false)
                : pass_number(wanted, item->position);
 }
 

@@ -30,7 +30,9 @@ struct search {
     void *visitor;
     bool stopped; /* By the query, or by a failure. */
     enum rc rc;
-    struct buffer text;
+    bool adds_system_properties; /* To each item's text. */
+    struct slice text;           /* Of the item being visited. It may be in: */
+    struct buffer whole_text;
     struct buffer position;
 };
 

@@ -106,7 +106,7 @@ static bool offer_item(void *context, const struct found_item *item)
     struct offering *offering = context;
     struct search *search = offering->search;
     search_write_text(search, item);
-    return search_offer(search, item->position, buffer_slice(&search->text), offering->satisfies);
+    return search_offer(search, item->position, search->text, offering->satisfies);
 }
 
 static bool pass_position(void *context, struct slice position)

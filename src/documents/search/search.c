@@ -122,6 +122,15 @@ static enum rc set_resume_position(struct search *search, const struct resume_po
     return RC_OK;
 }
 
+static bool needs_system_properties(const struct query_needs *needs)
+{
+    bool needed = needs->returns_items || needs->parses_whole_items;
+    for (size_t i = 0; i < needs->members.count; i++) {
+        needed |= item_is_system_property(needs->members.names[i]);
+    }
+    return needed;
+}
+
 static enum rc prepare(struct search *search, const struct search_request *request,
                        struct key_span *places, struct err *err)
 {
@@ -129,6 +138,7 @@ static enum rc prepare(struct search *search, const struct search_request *reque
     TRY(index_policy_check_order(&request->container->settings.indexing, needs->order,
                                  needs->order_count, err));
     search->descending = needs->order_count > 0 && needs->order[needs->order_count - 1].descending;
+    search->adds_system_properties = needs_system_properties(needs);
     struct known_key key = find_key(request);
     TRY(narrow_to_key(request, &key, &search->arena, places, err));
     add_key_conditions(search, request);
@@ -162,7 +172,7 @@ enum rc documents_search(struct documents *documents, const struct search_reques
     report->costs = search.reading.costs;
     report->descending = search.descending;
     rc = reading_close(&search.reading, rc, err);
-    buffer_free(&search.text);
+    buffer_free(&search.whole_text);
     buffer_free(&search.position);
     arena_free(&search.arena);
     return rc;

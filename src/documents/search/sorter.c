@@ -81,7 +81,7 @@ static bool hold(void *context, const struct found_item *found)
         item->position_len = position.len;
         item->text_len = search->text.len;
         memcpy(item->bytes, position.ptr, position.len);
-        memcpy(item->bytes + position.len, search->text.data, search->text.len);
+        memcpy(item->bytes + position.len, search->text.ptr, search->text.len);
         buffer_append(&sorter->items, slice_of(&item, sizeof(struct held_item *)));
         sorter->bytes += size_of(item);
     }

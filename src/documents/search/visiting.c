@@ -25,8 +25,13 @@ bool search_has_passed(const struct search *search, struct slice position)
 
 void search_write_text(struct search *search, const struct found_item *item)
 {
-    search->text.len = 0;
-    item_write_json(&search->text, search->reading.container, item->range, &item->version);
+    search->text = item->version.body;
+    if (search->adds_system_properties) {
+        struct buffer *whole = &search->whole_text;
+        whole->len = 0;
+        item_write_json(whole, search->reading.container, item->range, &item->version);
+        search->text = buffer_slice(whole);
+    }
 }
 
 bool search_write_position(struct search *search, const struct found_item *item)
@@ -37,7 +42,7 @@ bool search_write_position(struct search *search, const struct found_item *item)
     if (needs->order_count > 0) {
         struct arena arena = {0};
         struct json tree = {0};
-        search_check(search, json_parse(buffer_slice(&search->text), &arena, &tree, search->err));
+        search_check(search, query_parse_item(needs, search->text, &arena, &tree, search->err));
         for (size_t i = 0; i < needs->order_count; i++) {
             sort_key_put_part(position, path_follow(needs->order[i].path, &tree),
                               needs->order[i].descending != search->descending, MAX_POSITION_SIZE);
