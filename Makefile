@@ -1,7 +1,7 @@
 # A front for CMake. All but `all` and `clean` first install whatever they lack.
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
-CTEST = ctest --output-on-failure --no-tests=error --parallel $(shell nproc) --test-dir
+CTEST = ctest --output-on-failure --no-tests=error --parallel 4 --test-dir
 WITH_POSTGRES = node scripts/with-postgres.js
 
 # The integration tests to run. They mostly wait, so more files run at once than there are cores.

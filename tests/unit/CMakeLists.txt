@@ -22,3 +22,7 @@ add_executable(simulation_test ${SIMULATION_SOURCES})
 target_link_libraries(simulation_test PRIVATE test_support)
 add_test(NAME simulation_test COMMAND simulation_test)
 set_tests_properties(simulation_test PROPERTIES TIMEOUT 300)
+
+# The longest start first.
+set_tests_properties(shard_move_test stores_test store_test search_model_test simulation_test
+    PROPERTIES COST 1)
