@@ -105,7 +105,7 @@ static enum rc find_expired(struct harvest *harvest, struct err *err)
     };
     struct index_view view = {
         .index = range->index, .store = harvest->space.turn->store, .position = UINT64_MAX};
-    tail_view_open(&range->index->tail, &view.tail);
+    index_view_open_tails(&view);
     enum rc rc = RC_OK;
     for (size_t i = 0; i < COUNT_OF(lines) && rc == RC_OK; i++) {
         harvest->line = lines[i];

@@ -2,23 +2,10 @@
  */
 #include "documents/writer.h"
 
-/* A tail is stored once it is this long or this old, or this much log depends on it. Together they
- * bound the memory that it takes and the work of rebuilding it. */
-static const size_t MAX_TAIL_BYTES = 16 * MIB;
-static const uint64_t MAX_TAIL_AGE_MS = MINUTE_MS;
-static const uint64_t MAX_MIRRORED_TAIL_AGE_MS = 5 * SECOND_MS; /* Others rebuild it for queries. */
-static const uint64_t MAX_PINNED_LOG_BYTES = 64 * MIB;
-
 /* How much of a build, in items read and terms made, goes into one turn. Writes wait for it. */
 static const size_t BUILD_STEP_BYTES = MIB;
 
-static uint64_t flush_time_for(const struct range *range, const struct turn *turn)
-{
-    bool is_in_cluster = documents_host(range->home->documents)->router != NULL;
-    return turn->now_ms + (is_in_cluster ? MAX_MIRRORED_TAIL_AGE_MS : MAX_TAIL_AGE_MS);
-}
-
-static void store_state(struct range *range, const struct index *index, struct turn *turn)
+void indexing_store_state(struct range *range, const struct index *index, struct turn *turn)
 {
     struct buffer record = {0};
     put_varint(&record, range->state.spare_slot_is_used);
@@ -73,7 +60,7 @@ static enum rc parse_change(const struct range *range, const struct item_change 
 size_t indexing_tail_bytes(const struct range *range)
 {
     const struct index *building = range->state.build.index;
-    return range->index->tail.bytes + (building ? building->tail.bytes : 0);
+    return range->index->tail->bytes + (building ? building->tail->bytes : 0);
 }
 
 enum rc indexing_apply(struct range *range, struct turn *turn, const struct item_change *change,
@@ -98,9 +85,9 @@ enum rc indexing_apply(struct range *range, struct turn *turn, const struct item
     turn->other_bytes += indexing_tail_bytes(range) - tail_bytes;
     arena_free(&arena);
     if (!had_usual_paths) {
-        store_state(range, stored_index(range), turn);
+        indexing_store_state(range, stored_index(range), turn);
     }
-    state->flush_at_ms = min_u64(state->flush_at_ms, flush_time_for(range, turn));
+    flushing_note_change(range, turn);
     return RC_OK;
 }
 
@@ -187,8 +174,7 @@ enum rc indexing_load(struct range *range, struct turn *turn, struct err *err)
     }
     range_replace_index(range, index);
     state->log.needed_after = index->stored_through;
-    state->flushed_log_bytes = state->log.written_bytes;
-    state->flush_at_ms = index->tail.bytes > 0 ? flush_time_for(range, turn) : NEVER;
+    flushing_restart(range, turn);
     return RC_OK;
 }
 
@@ -228,7 +214,7 @@ static void start_build(struct range *range, struct turn *turn)
     }
     index_clear_slot(range->id, spare, turn);
     state->spare_slot_is_used = true;
-    store_state(range, range->index, turn);
+    indexing_store_state(range, range->index, turn);
 }
 
 struct build_step {
@@ -260,21 +246,10 @@ static bool add_to_build(void *context, struct slice key, struct slice record)
         turn_fail(step->turn, &err);
         return false;
     }
-    size_t tail_bytes = build->index->tail.bytes;
+    size_t tail_bytes = build->index->tail->bytes;
     index_update(build->index, &parsed.update, &range->home->index_scratch);
-    step->bytes += build->index->tail.bytes - tail_bytes;
+    step->bytes += build->index->tail->bytes - tail_bytes;
     return true;
-}
-
-/* NULL if the turn has failed. */
-static struct index *flushed(struct range *range, struct index *index, struct turn *turn)
-{
-    struct index *next = NULL;
-    struct err err;
-    if (index_flush(index, turn, range->state.log.last_position, &next, &err) != RC_OK) {
-        turn_fail(turn, &err);
-    }
-    return next;
 }
 
 static void continue_build(struct range *range, struct turn *turn, bool must_flush)
@@ -292,42 +267,25 @@ static void continue_build(struct range *range, struct turn *turn, bool must_flu
     struct err err;
     enum rc rc = turn_scan_committed(turn, &scan, &err);
     arena_free(&step.arena);
-    must_flush = must_flush || !step.more || build->index->tail.bytes >= MAX_TAIL_BYTES;
+    must_flush = must_flush || !step.more || build->index->tail->bytes >= MAX_TAIL_BYTES;
     if (rc != RC_OK || !must_flush) {
         return;
     }
-    struct index *next = flushed(range, build->index, turn);
-    if (!next) {
+    if (flushing_store_build(range, turn) != RC_OK) {
         return;
     }
-    index_release(build->index);
-    build->index = next;
     build->complete = !step.more;
     if (build->complete) {
-        store_state(range, build->index, turn);
+        indexing_store_state(range, build->index, turn);
     }
-}
-
-static bool flush_is_due(const struct range *range, uint64_t now_ms)
-{
-    const struct range_state *state = &range->state;
-    return state->flush_at_ms <= now_ms || range->index->tail.bytes >= MAX_TAIL_BYTES ||
-           state->log.written_bytes - state->flushed_log_bytes >= MAX_PINNED_LOG_BYTES;
 }
 
 void indexing_do_chores(struct range *range, struct turn *turn)
 {
     struct range_state *state = &range->state;
-    bool flushes = flush_is_due(range, turn->now_ms);
-    if (flushes) {
-        struct index *next = flushed(range, range->index, turn);
-        if (!next) {
-            return;
-        }
-        range_replace_index(range, next);
-        store_state(range, next, turn);
-        state->flush_at_ms = NEVER;
-        state->flushed_log_bytes = state->log.written_bytes;
+    bool flushes = flushing_do_chores(range, turn);
+    if (turn_has_failed(turn)) {
+        return;
     }
     if (state->build.slot_is_clear) {
         continue_build(range, turn, flushes);
@@ -337,15 +295,14 @@ void indexing_do_chores(struct range *range, struct turn *turn)
         /* A turn after the switch, so any reader of the old index has its snapshot already. */
         index_clear_slot(range->id, range->index->slot ^ 1, turn);
         state->spare_slot_is_used = false;
-        store_state(range, range->index, turn);
+        indexing_store_state(range, range->index, turn);
     }
 }
 
 uint64_t indexing_next_chore_ms(const struct range *range, uint64_t now_ms)
 {
-    bool busy =
-        range->state.spare_slot_is_used || needs_build(range) || flush_is_due(range, now_ms);
-    return busy ? now_ms : range->state.flush_at_ms;
+    bool is_busy = range->state.spare_slot_is_used || needs_build(range);
+    return is_busy ? now_ms : flushing_next_chore_ms(range, now_ms);
 }
 
 void indexing_committed(struct range *range)
@@ -353,6 +310,7 @@ void indexing_committed(struct range *range)
     struct index_build *build = &range->state.build;
     build->slot_is_clear = build->index != NULL;
     if (build->complete) {
+        flushing_abandon(range);
         range_replace_index(range, index_share(build->index));
         indexing_abandon_build(range);
         expiry_restart(range, 0);

@@ -3,7 +3,7 @@
 
 #include "documents/horizon.h"
 #include "documents/identity.h"
-#include "documents/index/index.h"
+#include "documents/index/flush.h"
 #include "documents/outbox/backlog.h"
 #include "documents/progress.h"
 #include "documents/replica/note.h"
@@ -31,6 +31,7 @@ struct range_shard {
     struct list changed; /* Those that this turn has touched. */
     bool has_announced;  /* Its ranges have been told of their settings since it was loaded. */
     size_t tail_bytes;
+    size_t flush_count; /* Of its ranges' flushes that are under way. */
     struct buffer scratch;
     struct index_scratch index_scratch;
 
@@ -103,10 +104,11 @@ struct range_state {
     bool may_have_inbox;
     uint64_t created_number; /* The container's. */
 
+    struct index_flush *flush; /* Of the index's leaving tail; NULL if there is none. */
     struct index_build build;
     bool spare_slot_is_used;
     size_t counted_tail_bytes;  /* Its share of the shard's. */
-    uint64_t flushed_log_bytes; /* The log's size when the index was last stored. */
+    uint64_t flushed_log_bytes; /* The log's size when the tail was begun. */
     uint64_t flush_at_ms;
     uint64_t expire_at_ms;
     uint64_t expired_before[2]; /* The seconds at which the two expiry indexes now start. */

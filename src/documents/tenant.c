@@ -9,16 +9,7 @@ static const struct log_retention LOG_RETENTION = {.max_age_ms = FOLLOWER_PATIEN
                                                    .max_bytes = 1024 * MIB};
 static const struct log_retention PROBE_RETENTION = {.max_age_ms = MINUTE_MS, .max_bytes = MIB};
 
-/* Over this, the longest tails are stored early. */
-static const size_t MAX_TAIL_BYTES_PER_SHARD = 48 * MIB;
 static const size_t KEPT_SCRATCH_MEMORY = 64 * KIB;
-
-/* A time that puts a chore ahead of all others. */
-static const uint64_t AT_ONCE = 0;
-
-enum {
-    MAX_CHORES_PER_TURN = 16
-};
 
 static struct range *known_range(struct map_node *node)
 {
@@ -50,6 +41,7 @@ static enum rc load_if_stale(struct range *range, struct turn *turn, struct err 
         return RC_OK;
     }
     log_free(&state->log);
+    flushing_abandon(range);
     indexing_abandon_build(range);
     struct log_retention retention = range_is_for_probes(range) ? PROBE_RETENTION : LOG_RETENTION;
     TRY(log_load(&state->log, turn, range->id, retention, err));
@@ -108,6 +100,7 @@ static void forget(struct range *range)
     heap_remove(&home->chores, &state->chore_node);
     map_remove(&home->known, &state->known_node);
     home->tail_bytes -= state->counted_tail_bytes;
+    flushing_abandon(range);
     indexing_abandon_build(range);
     replica_free(range);
     backlog_free(&state->backlog);
@@ -210,37 +203,6 @@ static void schedule(struct range *range, uint64_t now_ms)
     }
 }
 
-/* Among the ranges that are not yet to be flushed at once. NULL if there is none. */
-static struct range *find_longest_tail(const struct range_shard *home)
-{
-    struct range *longest = NULL;
-    for (struct map_node *node = map_first(&home->known); node; node = map_next(node)) {
-        struct range *range = known_range(node);
-        size_t to_beat = longest ? longest->state.counted_tail_bytes : 0;
-        if (!is_dropped(range) && range->state.flush_at_ms != AT_ONCE &&
-            range->state.counted_tail_bytes > to_beat) {
-            longest = range;
-        }
-    }
-    return longest;
-}
-
-/* As many as it takes, since one turn can add to many tails. */
-static void flush_longest_tails(struct range_shard *home)
-{
-    size_t left = home->tail_bytes;
-    for (size_t count = 0; count < MAX_CHORES_PER_TURN && left > MAX_TAIL_BYTES_PER_SHARD;
-         count++) {
-        struct range *longest = find_longest_tail(home);
-        if (!longest) {
-            return;
-        }
-        left -= longest->state.counted_tail_bytes;
-        longest->state.flush_at_ms = AT_ONCE;
-        heap_set(&home->chores, &longest->state.chore_node, AT_ONCE);
-    }
-}
-
 static void seal(struct turn *turn)
 {
     struct range_shard *home = turn->tenant;
@@ -263,7 +225,7 @@ static void committed(struct turn *turn)
         atomic_store(&range->committed_position, range->state.log.last_position);
         schedule(range, turn->now_ms);
     }
-    flush_longest_tails(home);
+    flushing_hasten_longest(home);
     if (!home->has_announced) {
         home->has_announced = true;
         range_shard_announce_all(home);

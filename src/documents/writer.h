@@ -4,6 +4,11 @@
 #include "documents/documents.h"
 #include "documents/replica/holding.h"
 
+enum {
+    MAX_CHORES_PER_TURN = 16,
+    MAX_TAIL_BYTES = 16 * MIB
+};
+
 /* tenant.c: ranges come and go on their shard. */
 extern const struct tenant_type range_shard_tenant;
 
@@ -47,6 +52,23 @@ void indexing_do_chores(struct range *range, struct turn *turn);
 uint64_t indexing_next_chore_ms(const struct range *range, uint64_t now_ms);
 void indexing_committed(struct range *range);
 void indexing_abandon_build(struct range *range);
+
+/* Notes in the turn's batch that this is the range's index, and how far it is stored. */
+void indexing_store_state(struct range *range, const struct index *index, struct turn *turn);
+
+/* flushing.c: stores tails. Its chores are among those of indexing, and return true if the range's
+ * index has gone on to a new tail. */
+bool flushing_do_chores(struct range *range, struct turn *turn);
+uint64_t flushing_next_chore_ms(const struct range *range, uint64_t now_ms);
+void flushing_note_change(struct range *range, const struct turn *turn);
+void flushing_restart(struct range *range, const struct turn *turn);
+void flushing_hasten_longest(struct range_shard *home);
+
+/* Call before the range's index is replaced by one that is not its successor. */
+void flushing_abandon(struct range *range);
+
+/* Stores the tail of the index that is being built, within the turn. */
+enum rc flushing_store_build(struct range *range, struct turn *turn);
 
 /* expiry.c: removes items whose time has run out. Readers have stopped seeing them already. */
 void expiry_do_chores(struct range *range, struct turn *turn);

@@ -121,10 +121,10 @@ enum rc turn_prefetch_listed(struct turn *turn, struct buffer *keys, struct err 
     return rc;
 }
 
-enum rc turn_load_run(struct turn *turn, const struct store_run *run, struct err *err)
+enum rc turn_load_draft(struct turn *turn, const struct store_draft *draft, struct err *err)
 {
-    return store_load_run(turn->store, &turn->lease, run, err) == RC_OK ? RC_OK
-                                                                        : turn_fail(turn, err);
+    enum rc rc = store_load_draft(turn->store, &turn->lease, draft, err);
+    return rc == RC_OK ? RC_OK : turn_fail(turn, err);
 }
 
 void turn_finish(struct turn *turn, struct shard_op *op)

@@ -101,7 +101,7 @@ enum rc turn_get_committed(struct turn *turn, const struct store_get *get, struc
 enum rc turn_scan_committed(struct turn *turn, const struct store_scan *scan, struct err *err);
 
 /* Stores the run at once, ahead of this turn's batch and whatever becomes of that. */
-enum rc turn_load_run(struct turn *turn, const struct store_run *run, struct err *err);
+enum rc turn_load_draft(struct turn *turn, const struct store_draft *draft, struct err *err);
 
 /* Abandons the turn: nothing is committed, every op fails with this cause, and the shard reloads.
  * The reads above do this by themselves when they fail. Returns the cause's code. */

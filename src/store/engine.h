@@ -14,13 +14,23 @@ struct checked_run {
 
 bool checked_run_next(struct checked_run *checked);
 
+struct store_draft {
+    enum family family;
+    char *path;         /* Of a file that the engine has written, and that goes with the draft. */
+    struct batch batch; /* Without a file, the changes. */
+};
+
+enum rc draft_as_batch(struct checked_run *checked, struct store_draft *draft);
+
 struct store_engine {
     enum rc (*claim)(struct store *, struct store_lease *, struct err *);
     enum rc (*commit)(struct store *, const struct store_lease *, const struct batch *,
                       struct err *);
-    /* NULL where a run is best stored as an ordinary commit. */
-    enum rc (*load_run)(struct store *, const struct store_lease *, struct checked_run *,
-                        struct err *);
+    /* NULL where a run is best drafted as a batch, and stored as an ordinary commit. */
+    enum rc (*write_draft)(struct store *, struct checked_run *, struct store_draft *,
+                           struct err *);
+    enum rc (*load_draft)(struct store *, const struct store_lease *, const struct store_draft *,
+                          struct err *);
     enum rc (*snapshot_open)(struct store *, const uint32_t *, size_t, struct store_snapshot **,
                              struct err *);
     /* NULL where only what is durable shows. */

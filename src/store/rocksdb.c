@@ -5,10 +5,14 @@
 #include "store/rocksdb_janitor.h"
 #include "store/rocksdb_options.h"
 
+#include <dirent.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
+
+#define DRAFT_SUFFIX ".draft"
 
 enum {
     READ_TIER_MEMORY_ONLY = 1
@@ -41,6 +45,7 @@ struct embedded {
     struct arena epochs_arena;
 
     pthread_mutex_t ingest_mutex; /* Keeps commits to the index out while a run goes in. */
+    _Atomic uint64_t draft_count;
 
     atomic_bool has_failed; /* Some write has, since the store was opened. */
 };
@@ -238,26 +243,45 @@ static char *ingest(struct embedded *self, enum family family, const char *path)
     return failure;
 }
 
-static enum rc load_run(struct store *store, const struct store_lease *lease,
-                        struct checked_run *checked, struct err *err)
+static enum rc write_draft(struct store *store, struct checked_run *checked,
+                           struct store_draft *draft, struct err *err)
 {
     struct embedded *self = embedded_of(store);
-    enum family family = checked->run->family;
-    TRY(check_lease(self, lease, err));
     if (!checked_run_next(checked)) {
         return checked->rc; /* RocksDB has no empty tables. */
     }
-    char *path = mem_printf("%s/run-%" PRIu32 ".draft", self->directory, lease->shard);
-    /* A draft left by a crash may be a hard link to a live table, which must not be overwritten. */
-    unlink(path);
-    char *failure = write_table_file(path, self->family_options[family], checked);
-    if (!failure && checked->rc == RC_OK) {
-        failure = ingest(self, family, path);
-    }
-    unlink(path);
-    free(path);
-    TRY(outcome(failure, "load a sorted run", err));
+    draft->path = mem_printf("%s/%" PRIu64 DRAFT_SUFFIX, self->directory,
+                             atomic_fetch_add(&self->draft_count, 1));
+    char *failure = write_table_file(draft->path, self->family_options[draft->family], checked);
+    TRY(outcome(failure, "write a sorted run", err));
     return checked->rc;
+}
+
+static enum rc load_draft(struct store *store, const struct store_lease *lease,
+                          const struct store_draft *draft, struct err *err)
+{
+    struct embedded *self = embedded_of(store);
+    TRY(check_lease(self, lease, err));
+    char *failure = draft->path ? ingest(self, draft->family, draft->path) : NULL;
+    return outcome(failure, "load a sorted run", err);
+}
+
+/* A draft left by a crash may be a hard link to a live table, which must not be overwritten. */
+static enum rc remove_old_drafts(const struct embedded *self, struct err *err)
+{
+    DIR *directory = opendir(self->directory);
+    if (!directory) {
+        return err_system(err, "list the store's files");
+    }
+    enum rc rc = RC_OK;
+    for (const struct dirent *entry; rc == RC_OK && (entry = readdir(directory));) {
+        if (fnmatch("*" DRAFT_SUFFIX, entry->d_name, 0) == 0 &&
+            unlinkat(dirfd(directory), entry->d_name, 0) != 0) {
+            rc = err_system(err, "remove %s", entry->d_name);
+        }
+    }
+    closedir(directory);
+    return rc;
 }
 
 static enum rc snapshot_open(struct store *store, const uint32_t *shards, size_t count,
@@ -411,7 +435,8 @@ static void close_store(struct store *store)
 static const struct store_engine engine = {
     .claim = claim,
     .commit = commit,
-    .load_run = load_run,
+    .write_draft = write_draft,
+    .load_draft = load_draft,
     .snapshot_open = snapshot_open,
     .snapshot_close = snapshot_close,
     .get = get,
@@ -455,6 +480,9 @@ static enum rc open_checked(struct embedded *self, struct err *err)
     }
     if (rc == RC_OK) {
         rc = open_database(self, create, err);
+    }
+    if (rc == RC_OK) {
+        rc = remove_old_drafts(self, err);
     }
     if (rc == RC_OK && create) {
         buffer_printf(&format, "%d\n", STORE_FORMAT);

@@ -3,6 +3,7 @@
 #include "base/binary.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 uint32_t store_shard_of(struct slice key)
 {
@@ -92,33 +93,66 @@ bool checked_run_next(struct checked_run *checked)
     return checked->rc == RC_OK;
 }
 
-static enum rc commit_run(struct store *store, const struct store_lease *lease,
-                          struct checked_run *checked, struct err *err)
+enum rc draft_as_batch(struct checked_run *checked, struct store_draft *draft)
 {
-    struct batch batch = {0};
     while (checked_run_next(checked)) {
         if (checked->value.ptr) {
-            batch_put(&batch, checked->run->family, checked->key, checked->value);
+            batch_put(&draft->batch, draft->family, checked->key, checked->value);
         } else {
-            batch_delete(&batch, checked->run->family, checked->key);
+            batch_delete(&draft->batch, draft->family, checked->key);
         }
     }
-    enum rc rc = checked->rc;
-    if (rc == RC_OK) {
-        rc = store->engine->commit(store, lease, &batch, err);
+    return checked->rc;
+}
+
+enum rc store_draft_run(struct store *store, const struct store_run *run, struct store_draft **out,
+                        struct err *err)
+{
+    struct checked_run checked = {.run = run, .err = err};
+    struct store_draft *draft = NEW(struct store_draft);
+    draft->family = run->family;
+    enum rc rc = store->engine->write_draft
+                     ? store->engine->write_draft(store, &checked, draft, err)
+                     : draft_as_batch(&checked, draft);
+    if (rc != RC_OK) {
+        store_draft_free(draft);
+        return rc;
     }
-    batch_free(&batch);
-    return rc;
+    *out = draft;
+    return RC_OK;
+}
+
+enum rc store_load_draft(struct store *store, struct store_lease *lease,
+                         const struct store_draft *draft, struct err *err)
+{
+    const struct store_engine *engine = store->engine;
+    TRY(engine->load_draft ? engine->load_draft(store, lease, draft, err)
+                           : engine->commit(store, lease, &draft->batch, err));
+    lease->commits++;
+    return RC_OK;
+}
+
+void store_draft_free(struct store_draft *draft)
+{
+    if (!draft) {
+        return;
+    }
+    if (draft->path) {
+        unlink(draft->path);
+    }
+    free(draft->path);
+    batch_free(&draft->batch);
+    free(draft);
 }
 
 enum rc store_load_run(struct store *store, struct store_lease *lease, const struct store_run *run,
                        struct err *err)
 {
-    struct checked_run checked = {.run = run, .err = err};
-    TRY((store->engine->load_run ? store->engine->load_run : commit_run)(store, lease, &checked,
-                                                                         err));
-    lease->commits++;
-    return RC_OK;
+    struct store_draft *draft = NULL;
+    TRY(store_draft_run(store, run, &draft, err));
+    enum rc rc = store_load_draft(store, lease, draft, err);
+    store_draft_free(draft);
+    return rc;
 }
 
 enum rc store_snapshot_open(struct store *store, const uint32_t *shards, size_t count,

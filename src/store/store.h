@@ -69,6 +69,15 @@ struct store_run {
 enum rc store_load_run(struct store *store, struct store_lease *lease, const struct store_run *run,
                        struct err *err);
 
+/* The same in two steps. The first does most of the work, and needs no lease since it changes
+ * nothing. A draft is loaded at most once, and freed before its store is closed. */
+struct store_draft;
+enum rc store_draft_run(struct store *store, const struct store_run *run, struct store_draft **out,
+                        struct err *err);
+enum rc store_load_draft(struct store *store, struct store_lease *lease,
+                         const struct store_draft *draft, struct err *err);
+void store_draft_free(struct store_draft *draft); /* Accepts NULL. */
+
 /* Some shards, each as it was at one moment during store_snapshot_open. One thread uses it at a
  * time, and not for long. */
 struct store_snapshot;

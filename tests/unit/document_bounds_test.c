@@ -380,7 +380,7 @@ static enum rc find_bytes_in_builds(struct shard_op *op, struct turn *turn)
     for (size_t i = 0; i < set->count; i++) {
         const struct range *range = &set->ranges[i];
         if (range->home == turn->tenant && range->state.build.index) {
-            CONTAINER_OF(op, struct look, op)->found += range->state.build.index->tail.bytes;
+            CONTAINER_OF(op, struct look, op)->found += range->state.build.index->tail->bytes;
         }
     }
     return RC_OK;

@@ -102,7 +102,7 @@ static void a_plan_reads_little_more_than_it_returns(void **state)
             }
         }
         account_now_ms += 2 * MINUTE_MS;
-        account_await_index(&account);
+        account_await_flushes(&account);
         assert_true(account.container->ranges->ranges[0].index->stored_through == ITEMS);
     }
     account_stop(&account);
@@ -261,7 +261,7 @@ static void expired_items_and_their_terms_are_removed(void **state)
     }
     assert_int_equal(keys_of_range(FAMILY_DATA), STATE_RECORDS + TENURES);
     account_now_ms += 2 * MINUTE_MS;
-    account_await_index(&account);
+    account_await_flushes(&account);
     assert_int_equal(keys_of_range(FAMILY_INDEX), 0);
     account_stop(&account);
 }
@@ -270,7 +270,7 @@ static void a_deleted_container_leaves_nothing(void **state)
 {
     start_filled(state, CONTAINER(""), 1);
     account_now_ms += 2 * MINUTE_MS;
-    account_await_index(&account);
+    account_await_flushes(&account);
     assert_true(keys_of_range(FAMILY_INDEX) > ITEMS);
     account_delete_container(&account);
     while (keys_of_range(FAMILY_DATA) > 0) {

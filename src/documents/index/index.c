@@ -12,6 +12,7 @@ static struct short_key slot_prefix(struct range_id range, uint8_t slot)
     return prefix;
 }
 
+/* It has no tail yet. */
 static enum rc new_with_prefix(struct short_key prefix, struct slice settings_text,
                                bool lists_expiry, struct index **out, struct err *err)
 {
@@ -20,7 +21,6 @@ static enum rc new_with_prefix(struct short_key prefix, struct slice settings_te
     index->prefix = prefix;
     index->slot = (uint8_t)prefix.bytes[KEY_PREFIX_SIZE];
     index->lists_expiry = lists_expiry;
-    tail_init(&index->tail);
     if (settings_parse(RESOURCE_CONTAINER, settings_text, &index->arena, &index->settings, err)) {
         index_release(index);
         return err->code;
@@ -32,7 +32,9 @@ static enum rc new_with_prefix(struct short_key prefix, struct slice settings_te
 enum rc index_new(struct range_id range, uint8_t slot, struct slice settings_text,
                   bool lists_expiry, struct index **out, struct err *err)
 {
-    return new_with_prefix(slot_prefix(range, slot), settings_text, lists_expiry, out, err);
+    TRY(new_with_prefix(slot_prefix(range, slot), settings_text, lists_expiry, out, err));
+    (*out)->tail = tail_new();
+    return RC_OK;
 }
 
 struct index *index_share(struct index *index)
@@ -44,7 +46,8 @@ struct index *index_share(struct index *index)
 void index_release(struct index *index)
 {
     if (index && atomic_fetch_sub(&index->references, 1) == 1) {
-        tail_destroy(&index->tail);
+        tail_release(index->tail);
+        tail_release(index->leaving);
         arena_free(&index->arena);
         free(index);
     }
@@ -122,8 +125,8 @@ static size_t add_to_tail(struct index *index, const struct term_list *list, str
                           uint64_t position)
 {
     if (list->count > 0) {
-        tail_add(&index->tail, &(struct tail_update){key_slice(&index->prefix), place, position,
-                                                     list->terms, list->count});
+        tail_add(index->tail, &(struct tail_update){key_slice(&index->prefix), place, position,
+                                                    list->terms, list->count});
     }
     size_t billable = 0;
     for (size_t i = 0; i < list->count; i++) {
@@ -154,31 +157,29 @@ void index_scratch_trim(struct index_scratch *scratch, size_t keep)
     }
 }
 
-static bool next_for_run(void *cursor, struct slice *key, struct slice *value)
+static enum rc new_successor(const struct index *index, uint64_t stored_through, struct index **out,
+                             struct err *err)
 {
-    const struct tail_change *change = tail_cursor_next(cursor);
-    if (change) {
-        *key = tail_change_key(change);
-        *value = tail_change_place(change);
-    }
-    return change != NULL;
-}
-
-enum rc index_flush(struct index *index, struct turn *turn, uint64_t through, struct index **out,
-                    struct err *err)
-{
-    struct tail_view view;
-    struct tail_cursor cursor;
-    tail_view_open(&index->tail, &view);
-    tail_cursor_open(&cursor, &view, key_span_of(&turn->arena, key_slice(&index->prefix)), false,
-                     UINT64_MAX);
-    enum rc rc = turn_load_run(turn, &(struct store_run){FAMILY_INDEX, next_for_run, &cursor}, err);
-    tail_view_close(&view);
-    TRY(rc);
     TRY(new_with_prefix(index->prefix, index->settings.text, index->lists_expiry, out, err));
-    (*out)->stored_through = through;
+    (*out)->stored_through = stored_through;
     (*out)->usual = index->usual;
     (*out)->usual_chosen = index->usual.chosen;
+    return RC_OK;
+}
+
+enum rc index_with_tail_leaving(const struct index *index, struct index **out, struct err *err)
+{
+    TRY(new_successor(index, index->stored_through, out, err));
+    (*out)->tail = tail_new();
+    (*out)->leaving = tail_share(index->tail);
+    return RC_OK;
+}
+
+enum rc index_with_tail_stored(const struct index *index, uint64_t through, struct index **out,
+                               struct err *err)
+{
+    TRY(new_successor(index, through, out, err));
+    (*out)->tail = tail_share(index->tail);
     return RC_OK;
 }
 
@@ -186,6 +187,14 @@ void index_clear_slot(struct range_id range, uint8_t slot, struct turn *turn)
 {
     struct short_key prefix = slot_prefix(range, slot);
     batch_clear_span(&turn->batch, FAMILY_INDEX, key_span_of(&turn->arena, key_slice(&prefix)));
+}
+
+void index_view_open_tails(struct index_view *view)
+{
+    if (view->index->leaving) {
+        tail_view_add(&view->tail, view->index->leaving);
+    }
+    tail_view_add(&view->tail, view->index->tail);
 }
 
 struct merging {

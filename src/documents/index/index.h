@@ -22,7 +22,8 @@ struct index {
     /* Readers may use it once `usual_chosen` is set; it never changes after that. */
     struct usual_paths usual;
     atomic_bool usual_chosen;
-    struct tail tail;
+    struct tail *tail;
+    struct tail *leaving; /* The one before, while it is being stored; otherwise NULL. */
 };
 
 /* An empty index with one reference. `settings_text` is a container's. */
@@ -55,9 +56,13 @@ size_t index_update(struct index *index, const struct index_update *update,
                     struct index_scratch *scratch);
 void index_scratch_trim(struct index_scratch *scratch, size_t keep);
 
-/* Stores the tail, all of which must be committed, and gives an index that goes on from there. */
-enum rc index_flush(struct index *index, struct turn *turn, uint64_t through, struct index **out,
-                    struct err *err);
+/* Readers keep the index that they have, so each step of storing a tail makes a new one. This one
+ * has an empty tail, and the old one is leaving. */
+enum rc index_with_tail_leaving(const struct index *index, struct index **out, struct err *err);
+
+/* This one is for when the store has the tail that was leaving. */
+enum rc index_with_tail_stored(const struct index *index, uint64_t through, struct index **out,
+                               struct err *err);
 
 void index_clear_slot(struct range_id range, uint8_t slot, struct turn *turn);
 
@@ -70,6 +75,9 @@ struct index_view {
     struct tail_view tail;
     uint64_t position;
 };
+
+/* Adds the index's tails to the view. The caller closes view->tail. */
+void index_view_open_tails(struct index_view *view);
 
 struct index_scan {
     struct key_span terms; /* Without the prefix. */

@@ -1,7 +1,6 @@
 #include "documents/index/tail.h"
 
 #include <endian.h>
-#include <stdatomic.h>
 
 /* Immutable, and in key order. */
 struct tail_block {
@@ -10,10 +9,18 @@ struct tail_block {
     struct tail_change changes[];
 };
 
-void tail_init(struct tail *tail)
+struct tail *tail_new(void)
 {
-    *tail = (struct tail){0};
+    struct tail *tail = NEW(struct tail);
+    tail->references = 1;
     pthread_mutex_init(&tail->mutex, NULL);
+    return tail;
+}
+
+struct tail *tail_share(struct tail *tail)
+{
+    atomic_fetch_add(&tail->references, 1);
+    return tail;
 }
 
 static struct tail_block *new_block(size_t count)
@@ -31,14 +38,18 @@ static void release_block(struct tail_block *block)
     }
 }
 
-void tail_destroy(struct tail *tail)
+void tail_release(struct tail *tail)
 {
+    if (!tail || atomic_fetch_sub(&tail->references, 1) > 1) {
+        return;
+    }
     while (tail->block_count > 0) {
         release_block(tail->blocks[--tail->block_count]);
     }
     buffer_free(&tail->unsorted);
     arena_free(&tail->keys);
     pthread_mutex_destroy(&tail->mutex);
+    free(tail);
 }
 
 void tail_add(struct tail *tail, const struct tail_update *update)
@@ -137,17 +148,16 @@ static void sort_new_changes(struct tail *tail)
     tail->blocks[tail->block_count++] = block;
 }
 
-void tail_view_open(struct tail *tail, struct tail_view *out)
+void tail_view_add(struct tail_view *view, struct tail *tail)
 {
     pthread_mutex_lock(&tail->mutex);
     if (tail->unsorted.len > 0) {
         sort_new_changes(tail);
     }
-    out->newest_position = tail->newest_position;
-    out->block_count = tail->block_count;
+    view->newest_position = max_u64(view->newest_position, tail->newest_position);
     for (size_t i = 0; i < tail->block_count; i++) {
-        out->blocks[i] = tail->blocks[i];
-        atomic_fetch_add(&out->blocks[i]->references, 1);
+        view->blocks[view->block_count++] = tail->blocks[i];
+        atomic_fetch_add(&tail->blocks[i]->references, 1);
     }
     pthread_mutex_unlock(&tail->mutex);
 }
@@ -157,6 +167,7 @@ void tail_view_close(struct tail_view *view)
     while (view->block_count > 0) {
         release_block(view->blocks[--view->block_count]);
     }
+    view->newest_position = 0;
 }
 
 static const struct tail_change *first_not_below(struct tail_slice slice, struct slice key)

@@ -6,10 +6,12 @@
 #include "documents/index/terms.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* Sorted blocks shrink by half or more from each to the next, so there are never more than this. */
 enum {
-    TAIL_MAX_BLOCKS = 40
+    TAIL_MAX_BLOCKS = 32,
+    VIEW_MAX_BLOCKS = 2 * TAIL_MAX_BLOCKS
 };
 
 enum {
@@ -27,7 +29,8 @@ struct tail_change {
 };
 
 struct tail {
-    pthread_mutex_t mutex; /* Guards all but `bytes`, which is the writer's. */
+    atomic_size_t references;
+    pthread_mutex_t mutex; /* Guards the rest but `bytes`, which is the writer's. */
     struct arena keys;
     struct buffer unsorted;
     struct tail_block *blocks[TAIL_MAX_BLOCKS];
@@ -36,8 +39,9 @@ struct tail {
     size_t bytes;
 };
 
-void tail_init(struct tail *tail);
-void tail_destroy(struct tail *tail);
+struct tail *tail_new(void); /* With one reference. */
+struct tail *tail_share(struct tail *tail);
+void tail_release(struct tail *tail); /* Accepts NULL. */
 
 struct tail_update {
     struct slice prefix;
@@ -49,21 +53,21 @@ struct tail_update {
 
 void tail_add(struct tail *tail, const struct tail_update *update);
 
-/* The tail as it was at one moment. The tail must outlive it. */
+/* Up to two tails, as they were at one moment. They must outlive it. Zeroed, it has none. */
 struct tail_view {
-    struct tail_block *blocks[TAIL_MAX_BLOCKS];
+    struct tail_block *blocks[VIEW_MAX_BLOCKS];
     size_t block_count;
     uint64_t newest_position;
 };
 
-void tail_view_open(struct tail *tail, struct tail_view *out);
+void tail_view_add(struct tail_view *view, struct tail *tail);
 void tail_view_close(struct tail_view *view);
 
 struct tail_cursor {
     struct tail_slice {
         const struct tail_change *first;
         const struct tail_change *end;
-    } left[TAIL_MAX_BLOCKS];
+    } left[VIEW_MAX_BLOCKS];
     size_t count;
     bool descending;
     uint64_t visible_through;

@@ -95,7 +95,7 @@ static enum rc open_own_view(struct range_reading *part, bool has_log_state,
     struct index_view *view = &part->view;
     struct range *range = part->range;
     TRY(shard_check_stamp(range->home->shard, part->stamp, err));
-    tail_view_open(&view->index->tail, &view->tail);
+    index_view_open_tails(view);
     if (has_log_state) {
         view->position = log_position_in(part->log_state);
     } else if (view->tail.newest_position > view->position) {
@@ -171,7 +171,7 @@ static enum rc open_views(struct reading *reading, struct documents *documents, 
             TRY(mirror_open_view(&documents->mirrors, reading->container, part->range,
                                  (struct range_records){records[0], records[1]}, &shared,
                                  &part->view, err));
-            tail_view_open(&part->view.index->tail, &part->view.tail);
+            index_view_open_tails(&part->view);
         }
         TRY(learn_from_note(part, err));
         records += needed;

@@ -233,3 +233,16 @@ void account_await_index(struct account *account)
         assert_ok(documents_index_progress(account->container, &percent, &test_err));
     }
 }
+
+void account_await_flushes(struct account *account)
+{
+    struct range_set *set = account->container->ranges;
+    for (size_t i = 0; i < set->count; i++) {
+        for (bool is_leaving = true; is_leaving; account_now_ms++) {
+            account_await_index(account);
+            struct index *index = range_share_index(&set->ranges[i]);
+            is_leaving = index->leaving != NULL;
+            index_release(index);
+        }
+    }
+}

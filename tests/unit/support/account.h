@@ -63,3 +63,6 @@ struct reading_costs account_expect(struct account *account, const char *sql, si
 
 /* Waits until every range's index follows the container's policy. */
 void account_await_index(struct account *account);
+
+/* Lets a few milliseconds pass at a time, until no range's tail is leaving. */
+void account_await_flushes(struct account *account);

@@ -1,5 +1,7 @@
 #include "support/faulty_store.h"
 
+#include "support/check.h"
+
 static struct faulty_store *faulty_of(struct store *store)
 {
     return CONTAINER_OF(store, struct faulty_store, store);
@@ -30,6 +32,16 @@ static enum rc commit(struct store *store, const struct store_lease *lease,
         self->during_commit = NULL;
     }
     return fate == COMMIT_WORKS ? RC_OK : injected(err);
+}
+
+static enum rc write_draft(struct store *store, struct checked_run *checked,
+                           struct store_draft *draft, struct err *err UNUSED)
+{
+    void (*before_draft)(void) = faulty_of(store)->before_draft;
+    if (before_draft) {
+        before_draft();
+    }
+    return draft_as_batch(checked, draft);
 }
 
 static enum rc snapshot_open(struct store *store, const uint32_t *shards, size_t count,
@@ -66,6 +78,7 @@ void faulty_store_init(struct faulty_store *faulty, struct store *real)
     static const struct store_engine engine = {
         .claim = claim,
         .commit = commit,
+        .write_draft = write_draft,
         .snapshot_open = snapshot_open,
         .snapshot_close = snapshot_close,
         .get = get,

@@ -22,6 +22,8 @@ struct faulty_store {
     void (*during_commit)(void);
     /* Called on the reading thread, just before each get returns. */
     void (*_Atomic during_get)(void);
+    /* Called on the drafting thread, before each run is drafted. */
+    void (*_Atomic before_draft)(void);
 
     atomic_size_t commits;
     atomic_size_t gets;
