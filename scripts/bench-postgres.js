@@ -38,9 +38,8 @@ function print(what, figures) {
 }
 
 /** Of the processes that this one and PostgreSQL have started, once those have ended. */
-async function processorTimeUs(postgres) {
-  const postmaster = parseInt(await sql(postgres.url, "SELECT pg_read_file('postmaster.pid')"));
-  const ticks = [process.pid, postmaster].flatMap((pid) => {
+function processorTimeUs(postgres) {
+  const ticks = [process.pid, postgres.pid].flatMap((pid) => {
     const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ");
     return CHILDREN_TIME_FIELDS.map((field) => Number(fields[field]));
   });
@@ -51,10 +50,10 @@ async function processorTimeUs(postgres) {
 async function withDatabase(postgres, use) {
   const url = await createDatabase(postgres.url);
   await sql(url, "CHECKPOINT");
-  const before = await processorTimeUs(postgres);
+  const before = processorTimeUs(postgres);
   const { label, perSecond, count } = await use(url);
   await sql(postgres.url, `DROP DATABASE ${new URL(url).pathname.slice(1)} WITH (FORCE)`);
-  const each = ((await processorTimeUs(postgres)) - before) / count;
+  const each = (processorTimeUs(postgres) - before) / count;
   print(label, `${Math.round(perSecond)} a second, ${each.toFixed(1)} µs of processor time each`);
 }
 

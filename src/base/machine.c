@@ -4,6 +4,7 @@
 #include "base/file.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <sched.h>
 #include <time.h>
 #include <unistd.h>
@@ -117,10 +118,32 @@ uint64_t machine_memory_limit(const char *root)
     return limit < (double)UINT64_MAX ? (uint64_t)limit : UINT64_MAX;
 }
 
+static uint64_t allowed_bytes = UINT64_MAX;
+
+void machine_allow_memory(uint64_t bytes)
+{
+    allowed_bytes = bytes;
+}
+
 uint64_t machine_memory(void)
 {
     uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    return min_u64(installed, machine_memory_limit(""));
+    return min_u64(min_u64(installed, allowed_bytes), machine_memory_limit(""));
+}
+
+static double budget_share;
+
+static void find_budget_share(void)
+{
+    static const size_t ROOMY_BYTES = 4096 * MIB;
+    budget_share = fmin(1, (double)machine_memory() / (double)ROOMY_BYTES);
+}
+
+size_t machine_budget(size_t usual)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_budget_share);
+    return (size_t)((double)usual * budget_share);
 }
 
 double machine_core_limit(const char *root)

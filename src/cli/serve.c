@@ -1,5 +1,6 @@
 /* serve.c: `holdfast serve`. Its thread starts the server, waits for a signal and stops it. */
 #include "base/file.h"
+#include "base/machine.h"
 #include "base/report.h"
 #include "cli/command.h"
 #include "cli/emulator.h"
@@ -25,6 +26,7 @@ static const struct command_option options[] = {
     {"hostname", "NAME", "the name by which clients reach it, for its certificate and `env`"},
     {"port-offset", "N", "move every port by N"},
     {"ranges", "N", "key ranges in each new container (default 1; 16 on PostgreSQL)"},
+    {"memory", "MB", "size caches and buffers for this much memory (default: all that there is)"},
     {"gateway", NULL, "on PostgreSQL: own no shards, and only pass requests on"},
     {"node-address", "HOST", "on PostgreSQL: the name by which other nodes reach this one"},
     {"shards", "N",
@@ -58,6 +60,16 @@ static enum rc read_cluster_options(const struct arguments *arguments, struct se
     if (address.ptr && (address.len == 0 || !slice_is_alphanumeric_or(address, ".-_:"))) {
         return err_set(err, RC_USAGE, "--node-address must be a host name or an IP address");
     }
+    return RC_OK;
+}
+
+static enum rc apply_memory_option(const struct arguments *arguments, struct err *err)
+{
+    static const struct number_limits MEGABYTES = {
+        .min = 256, .max = INT32_MAX, .fallback = INT32_MAX};
+    int64_t megabytes = 0;
+    TRY(argument_number(arguments, "memory", MEGABYTES, &megabytes, err));
+    machine_allow_memory((uint64_t)megabytes * MIB);
     return RC_OK;
 }
 
@@ -167,6 +179,7 @@ static enum rc serve_and_stop(struct stamps *stamps, const struct server_options
 static enum rc run_stamps(const struct arguments *arguments, struct stamps *stamps, struct err *err)
 {
     struct server_options settings;
+    TRY(apply_memory_option(arguments, err));
     TRY(read_options(arguments, &settings, err));
     TRY(stamps_read_options(arguments, stamps, &settings, err));
     const char *files[MAX_REPEATS + EMULATOR_FILES];

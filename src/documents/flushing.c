@@ -1,12 +1,14 @@
 /* flushing.c: decides when a range's tail is stored. A long one is drafted beside the turns, one at
  * a time for each shard. If they come faster than that, the turns do the work, and writes wait. */
+#include "base/machine.h"
 #include "documents/writer.h"
 
-/* A tail is stored once it is this old, or this much log depends on it, or it has MAX_TAIL_BYTES.
+/* A tail is stored once it is this old, or this much log depends on it, or it is this long.
  * Together they bound the memory that it takes and the work of rebuilding it. */
 static const uint64_t MAX_TAIL_AGE_MS = MINUTE_MS;
 static const uint64_t MAX_MIRRORED_TAIL_AGE_MS = 5 * SECOND_MS; /* Others rebuild it for queries. */
 static const uint64_t MAX_PINNED_LOG_BYTES = 64 * MIB;
+static const size_t MAX_TAIL_BYTES = 16 * MIB;
 
 /* Over the first, a shard's longest tails are stored early. Over the second, within the turn. */
 static const size_t USUAL_SHARD_TAIL_BYTES = 48 * MIB;
@@ -44,16 +46,21 @@ void flushing_abandon(struct range *range)
     }
 }
 
+bool flushing_finds_full(const struct index *index)
+{
+    return index->tail->bytes >= machine_budget(MAX_TAIL_BYTES);
+}
+
 static bool is_due(const struct range *range, uint64_t now_ms)
 {
     const struct range_state *state = &range->state;
-    return state->flush_at_ms <= now_ms || range->index->tail->bytes >= MAX_TAIL_BYTES ||
+    return state->flush_at_ms <= now_ms || flushing_finds_full(range->index) ||
            state->log.written_bytes - state->flushed_log_bytes >= MAX_PINNED_LOG_BYTES;
 }
 
 static bool is_hard_pressed(const struct range_shard *home)
 {
-    return home->tail_bytes > MAX_SHARD_TAIL_BYTES;
+    return home->tail_bytes > machine_budget(MAX_SHARD_TAIL_BYTES);
 }
 
 static bool belongs_in_turn(const struct range *range)
@@ -166,9 +173,10 @@ void flushing_hasten_longest(struct range_shard *home)
 {
     /* As many as it takes, since one turn can add to many tails. */
     size_t left = home->tail_bytes;
-    for (size_t count = 0; count < MAX_CHORES_PER_TURN && left > USUAL_SHARD_TAIL_BYTES; count++) {
+    size_t usual = machine_budget(USUAL_SHARD_TAIL_BYTES);
+    for (size_t count = 0; count < MAX_CHORES_PER_TURN && left > usual; count++) {
         struct range *longest = find_longest_tail(home, &left);
-        if (left > USUAL_SHARD_TAIL_BYTES) {
+        if (left > usual) {
             longest->state.flush_at_ms = AT_ONCE;
             heap_set(&home->chores, &longest->state.chore_node, AT_ONCE);
         }

@@ -267,7 +267,7 @@ static void continue_build(struct range *range, struct turn *turn, bool must_flu
     struct err err;
     enum rc rc = turn_scan_committed(turn, &scan, &err);
     arena_free(&step.arena);
-    must_flush = must_flush || !step.more || build->index->tail->bytes >= MAX_TAIL_BYTES;
+    must_flush = must_flush || !step.more || flushing_finds_full(build->index);
     if (rc != RC_OK || !must_flush) {
         return;
     }

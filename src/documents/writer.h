@@ -5,8 +5,7 @@
 #include "documents/replica/holding.h"
 
 enum {
-    MAX_CHORES_PER_TURN = 16,
-    MAX_TAIL_BYTES = 16 * MIB
+    MAX_CHORES_PER_TURN = 16
 };
 
 /* tenant.c: ranges come and go on their shard. */
@@ -62,6 +61,7 @@ bool flushing_do_chores(struct range *range, struct turn *turn);
 uint64_t flushing_next_chore_ms(const struct range *range, uint64_t now_ms);
 void flushing_note_change(struct range *range, const struct turn *turn);
 void flushing_restart(struct range *range, const struct turn *turn);
+bool flushing_finds_full(const struct index *index);
 void flushing_hasten_longest(struct range_shard *home);
 
 /* Call before the range's index is replaced by one that is not its successor. */

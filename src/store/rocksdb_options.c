@@ -1,5 +1,6 @@
 #include "store/rocksdb_options.h"
 
+#include "base/machine.h"
 #include "store/store.h"
 
 /* Memory is taken as it is needed, so an idle store uses next to none of this. */
@@ -108,7 +109,7 @@ static void free_nothing(void *state)
 static rocksdb_options_t *family_options(const struct family_tuning *tuning, rocksdb_cache_t *cache)
 {
     rocksdb_options_t *options = rocksdb_options_create();
-    rocksdb_options_set_write_buffer_size(options, tuning->memtable_size);
+    rocksdb_options_set_write_buffer_size(options, machine_budget(tuning->memtable_size));
     rocksdb_options_set_max_write_buffer_number(options, MEMTABLES_PER_FAMILY);
     rocksdb_options_set_level_compaction_dynamic_level_bytes(options, tuning->sequential);
     rocksdb_options_set_compression(options, rocksdb_no_compression);
@@ -142,8 +143,8 @@ static rocksdb_options_t *family_options(const struct family_tuning *tuning, roc
 void tuned_family_options(rocksdb_options_t *options[FAMILY_COUNT])
 {
     /* The options share ownership of the caches, and the database will. */
-    rocksdb_cache_t *lookups = rocksdb_cache_create_lru(LOOKUP_CACHE_SIZE);
-    rocksdb_cache_t *sequential = rocksdb_cache_create_lru(SEQUENTIAL_CACHE_SIZE);
+    rocksdb_cache_t *lookups = rocksdb_cache_create_lru(machine_budget(LOOKUP_CACHE_SIZE));
+    rocksdb_cache_t *sequential = rocksdb_cache_create_lru(machine_budget(SEQUENTIAL_CACHE_SIZE));
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         const struct family_tuning *tuning = &tunings[family];
         options[family] = family_options(tuning, tuning->sequential ? sequential : lookups);

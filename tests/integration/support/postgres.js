@@ -95,6 +95,10 @@ export class Postgres {
     return standby.#startOnFreePort();
   }
 
+  get pid() {
+    return this.#child.process.pid;
+  }
+
   get port() {
     return this.#port;
   }
@@ -148,12 +152,12 @@ export class Postgres {
 
   /** It says nothing until it is thawed, while its kernel keeps accepting connections. */
   freeze() {
-    signalPostgres(this.#child.process.pid, "SIGSTOP");
+    signalPostgres(this.pid, "SIGSTOP");
     this.#isFrozen = true;
   }
 
   thaw() {
-    signalPostgres(this.#child.process.pid, "SIGCONT");
+    signalPostgres(this.pid, "SIGCONT");
     this.#isFrozen = false;
   }
 

@@ -13,13 +13,13 @@ const SOURCE = join(PROJECT_ROOT, "tests/integration/support/sync_shim.c");
 const READABLE_BY_ALL = 0o755;
 const WRITABLE_BY_ALL = 0o666;
 
-class Syncs {
+export class Syncs {
   #directory = temporaryDirectory();
 
   /** Resolves to the environment that puts a process under this control. */
-  async install() {
+  async install(delayMs = SYNC_DELAY_MS) {
     const library = this.#file("shim.so");
-    const definitions = ["-D_GNU_SOURCE", `-DSYNC_DELAY_MS=${SYNC_DELAY_MS}`];
+    const definitions = ["-D_GNU_SOURCE", `-DSYNC_DELAY_MS=${delayMs}`];
     await output("gcc", ["-shared", "-fPIC", ...definitions, "-o", library, SOURCE]);
     writeFileSync(this.#file("count"), "");
     chmodSync(this.#directory, READABLE_BY_ALL);
