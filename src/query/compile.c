@@ -103,6 +103,25 @@ static bool only_counts(const struct select *select)
     return select->aggregates && !select->group_keys;
 }
 
+static void find_extremes(struct query *query, struct arena *arena)
+{
+    const struct select *select = query->select;
+    if (select->filter || select->group_keys) {
+        return;
+    }
+    struct query_path *paths = arena_alloc(arena, select->aggregate_count * sizeof *paths);
+    struct query_path *path = paths;
+    for (const struct expr *call = select->aggregates; call; call = call->next_aggregate, path++) {
+        unsigned kind = call->function->variant;
+        if ((kind != AGGREGATE_MIN && kind != AGGREGATE_MAX) ||
+            !path_of_expr(call->first, arena, path) || path_has_array_step(*path)) {
+            return;
+        }
+    }
+    query->needs.extremes = paths;
+    query->needs.extreme_count = select->aggregate_count;
+}
+
 static void find_condition(struct query *query, struct arena *arena)
 {
     const struct select *select = query->select;
@@ -121,6 +140,9 @@ static void find_condition(struct query *query, struct arena *arena)
     query->needs.returns_items =
         reads_bare_items && select->value->kind == EXPR_ALIAS && !select->distinct;
     query->only_counts = reads_bare_items && only_counts(select);
+    if (reads_bare_items) {
+        find_extremes(query, arena);
+    }
 }
 
 static enum rc compile(struct slice text, bool is_filter, const struct json *parameters,

@@ -53,6 +53,10 @@ struct query_needs {
     size_t order_count;
     /* The result is the same in whatever order the items come, and every page reads them all. */
     bool takes_any_order;
+    /* If there are any, its result is that of just the items with the least and the greatest value
+     * at each of these paths, however often they come. The paths have no array steps. */
+    const struct query_path *extremes;
+    size_t extreme_count;
 
     bool returns_items;      /* Each row is an item as it stands. */
     bool parses_whole_items; /* Otherwise it looks inside them only at: */

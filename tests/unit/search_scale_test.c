@@ -83,14 +83,21 @@ static void a_plan_reads_little_more_than_it_returns(void **state)
         {"SELECT VALUE c.n FROM c WHERE c.pk = 'large' AND c.id = '5'", "5", 1, 0},
         {"SELECT VALUE c.n FROM c WHERE c.pk = 'large' AND c.n = 5", "5", 1, 1},
         {"SELECT VALUE MAX(c.n) FROM c WHERE c.pk = 'small'", "2999", 10, 0},
+        {"SELECT VALUE [MIN(c.n), MAX(c.ten)] FROM c", "[0,299]", 4, 8},
         {"SELECT TOP 2 VALUE c.n FROM c ORDER BY c.n", "0,1", 4, 8},
         {"SELECT TOP 2 VALUE c.n FROM c WHERE c.n < 900 ORDER BY c.n DESC", "899,898", 4, 8},
         {"SELECT TOP 2 VALUE c.n FROM c WHERE c.odd ORDER BY c.n DESC", "2999,2997", 12, 200},
         {"SELECT TOP 2 VALUE c.n FROM c WHERE c.ten = 7 ORDER BY c.n DESC", "79,78", 10, 10},
+        {"SELECT TOP 2 VALUE c.n FROM c WHERE c.odd AND c.n < 900 ORDER BY c.odd, c.n DESC",
+         "899,897", 4, 8},
+        {"SELECT TOP 2 VALUE c.n FROM c WHERE c.odd AND c.n > 900 ORDER BY c.n", "901,903", 4, 8},
         {"SELECT VALUE COUNT(1) FROM c WHERE c.odd = true", "1500", 0, 1500},
         {"SELECT VALUE COUNT(1) FROM c", "3000", 0, ITEMS},
     };
-    start_filled(state, CONTAINER(""), 1);
+    start_filled(state,
+                 CONTAINER(",\"indexingPolicy\":{\"compositeIndexes\":[[{\"path\":\"/odd\"},"
+                           "{\"path\":\"/n\",\"order\":\"descending\"}]]}"),
+                 1);
     /* Once from the tail, and once from the store. */
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -29,6 +29,18 @@ bool reading_indexes_path(const struct reading *reading, struct query_path path)
     return true;
 }
 
+/* A range whose usual paths have yet to be chosen had no items when the snapshot was taken. */
+bool reading_lists_every_item(const struct reading *reading, uint64_t path_index)
+{
+    for (size_t i = 0; i < reading->range_count; i++) {
+        const struct index *index = reading->ranges[i].view.index;
+        if (atomic_load(&index->usual_chosen) && !usual_paths_hold(&index->usual, path_index)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool has_composite(const struct index_policy *policy, uint64_t index)
 {
     for (size_t i = 0; i < policy->composite_count; i++) {

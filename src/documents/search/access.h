@@ -26,6 +26,9 @@ bool path_can_have_terms(struct query_path path);
 
 /* What the indexes of all the ranges being read have in common; they differ during a rebuild. */
 bool reading_indexes_path(const struct reading *reading, struct query_path path);
+
+/* Whether the path's index has a term for every item, even one that has no value there. */
+bool reading_lists_every_item(const struct reading *reading, uint64_t path_index);
 bool reading_indexes_composite(const struct reading *reading, uint64_t index);
 
 /* False if the indexes are of no help with it. The access lives in the arena. */

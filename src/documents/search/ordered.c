@@ -148,24 +148,12 @@ static void search_for_type(struct search *search, const struct access *others, 
     search_check(search, loader_finish(&wanted.loader));
 }
 
-/* A range whose usual paths have yet to be chosen had no items when the snapshot was taken. */
-static bool holds_every_item(const struct reading *reading, uint64_t path_index)
-{
-    for (size_t i = 0; i < reading->range_count; i++) {
-        const struct index *index = reading->ranges[i].view.index;
-        if (atomic_load(&index->usual_chosen) && !usual_paths_hold(&index->usual, path_index)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static void walk_whole_path(struct search *search, uint64_t index, const struct access *others)
 {
     struct term_span span = {terms_starting_with(index, SLICE_NONE, &search->arena),
                              TERM_INDEX_SIZE};
     bool satisfies = search->places_satisfy;
-    if (holds_every_item(&search->reading, index)) {
+    if (reading_lists_every_item(&search->reading, index)) {
         walk_span(search, span, satisfies);
         return;
     }
@@ -203,12 +191,46 @@ static bool walk_path(struct search *search, const struct access *others)
     return true;
 }
 
-/* A composite index, narrowed by the values that the condition gives its first paths. */
+/* A composite index, narrowed by the values that the condition gives its first paths, and by any
+ * range that it gives the next. */
 struct composite_choice {
     const struct composite_index *composite;
-    size_t fixed_paths;
+    size_t narrowed_paths;
     struct term_span span;
 };
+
+/* The terms that go on from `fixed` with the bound's value, or without one, with any of its type.
+ */
+static struct key_span terms_at_bound(struct search *search, struct slice fixed, bool descending,
+                                      const struct json *bound, const struct json *other_bound)
+{
+    bool is_open = bound->type == JSON_UNDEFINED;
+    struct buffer key = {0};
+    buffer_append(&key, fixed);
+    sort_key_put_part(&key, is_open ? other_bound : bound, descending, TERM_MAX_VALUE_SIZE);
+    size_t len = is_open ? fixed.len + 1 : min_u64(key.len, TERM_INDEX_SIZE + TERM_MAX_VALUE_SIZE);
+    struct key_span terms = key_span_of(&search->arena, slice_head(buffer_slice(&key), len));
+    buffer_free(&key);
+    return terms;
+}
+
+static void narrow_to_range(struct search *search, struct composite_choice *choice)
+{
+    struct query_order next = choice->composite->parts[choice->narrowed_paths];
+    struct slice fixed = choice->span.terms.first;
+    for (size_t i = 0; i < search->conjuncts.count; i++) {
+        const struct condition *part = &search->conjuncts.parts[i];
+        if (part->kind == CONDITION_RANGE && paths_equal(part->path, next.path)) {
+            const struct json *first = next.descending ? &part->high.value : &part->low.value;
+            const struct json *last = next.descending ? &part->low.value : &part->high.value;
+            choice->span.terms =
+                (struct key_span){terms_at_bound(search, fixed, next.descending, first, last).first,
+                                  terms_at_bound(search, fixed, next.descending, last, first).end};
+            choice->narrowed_paths++;
+            return;
+        }
+    }
+}
 
 static bool fit_composite(struct search *search, const struct composite_index *composite,
                           struct composite_choice *out)
@@ -239,6 +261,9 @@ static bool fit_composite(struct search *search, const struct composite_index *c
         composite,
         fixed,
         {terms_starting_with(index, buffer_slice(&key), &search->arena), TERM_INDEX_SIZE + shared}};
+    if (fixed < composite->count && key.len < TERM_MAX_VALUE_SIZE) {
+        narrow_to_range(search, out);
+    }
     buffer_free(&key);
     return fits;
 }
@@ -253,15 +278,15 @@ static void note_composite(struct search *search, const struct composite_index *
     }
 }
 
-bool search_walk_composite(struct search *search, size_t min_fixed_paths)
+bool search_walk_composite(struct search *search, size_t min_narrowed_paths)
 {
     const struct index_policy *policy = &search->reading.container->settings.indexing;
     struct composite_choice best = {0};
     for (size_t i = 0; i < policy->composite_count; i++) {
         struct composite_choice choice;
         if (fit_composite(search, &policy->composites[i], &choice) &&
-            choice.fixed_paths >= min_fixed_paths &&
-            (!best.composite || choice.fixed_paths > best.fixed_paths)) {
+            choice.narrowed_paths >= min_narrowed_paths &&
+            (!best.composite || choice.narrowed_paths > best.narrowed_paths)) {
             best = choice;
         }
     }

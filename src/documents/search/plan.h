@@ -85,8 +85,12 @@ bool search_sort(struct search *search, const struct candidates *candidates, siz
  * is no such index. */
 bool search_walk_in_order(struct search *search, const struct access *others);
 
-/* The same, along a composite index at least so many of whose first paths the condition fixes. */
-bool search_walk_composite(struct search *search, size_t min_fixed_paths);
+/* The same, along a composite index at least so many of whose paths the condition narrows. */
+bool search_walk_composite(struct search *search, size_t min_narrowed_paths);
+
+/* extremes.c: for a query that needs only extremes, offers the items that have them. Returns false
+ * if the indexes cannot tell which those are; it may then have offered some. */
+bool search_offer_extremes(struct search *search);
 
 /* planner.c: the two functions of a query_source whose context is the search. */
 enum rc search_visit(void *context, struct slice from, size_t expected, source_visitor visit,

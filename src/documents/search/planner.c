@@ -245,6 +245,9 @@ static void choose_and_offer(struct search *search)
     if (search->in_partition && (offer_partition(search) || search->stopped)) {
         return;
     }
+    if (search_offer_extremes(search)) {
+        return;
+    }
     struct options options;
     list_options(search, true, &options);
     if (needs->takes_any_order) {

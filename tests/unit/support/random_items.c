@@ -140,6 +140,25 @@ static void write_condition(struct buffer *out, struct dice *dice, int depth)
     buffer_byte(out, ')');
 }
 
+/* Queries that plans of their own answer, and that the mix below would seldom hit. */
+static void write_special_query(struct buffer *out, struct dice *dice)
+{
+    static const char *const extremes[] = {"MIN(c.n), MAX(c.id)", "MAX(c.n)", "MIN(c.a)",
+                                           "MAX(c.b), MIN(c.o.x)", "MAX(c.o.y)"};
+    static const char *const comparisons[] = {"<", "<=", ">", ">="};
+    static const char *const orders[] = {"c.a, c.b", "c.a, c.b DESC", "c.b", "c.b DESC"};
+    if (dice_one_in(dice, 2)) {
+        buffer_printf(out, "SELECT %s FROM c", PICK(dice, extremes));
+        return;
+    }
+    buffer_printf(out, "SELECT * FROM c WHERE c.a %s ",
+                  dice_one_in(dice, 3) ? PICK(dice, comparisons) : "=");
+    write_scalar(out, dice);
+    buffer_printf(out, " AND c.b %s ", PICK(dice, comparisons));
+    write_scalar(out, dice);
+    buffer_printf(out, " ORDER BY %s", PICK(dice, orders));
+}
+
 void random_query(struct buffer *out, struct dice *dice)
 {
     static const char *const streams[] = {
@@ -162,6 +181,10 @@ void random_query(struct buffer *out, struct dice *dice)
         "c.a DESC, c.b DESC",
         "c.pk, c.a",
     };
+    if (dice_one_in(dice, 5)) {
+        write_special_query(out, dice);
+        return;
+    }
     size_t shape = dice_below(dice, 8);
     if (shape < 2) {
         buffer_text(out, shape == 0 ? "SELECT VALUE COUNT(1) FROM c"
