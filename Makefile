@@ -1,7 +1,7 @@
 # A front for CMake. All but `all` and `clean` first install whatever they lack.
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
-CTEST = ctest --output-on-failure --no-tests=error --parallel $(shell nproc) --test-dir
+CTEST = ctest --output-on-failure --no-tests=error --parallel 4 --test-dir
 WITH_POSTGRES = node scripts/with-postgres.js
 
 # The integration tests to run. They mostly wait, so more files run at once than there are cores.
@@ -9,7 +9,7 @@ TESTS = $(sort $(shell find tests/integration -name '*.test.js'))
 NODE_TEST = node --test --test-reporter=spec --test-concurrency=3
 
 .PHONY: all run cluster test test-unit test-integration test-integration-sanitized drill lint clean
-.PHONY: catalog demo bench-catalog test-drill test-build sanitized-build test-dependencies
+.PHONY: catalog demo bench bench-catalog test-drill test-build sanitized-build test-dependencies
 .NOTPARALLEL:
 
 all:
@@ -33,6 +33,12 @@ catalog:
 
 demo: catalog
 	@exec node examples/catalog/demo/main.js
+
+bench:
+	@scripts/install-dependencies build bench
+	@$(MAKE) --no-print-directory all
+	cmake --build build --target proton-load
+	@exec node scripts/peers/main.js $(BENCH)
 
 bench-catalog: catalog
 	@exec node scripts/bench-catalog.js
