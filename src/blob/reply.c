@@ -94,6 +94,9 @@ void blob_reply_refusal(struct http_exchange *exchange, unsigned status, const s
 
 void blob_reply_failure(struct blob_call *call)
 {
+    if (call->err.code == RC_UNAVAILABLE) {
+        http_close_after_reply(call->exchange);
+    }
     if (call->fault == FAULT_NONE) {
         blob_reply_refusal(call->exchange, http_status_of(call->err.code), &call->err);
     } else {

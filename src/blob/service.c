@@ -57,7 +57,7 @@ static void handle(struct http_exchange *exchange)
 
 void blob_service_init(struct blob_service *service, struct checkpoints *checkpoints,
                        struct executor *listers, struct slice account,
-                       const struct signing_key *key)
+                       const struct signing_key *key, const struct namespaces *namespaces)
 {
     *service = (struct blob_service){
         .http.max_body_size = BLOB_MAX_BODY_SIZE,
@@ -67,5 +67,6 @@ void blob_service_init(struct blob_service *service, struct checkpoints *checkpo
         .listers = listers,
         .account = account,
         .key = key,
+        .namespaces = namespaces,
     };
 }

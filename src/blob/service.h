@@ -12,9 +12,10 @@ struct blob_service {
     struct executor *listers; /* Threads that may block. */
     struct slice account;
     const struct signing_key *key;
+    const struct namespaces *namespaces; /* It also takes the keys of their partners. */
 };
 
 /* Borrows everything. */
 void blob_service_init(struct blob_service *service, struct checkpoints *checkpoints,
                        struct executor *listers, struct slice account,
-                       const struct signing_key *key);
+                       const struct signing_key *key, const struct namespaces *namespaces);

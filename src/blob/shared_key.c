@@ -1,8 +1,34 @@
 /* shared_key.c: checks "Authorization: SharedKey account:signature". */
 #include "http/shared_key.h"
 #include "blob/call.h"
+#include "broker/namespace.h"
+#include "broker/pairing.h"
 
 static const uint64_t MAX_CLOCK_SKEW_MS = 15 * MINUTE_MS;
+
+struct proof {
+    struct slice text;
+    struct slice signature;
+    bool holds;
+};
+
+static bool try_key_set(void *context, const struct key_set *set)
+{
+    struct proof *proof = context;
+    struct signing_key *key = signing_key_from_base64(set->blob_key);
+    proof->holds = key && signature_matches(key, proof->text, proof->signature);
+    signing_key_free(key);
+    return !proof->holds;
+}
+
+static bool is_signed(const struct blob_service *service, struct slice text, struct slice signature)
+{
+    struct proof proof = {text, signature, signature_matches(service->key, text, signature)};
+    for (size_t i = 0; i < service->namespaces->count && !proof.holds; i++) {
+        broker_visit_key_sets(service->namespaces->items[i].broker, try_key_set, &proof);
+    }
+    return proof.holds;
+}
 
 static enum rc check_signature(struct blob_call *call, struct slice signature)
 {
@@ -12,7 +38,7 @@ static enum rc check_signature(struct blob_call *call, struct slice signature)
         shared_key_write_parameter(&text, call->parameters[i].name, call->parameters[i].value);
     }
     enum rc rc = RC_OK;
-    if (!signature_matches(call->service->key, buffer_slice(&text), signature)) {
+    if (!is_signed(call->service, buffer_slice(&text), signature)) {
         rc = call_refuse(call, FAULT_AUTHENTICATION,
                          "the signature does not match: the key is wrong, or the client signed "
                          "something other than '%.*s'",

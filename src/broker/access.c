@@ -38,6 +38,9 @@ void access_destroy(struct access_table *table)
 {
     withdraw_all(table);
     buffer_free(&table->changed_names);
+    buffer_free(&table->key_sets);
+    map_clear(&table->hubs);
+    arena_free(&table->hub_names);
     pthread_mutex_destroy(&table->mutex);
 }
 

@@ -1,7 +1,8 @@
-/* access.h: a copy of the entities' committed access rules, for event loops to read.
+/* access.h: a copy of the committed access rules and hubs' names, for event loops to read.
  * Private to this folder. The functions here are for the shard's turns. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/map.h"
 
@@ -11,8 +12,11 @@
 struct broker;
 
 struct access_table {
-    pthread_mutex_t mutex; /* Guards `by_name`. */
+    pthread_mutex_t mutex; /* Guards the next three. */
     struct map by_name;
+    struct buffer key_sets; /* See pairing.h. */
+    struct map hubs;        /* By name, in lower case. They live in `hub_names`. */
+    struct arena hub_names;
     _Atomic uint64_t version;
 
     /* What to publish once this turn is committed. */

@@ -3,8 +3,8 @@
 #include "broker/forms.h"
 #include "broker/lane.h"
 #include "broker/paging.h"
-#include "broker/records.h"
 #include "broker/rules.h"
+#include "broker/standing.h"
 
 enum {
     MAX_ENTITIES = 100000,
@@ -97,21 +97,6 @@ static enum rc check_new(const struct broker *broker, const struct entity_op *re
     return check_settings(broker, request, &(struct entity_settings){0}, err);
 }
 
-static struct entity *add(struct turn *turn, enum entity_kind kind, const struct entity *parent,
-                          struct slice name, struct entity_settings settings)
-{
-    struct broker *broker = turn->tenant;
-    struct entity_definition definition = {
-        kind, parent ? parent->number : 0, name, turn->now_ms, turn->now_ms, settings};
-    struct entity *entity = entity_add(broker, ++broker->last_entity_number, &definition);
-    put_varint(&broker->record, broker->last_entity_number);
-    record_store(turn, named_key(turn, key_of_kind(broker->range, KEY_NAMESPACE), SLICE_NONE));
-    entity_store_definition(entity, turn);
-    entity_access(entity, turn);
-    entity_touch(entity, true);
-    return entity;
-}
-
 static enum rc create_child(struct entity_op *request, struct turn *turn, struct entity **out)
 {
     static const struct rule_definition default_rule = {.name = SLICE_INIT(DEFAULT_RULE_NAME),
@@ -128,7 +113,8 @@ static enum rc create_child(struct entity_op *request, struct turn *turn, struct
     }
     rule_count = request->kind == ENTITY_SUBSCRIPTION ? rule_count : 0;
     TRY(rules_check_new(parent, rules, rule_count, err));
-    *out = add(turn, request->kind, parent, request->name.subscription, request->settings);
+    *out =
+        entity_create(turn, request->kind, parent, request->name.subscription, request->settings);
     for (size_t i = 0; i < rule_count; i++) {
         struct rule_definition rule = rules[i];
         rule.created_ms = turn->now_ms;
@@ -162,10 +148,10 @@ static enum rc create(struct entity_op *request, struct turn *turn, struct entit
     if (request->kind == ENTITY_HUB) {
         TRY(check_room_for_partitions(turn->tenant, request->settings.partition_count, err));
     }
-    *out = add(turn, request->kind, NULL, request->name.name, request->settings);
+    *out = entity_create(turn, request->kind, NULL, request->name.name, request->settings);
     if (request->kind == ENTITY_HUB) {
-        add(turn, ENTITY_CONSUMER_GROUP, *out, SLICE(DEFAULT_CONSUMER_GROUP),
-            entity_settings_default(ENTITY_CONSUMER_GROUP));
+        entity_create(turn, ENTITY_CONSUMER_GROUP, *out, SLICE(DEFAULT_CONSUMER_GROUP),
+                      entity_settings_default(ENTITY_CONSUMER_GROUP));
     }
     return RC_OK;
 }
@@ -238,6 +224,7 @@ static enum rc administer(struct shard_op *op, struct turn *turn)
 {
     struct entity_op *request = CONTAINER_OF(op, struct entity_op, op);
     struct entity *entity = NULL;
+    TRY(check_serving(turn->tenant, &op->err));
     TRY(request->action == ADMINISTER_CREATE ? create(request, turn, &entity)
                                              : find(turn->tenant, request, &entity));
     if (request->action == ADMINISTER_UPDATE) {
@@ -265,6 +252,7 @@ static enum rc list_entities(struct shard_op *op, struct turn *turn)
     struct list_op *list = CONTAINER_OF(op, struct list_op, op);
     const struct map *entities = &((struct broker *)turn->tenant)->entities_by_number;
     struct entity *topic = NULL;
+    TRY(check_serving(turn->tenant, &op->err));
     if (entity_kind_has_parent(list->kind) && list->topic.ptr) {
         TRY(find_parent(turn->tenant, list->kind, list->topic, &topic, &op->err));
     }

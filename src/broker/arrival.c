@@ -3,6 +3,7 @@
 #include "broker/bodies.h"
 #include "broker/entity.h"
 #include "broker/entries.h"
+#include "broker/journaling.h"
 #include "message/edits.h"
 #include "message/encode.h"
 
@@ -22,6 +23,8 @@ void arrival_read(struct arrival *out, struct entity *entity, struct slice bytes
     out->hops = 0;
     out->resubmissions = 0;
     out->dead_letter_source = SLICE_NONE;
+    out->born = journal_birth(entity->broker);
+    out->verdict = SLICE_NONE;
     amqp_message_split(bytes, &out->message, &checked_when_sent);
     if (entity->kind == ENTITY_TOPIC || entity->settings.requires_session ||
         entity->settings.detects_duplicates) {
@@ -83,6 +86,7 @@ static struct entry entry_for(const struct arrival *arrival, const struct turn *
         .size = arrival->bytes.len,
         .hops = arrival->hops,
         .resubmissions = arrival->resubmissions,
+        .born = arrival->born,
     };
 }
 
@@ -159,7 +163,10 @@ static void store_copy(const struct arrival *arrival, struct turn *turn, const s
     if (subscription->settings.requires_session) {
         entry.session = session_of(arrival, copy->edits);
     }
-    if (copy->failure) {
+    if (arrival->verdict.ptr) {
+        entry.subqueue = SUBQUEUE_DEAD_LETTERS;
+        entry_edit(&entry, turn, arrival->verdict);
+    } else if (copy->failure) {
         entry.subqueue = SUBQUEUE_DEAD_LETTERS;
         entry_give_reason(&entry, turn, "FilterEvaluationException", copy->failure);
     } else if (subscription->settings.requires_session && !entry.session.ptr) {
@@ -241,12 +248,41 @@ void arrival_keep_undelivered(const struct arrival *arrival, struct turn *turn, 
     store_alone(arrival, turn, &entry);
 }
 
+static struct entry new_letter(const struct arrival *arrival, const struct turn *turn)
+{
+    struct entity *entity = arrival->entity;
+    struct entry entry = entry_for(arrival, turn, entity->next_sequence++);
+    entry.subqueue = SUBQUEUE_DEAD_LETTERS;
+    entry.body = entity->topic ? entity->topic->next_sequence++ : entry.sequence;
+    entity->traffic.dead_lettered++;
+    return entry;
+}
+
 void arrival_park(const struct arrival *arrival, struct turn *turn)
 {
-    struct entry entry = entry_for(arrival, turn, arrival->entity->next_sequence++);
-    entry.subqueue = SUBQUEUE_DEAD_LETTERS;
-    entry.body = owner_of(arrival->entity)->next_sequence++;
-    arrival->entity->traffic.dead_lettered++;
+    struct entry entry = new_letter(arrival, turn);
+    store_alone(arrival, turn, &entry);
+}
+
+void arrival_take_back(struct arrival *arrival, struct turn *turn, const struct entry *letter)
+{
+    struct entity *entity = arrival->entity;
+    if (entity->kind == ENTITY_TOPIC) {
+        arrival->verdict = letter->edits;
+        arrival_enqueue(arrival, turn, entity->next_sequence++);
+        return;
+    }
+    struct entry entry = new_letter(arrival, turn);
+    entry.subqueue = letter->bound_for != 0 ? SUBQUEUE_TRANSFER_DEAD_LETTERS : entry.subqueue;
+    entry.bound_for = letter->bound_for;
+    entry.enqueued_ms = letter->enqueued_ms;
+    entry.deliveries = letter->deliveries;
+    entry.resubmissions = letter->resubmissions;
+    entry.edits = letter->edits;
+    if (entity->settings.requires_session) {
+        entry.session = session_of(arrival, entry.edits);
+    }
+    entity_access(entity, turn);
     store_alone(arrival, turn, &entry);
 }
 

@@ -13,6 +13,8 @@ struct arrival {
     uint64_t hops;
     uint64_t resubmissions;
     struct slice dead_letter_source;
+    uint64_t born;        /* Now, unless it has been in the namespace before. */
+    struct slice verdict; /* If present, the edits with which a topic's copies are dead letters. */
 };
 
 void arrival_read(struct arrival *out, struct entity *entity, struct slice bytes);
@@ -31,6 +33,10 @@ void arrival_keep_undelivered(const struct arrival *arrival, struct turn *turn, 
 
 /* Stores it as a consumer group's dead letter. */
 void arrival_park(const struct arrival *arrival, struct turn *turn);
+
+/* Stores it as a dead letter that is like that one, which a partner never shipped. A topic's, which
+ * was scheduled, goes to the subscriptions whose rules take it. */
+void arrival_take_back(struct arrival *arrival, struct turn *turn, const struct entry *letter);
 
 /* When a message that comes now expires in that queue or subscription. A rule's edits may replace
  * the time to live that it came with. */

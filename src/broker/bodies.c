@@ -3,6 +3,7 @@
 #include "broker/chores.h"
 #include "broker/entity.h"
 #include "broker/entries.h"
+#include "broker/journaling.h"
 #include "message/edits.h"
 
 enum {
@@ -29,7 +30,7 @@ struct dropped_subscription {
 
 struct short_key body_key_of(const struct broker *broker, uint64_t owner, uint64_t number)
 {
-    struct short_key key = key_numbered(broker->range, KEY_BODY, owner);
+    struct short_key key = key_numbered(range_of_entity(broker, owner), KEY_BODY, owner);
     key_add(&key, number, sizeof number);
     return key;
 }
@@ -54,6 +55,8 @@ void body_store(struct entity *owner, struct turn *turn, const struct entry *ent
         record_store(turn, shares_key(turn, owner->number, entry->body));
     }
     owner->bytes += message.len;
+    owner->broker->new_arrivals += entry->born == journal_birth(owner->broker) &&
+                                   entry->hops == 0 && owner->number != PROBE_QUEUE;
     entity_touch(owner, true);
 }
 
@@ -174,7 +177,8 @@ void bodies_seal(struct broker *broker, struct turn *turn)
 static struct slice dropped_key(struct turn *turn, uint64_t subscription)
 {
     const struct broker *broker = turn->tenant;
-    return numbered_key(turn, key_of_kind(broker->range, KEY_DROPPED_SUBSCRIPTION), subscription);
+    return numbered_key(turn, key_of_kind(broker_range(broker), KEY_DROPPED_SUBSCRIPTION),
+                        subscription);
 }
 
 static void add_dropped(struct broker *broker, uint64_t number, uint64_t topic)
@@ -240,7 +244,7 @@ void bodies_sweep_dropped(struct broker *broker, struct turn *turn)
         if (!sweep_some(dropped, turn)) {
             record_delete(turn, dropped_key(turn, dropped->number));
             records_clear(turn, FAMILY_DATA,
-                          key_numbered(broker->range, KEY_CONTENT, dropped->number));
+                          key_numbered(broker_range(broker), KEY_CONTENT, dropped->number));
             forget_dropped(broker, dropped);
         }
     }

@@ -1,16 +1,19 @@
 /* broker.c: a namespace as the tenant of its shard. */
+#include "base/random.h"
 #include "broker/bodies.h"
 #include "broker/chores.h"
 #include "broker/dispatch.h"
 #include "broker/entity.h"
 #include "broker/forms.h"
 #include "broker/hubs.h"
+#include "broker/journaling.h"
 #include "broker/lane.h"
 #include "broker/probe.h"
 #include "broker/rules.h"
 #include "broker/session.h"
+#include "broker/standing.h"
+#include "shard/lineage.h"
 
-static const struct log_retention LOG_RETENTION = {.max_age_ms = HOUR_MS, .max_bytes = 256 * MIB};
 static const size_t KEPT_RECORD_MEMORY = 64 * KIB;
 
 /* A topic has a lower number than its subscriptions, and so comes first. */
@@ -60,34 +63,23 @@ static bool load_record(void *context, struct slice key, struct slice record)
     return loaded;
 }
 
-static enum rc load_records(struct turn *turn, struct err *err)
+static enum rc load_records(struct loading loading, struct range_id range, struct err *err)
 {
-    const struct broker *broker = turn->tenant;
-    struct loading in_order[] = {
-        {KEY_ENTITY, "an entity", load_definition, turn},
-        {KEY_ENTITY_STATE, "an entity's counts", load_state, turn},
-        {KEY_RULE, "a rule", rule_load, turn},
-        {KEY_DROPPED_SUBSCRIPTION, "a deleted subscription", bodies_load_dropped, turn},
+    struct short_key prefix = key_of_kind(range, loading.kind);
+    struct store_scan scan = {
+        .family = FAMILY_DATA,
+        .span = key_span_of(&loading.turn->arena, key_slice(&prefix)),
+        .visit = load_record,
+        .context = &loading,
     };
-    for (size_t i = 0; i < COUNT_OF(in_order); i++) {
-        struct short_key prefix = key_of_kind(broker->range, in_order[i].kind);
-        struct store_scan scan = {
-            .family = FAMILY_DATA,
-            .span = key_span_of(&turn->arena, key_slice(&prefix)),
-            .visit = load_record,
-            .context = &in_order[i],
-        };
-        TRY(turn_scan_committed(turn, &scan, err));
-    }
-    return RC_OK;
+    return turn_scan_committed(loading.turn, &scan, err);
 }
 
-static enum rc load(struct turn *turn, struct err *err)
+static enum rc load_definitions(struct turn *turn, struct err *err)
 {
     struct broker *broker = turn->tenant;
-    struct short_key key = key_of_kind(broker->range, KEY_NAMESPACE);
+    struct short_key key = key_of_kind(broker_range(broker), KEY_NAMESPACE);
     struct reader record = {0};
-    broker->loaded_ms = turn->now_ms;
     broker->hubs_changed = true;
     access_note_reload(&broker->access);
     TRY(turn_get(turn, FAMILY_DATA, key_slice(&key), &record.rest, err));
@@ -95,14 +87,36 @@ static enum rc load(struct turn *turn, struct err *err)
     if (record.failed) {
         return turn_corrupt(turn, "a namespace", err);
     }
-    TRY(log_load(&broker->log, turn, broker->range, LOG_RETENTION, err));
-    probe_queue_add(broker);
-    TRY(load_records(turn, err));
-    broker->has_news = false;
-    chores_plan(broker->probe_queue, turn);
+    return load_records((struct loading){KEY_ENTITY, "an entity", load_definition, turn},
+                        broker_range(broker), err);
+}
+
+static void leave_gap(struct entity *entity)
+{
+    const struct pair_standing *standing = &entity->broker->standing;
+    uint64_t next = moved_to_era(entity->next_sequence, standing->gap_era);
+    if (entity->number <= standing->gap_through && next != entity->next_sequence) {
+        entity->next_sequence = next;
+        entity_touch(entity, true);
+    }
+}
+
+static enum rc load_entities(struct turn *turn, struct err *err)
+{
+    struct broker *broker = turn->tenant;
+    const struct loading in_order[] = {
+        {KEY_ENTITY_STATE, "an entity's counts", load_state, turn},
+        {KEY_RULE, "a rule", rule_load, turn},
+        {KEY_DROPPED_SUBSCRIPTION, "a deleted subscription", bodies_load_dropped, turn},
+    };
+    TRY(load_definitions(turn, err));
+    for (size_t i = 0; i < COUNT_OF(in_order); i++) {
+        TRY(load_records(in_order[i], broker_range(broker), err));
+    }
     struct map_node *node = map_first(&broker->entities_by_number);
     for (; node; node = map_next(node)) {
         struct entity *entity = CONTAINER_OF(node, struct entity, by_number);
+        leave_gap(entity);
         chores_plan(entity, turn);
         if (entity->kind == ENTITY_CONSUMER_GROUP && entity_counts(entity).active > 0 &&
             !turn->snapshot) {
@@ -110,6 +124,35 @@ static enum rc load(struct turn *turn, struct err *err)
         }
     }
     return RC_OK;
+}
+
+static enum rc load_as_it_stands(struct turn *turn, struct err *err)
+{
+    struct broker *broker = turn->tenant;
+    broker->loaded_ms = turn->now_ms;
+    TRY(standing_load(turn, err));
+    TRY(journal_load(turn, err));
+    probe_queue_add(broker);
+    TRY(load_records((struct loading){KEY_ENTITY_STATE, "the probe's counts", load_state, turn},
+                     range_of_entity(broker, PROBE_QUEUE), err));
+    chores_plan(broker->probe_queue, turn);
+    broker->must_publish = !broker->is_serving;
+    TRY(broker->is_serving ? load_entities(turn, err) : RC_OK);
+    broker->has_news = false;
+    return RC_OK;
+}
+
+static enum rc load(struct turn *turn, struct err *err)
+{
+    struct broker *broker = turn->tenant;
+    random_fill(&broker->load, sizeof broker->load);
+    return load_as_it_stands(turn, err);
+}
+
+static void begin(struct turn *turn)
+{
+    journal_trim(turn);
+    chores_do_due(turn);
 }
 
 /* Dispatching one lane may stir others, which then get their turn too. */
@@ -154,42 +197,85 @@ static void seal(struct turn *turn)
     for (struct list_node *node; (node = list_shift(&broker->touched));) {
         seal_entity(CONTAINER_OF(node, struct entity, touched_node), turn);
     }
-    log_seal(&broker->log, turn);
+    journal_seal(turn);
+    standing_seal(turn);
     turn->has_news = broker->has_news;
     broker->has_news = false;
     buffer_reset(&broker->record, KEPT_RECORD_MEMORY);
     chores_set_alarm(turn);
 }
 
-static void committed(struct turn *turn)
-{
-    access_publish(turn->tenant);
-    hubs_publish(turn->tenant, turn);
-}
-
-static void unload(struct turn *turn)
+static void forget_entities(struct turn *turn, const struct err *cause)
 {
     struct broker *broker = turn->tenant;
     for (struct map_node *node; (node = map_first(&broker->entities_by_number));) {
-        entity_remove(CONTAINER_OF(node, struct entity, by_number), turn, &turn->failure);
+        entity_remove(CONTAINER_OF(node, struct entity, by_number), turn, cause);
     }
+    broker->has_news = false;
+}
+
+static void forget_everything(struct turn *turn, const struct err *cause)
+{
+    struct broker *broker = turn->tenant;
+    forget_entities(turn, cause);
     if (broker->probe_queue) {
-        entity_remove(broker->probe_queue, turn, &turn->failure);
+        entity_remove(broker->probe_queue, turn, cause);
     }
     bodies_unload(broker);
     heap_free(&broker->lock_expiries);
     heap_free(&broker->session_expiries);
     heap_free(&broker->wakes);
-    log_free(&broker->log);
+    log_free(&broker->journal);
     buffer_free(&broker->record);
+    buffer_free(&broker->key_sets);
 }
 
-/* Only the keys and the hubs are kept. */
+static void unload(struct turn *turn)
+{
+    forget_everything(turn, &turn->failure);
+}
+
+/* Locks and waiting receivers end here, as they do in a restart. */
+static enum rc reload(struct turn *turn, struct err *err)
+{
+    refuse_passive(err);
+    forget_everything(turn, err);
+    turn_wake_at(turn, turn->now_ms);
+    return load_as_it_stands(turn, err);
+}
+
+/* A side that does not serve reads its definitions only for this. */
+static enum rc publish(struct turn *turn, struct err *err)
+{
+    struct broker *broker = turn->tenant;
+    TRY(broker->must_publish ? load_definitions(turn, err) : RC_OK);
+    if (broker->is_serving || broker->must_publish) {
+        access_publish(broker);
+        hubs_publish(broker, turn);
+    }
+    if (broker->must_publish) {
+        broker->must_publish = false;
+        forget_entities(turn, err);
+    }
+    standing_publish(broker);
+    return RC_OK;
+}
+
+static void committed(struct turn *turn)
+{
+    const struct broker *broker = turn->tenant;
+    struct err err;
+    if ((broker->must_reload && reload(turn, &err) != RC_OK) || publish(turn, &err) != RC_OK) {
+        turn_fail(turn, &err);
+    }
+}
+
+/* Only what is published is kept. */
 static enum rc follow(struct turn *turn, struct err *err)
 {
     enum rc rc = load(turn, err);
     if (rc == RC_OK) {
-        committed(turn);
+        rc = publish(turn, err);
     }
     unload(turn);
     return rc;
@@ -197,7 +283,7 @@ static enum rc follow(struct turn *turn, struct err *err)
 
 static const struct tenant_type tenant = {
     .load = load,
-    .begin = chores_do_due,
+    .begin = begin,
     .seal = seal,
     .committed = committed,
     .unload = unload,
@@ -212,7 +298,7 @@ enum rc broker_open(const struct shard_host *host, uint32_t shard, struct stream
     struct broker *broker = NEW(struct broker);
     broker->host = host;
     broker->streams = streams;
-    broker->range.shard = shard;
+    broker->number = shard;
     access_init(&broker->access);
     if (shard_open(host, shard, &tenant, broker, &broker->shard, err) != RC_OK) {
         broker_close(broker);

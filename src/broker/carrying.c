@@ -45,6 +45,7 @@ static void carry_entry(struct courier *courier, struct entry *entry)
     CARRY(courier, entry->bound_for);
     CARRY(courier, entry->resubmissions);
     CARRY(courier, entry->timer_ms);
+    CARRY(courier, entry->born);
 }
 
 struct delivery *carry_deliveries(struct courier *courier, const struct delivery *items,

@@ -69,6 +69,7 @@ static void enqueue_scheduled(struct entity *entity, struct turn *turn, const st
     if (message.ptr) {
         struct arrival arrival;
         arrival_read(&arrival, entity, message);
+        arrival.born = entry->born;
         entry_destroy(entity, turn, entry);
         arrival_enqueue(&arrival, turn, entity->next_sequence++);
     }

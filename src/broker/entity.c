@@ -1,10 +1,12 @@
 #include "broker/entity.h"
 
 #include "broker/bodies.h"
+#include "broker/journaling.h"
 #include "broker/lane.h"
 #include "broker/records.h"
 #include "broker/rules.h"
 #include "broker/session.h"
+#include "broker/standing.h"
 
 #include <inttypes.h>
 
@@ -117,6 +119,23 @@ struct entity *entity_add(struct broker *broker, uint64_t number,
     return entity;
 }
 
+struct entity *entity_create(struct turn *turn, enum entity_kind kind, const struct entity *parent,
+                             struct slice name, struct entity_settings settings)
+{
+    struct broker *broker = turn->tenant;
+    struct entity_definition definition = {
+        kind, parent ? parent->number : 0, name, turn->now_ms, turn->now_ms, settings};
+    struct entity *entity = entity_add(broker, ++broker->last_entity_number, &definition);
+    entity->born = journal_birth(broker);
+    put_varint(&broker->record, broker->last_entity_number);
+    record_store(turn,
+                 named_key(turn, key_of_kind(broker_range(broker), KEY_NAMESPACE), SLICE_NONE));
+    entity_store_definition(entity, turn);
+    entity_access(entity, turn);
+    entity_touch(entity, true);
+    return entity;
+}
+
 void entity_remove(struct entity *entity, struct turn *turn, const struct err *cause)
 {
     struct broker *broker = entity->broker;
@@ -151,7 +170,8 @@ void entity_remove(struct entity *entity, struct turn *turn, const struct err *c
 
 static struct slice key_of(const struct entity *entity, struct turn *turn, enum key_kind kind)
 {
-    return numbered_key(turn, key_of_kind(entity->broker->range, kind), entity->number);
+    struct range_id range = range_of_entity(entity->broker, entity->number);
+    return numbered_key(turn, key_of_kind(range, kind), entity->number);
 }
 
 static void delete_definition(struct entity *entity, struct turn *turn)
@@ -164,7 +184,7 @@ static void delete_definition(struct entity *entity, struct turn *turn)
 /* A cleared span slows reads until it is compacted away, so none is cleared that was never used. */
 static void clear_contents(const struct entity *entity, struct turn *turn)
 {
-    struct range_id range = entity->broker->range;
+    struct range_id range = broker_range(entity->broker);
     if (entity->next_sequence > FIRST_NUMBER || entity->settings.requires_session) {
         records_clear(turn, FAMILY_DATA, key_numbered(range, KEY_CONTENT, entity->number));
     }
@@ -219,6 +239,7 @@ enum rc entity_find(const struct broker *broker, struct entity_name name, struct
     if (*out) {
         return RC_OK;
     }
+    TRY(check_serving(broker, err));
     char *path = entity_name_path(name);
     entity_not_found(slice_from(path), err);
     free(path);
@@ -234,6 +255,7 @@ enum rc entity_numbered(const struct broker *broker, uint64_t number, struct ent
     }
     struct map_node *node = map_find(&broker->entities_by_number, KEY_OF(number));
     if (!node) {
+        TRY(check_serving(broker, err));
         return err_set(err, RC_NOT_FOUND, "the entity has been deleted");
     }
     *out = CONTAINER_OF(node, struct entity, by_number);
@@ -264,6 +286,7 @@ void entity_store_definition(const struct entity *entity, struct turn *turn)
 void entity_store_state(const struct entity *entity, struct turn *turn)
 {
     struct buffer *record = &entity->broker->record;
+    put_varint(record, entity->born);
     put_varint(record, entity->accessed_ms);
     put_varint(record, entity->bytes);
     put_varint(record, entity->next_sequence);
@@ -283,6 +306,7 @@ void entity_store_state(const struct entity *entity, struct turn *turn)
 bool entity_decode_state(struct entity *entity, struct slice record)
 {
     struct reader reader = {.rest = record};
+    entity->born = take_varint(&reader);
     entity->accessed_ms = take_varint(&reader);
     entity->bytes = take_varint(&reader);
     entity->next_sequence = take_varint(&reader);

@@ -21,6 +21,10 @@ struct entity *entity_add(struct broker *broker, uint64_t number,
                           const struct entity_definition *definition);
 void entity_redefine(struct entity *entity, const struct entity_definition *definition);
 
+/* Adds one that has been checked, under the next number, and stores it. */
+struct entity *entity_create(struct turn *turn, enum entity_kind kind, const struct entity *parent,
+                             struct slice name, struct entity_settings settings);
+
 /* Frees it and any subscriptions, and fails their waiting ops with the cause. */
 void entity_remove(struct entity *entity, struct turn *turn, const struct err *cause);
 

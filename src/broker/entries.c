@@ -5,7 +5,6 @@
 #include "broker/lane.h"
 #include "broker/session.h"
 #include "message/edits.h"
-#include "message/encode.h"
 
 struct short_key shelf_key(const struct broker *broker, uint64_t entity, enum subqueue subqueue,
                            enum message_state state, uint64_t sequence)
@@ -50,6 +49,7 @@ static void entry_put(struct buffer *out, const struct entry *entry)
     put_varint(out, entry->hops);
     put_varint(out, entry->bound_for);
     put_varint(out, entry->resubmissions);
+    put_varint(out, entry->born);
     put_sized(out, entry->edits);
     put_optional(out, entry->session);
     put_optional(out, entry->dead_letter_source);
@@ -72,6 +72,7 @@ bool entry_parse(struct slice record, struct entry *out)
     out->hops = take_varint(&reader);
     out->bound_for = take_varint(&reader);
     out->resubmissions = take_varint(&reader);
+    out->born = take_varint(&reader);
     out->edits = take_sized(&reader);
     out->session = take_optional(&reader);
     out->dead_letter_source = take_optional(&reader);
@@ -262,10 +263,7 @@ void entry_give_reason(struct entry *entry, struct turn *turn, const char *reaso
                        const char *description)
 {
     struct buffer edits = {0};
-    edits_set_property(&edits, SLICE(DEAD_LETTER_REASON));
-    amqp_put_string(&edits, slice_from(reason));
-    edits_set_property(&edits, SLICE(DEAD_LETTER_DESCRIPTION));
-    amqp_put_string(&edits, slice_from(description));
+    edits_set_cause(&edits, slice_from(reason), slice_from(description));
     entry_edit(entry, turn, buffer_slice(&edits));
     buffer_free(&edits);
 }

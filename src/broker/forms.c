@@ -2,8 +2,11 @@
 
 #include "broker/carrying.h"
 #include "broker/change.h"
+#include "broker/journal.h"
 #include "broker/mending.h"
+#include "broker/standing.h"
 #include "broker/surveying.h"
+#include "broker/unshipped.h"
 
 /* Changes */
 
@@ -382,6 +385,33 @@ static void carry_mended(struct courier *courier, void *op)
     carry_failure(courier, &outcome->first_refusal);
 }
 
+/* Pairing */
+
+static void carry_pair(struct courier *courier, void *op)
+{
+    struct pair_op *pair = op;
+    CARRY(courier, pair->action);
+    carry_terms(courier, &pair->terms);
+    carry_slice(courier, &pair->keys);
+    carry_progress(courier, &pair->progress);
+    CARRY(courier, pair->overwrites);
+}
+
+static void carry_paired(struct courier *courier, void *op)
+{
+    struct pair_op *pair = op;
+    courier_unload_into(courier, &pair->arena);
+    carry_standing(courier, &pair->standing);
+    CARRY(courier, pair->position);
+    CARRY(courier, pair->arrivals);
+    CARRY(courier, pair->load);
+}
+
+static void carry_replayed(struct courier *courier, void *op)
+{
+    CARRY(courier, ((struct replay_op *)op)->draft);
+}
+
 DEFINE_SUBMIT(broker_send)
 DEFINE_SUBMIT(broker_park)
 DEFINE_SUBMIT(broker_cancel_scheduled)
@@ -402,6 +432,9 @@ DEFINE_SUBMIT(broker_administer_rule)
 DEFINE_SUBMIT(broker_list_rules)
 DEFINE_SUBMIT(broker_survey_some)
 DEFINE_SUBMIT(broker_mend)
+DEFINE_SUBMIT(broker_pair)
+DEFINE_SUBMIT(broker_replay)
+DEFINE_SUBMIT(broker_take_back)
 
 #define WAITS .abandon = abandon_waiting, .abandon_size = sizeof(struct stop_waiting_op)
 
@@ -438,4 +471,8 @@ const struct op_form broker_forms[BROKER_FORMS] = {
     [FORM_SURVEY] = {sizeof(struct survey_op), submit_broker_survey_some, carry_survey,
                      carry_surveyed, offsetof(struct survey_op, arena)},
     [FORM_MEND] = {sizeof(struct mend_op), submit_broker_mend, carry_mend, carry_mended},
+    [FORM_PAIR] = {sizeof(struct pair_op), submit_broker_pair, carry_pair, carry_paired,
+                   offsetof(struct pair_op, arena)},
+    [FORM_REPLAY] = {sizeof(struct replay_op), submit_broker_replay, carry_replay, carry_replayed},
+    [FORM_TAKE_BACK] = {sizeof(struct take_back_op), submit_broker_take_back, carry_take_back},
 };

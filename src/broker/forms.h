@@ -26,6 +26,9 @@ enum broker_form {
     FORM_LIST_RULES,
     FORM_SURVEY,
     FORM_MEND,
+    FORM_PAIR,
+    FORM_REPLAY,
+    FORM_TAKE_BACK,
     BROKER_FORMS
 };
 

@@ -46,6 +46,7 @@ static enum rc pass_on(struct lane *lane, struct turn *turn, const struct entry 
                                      ? entry->dead_letter_source
                                      : slice_from(lane->entity->path);
     arrival.resubmissions = entry->resubmissions;
+    arrival.born = entry->born;
     bool is_repeat = duplicates_check_in(&arrival, turn, target->next_sequence) != 0;
     if (!is_repeat || entry->resubmissions > 0) { /* An operator meant it to come again. */
         arrival_enqueue(&arrival, turn, target->next_sequence++);

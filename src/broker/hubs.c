@@ -1,5 +1,6 @@
 #include "broker/hubs.h"
 
+#include "shard/lineage.h"
 #include "streams/streams.h"
 
 static struct hub_definition definition_of(const struct entity *hub, struct arena *arena)
@@ -13,6 +14,7 @@ static struct hub_definition definition_of(const struct entity *hub, struct aren
         .takes_sends = !(settings->status & STATUS_SEND_DISABLED),
         .takes_readers = !(settings->status & STATUS_RECEIVE_DISABLED),
         .groups = groups,
+        .era = era_of(hub->next_sequence),
     };
     if (settings->retention_megabytes > 0) {
         definition.retention.max_bytes =
@@ -22,6 +24,32 @@ static struct hub_definition definition_of(const struct entity *hub, struct aren
         groups[definition.group_count++] = subscription_at(node)->number;
     }
     return definition;
+}
+
+static void publish_names(struct broker *broker)
+{
+    struct access_table *table = &broker->access;
+    pthread_mutex_lock(&table->mutex);
+    map_clear(&table->hubs);
+    arena_free(&table->hub_names);
+    struct map_node *node = map_first(&broker->entities_by_number);
+    for (; node; node = map_next(node)) {
+        const struct entity *entity = CONTAINER_OF(node, struct entity, by_number);
+        if (entity->kind == ENTITY_HUB) {
+            map_add(&table->hubs, ARENA_NEW(&table->hub_names, struct map_node),
+                    arena_copy(&table->hub_names, buffer_slice(&entity->folded_path)));
+        }
+    }
+    atomic_fetch_add(&table->version, 1);
+    pthread_mutex_unlock(&table->mutex);
+}
+
+bool broker_has_hub(struct broker *broker, struct slice folded_name)
+{
+    pthread_mutex_lock(&broker->access.mutex);
+    bool has_it = map_find(&broker->access.hubs, folded_name) != NULL;
+    pthread_mutex_unlock(&broker->access.mutex);
+    return has_it;
 }
 
 void hubs_publish(struct broker *broker, struct turn *turn)
@@ -38,8 +66,13 @@ void hubs_publish(struct broker *broker, struct turn *turn)
             buffer_append(&hubs, slice_of(&hub, sizeof hub));
         }
     }
-    struct hub_list list = {broker->range.shard, broker->shard, broker->last_entity_number,
-                            (const void *)hubs.data, hubs.len / sizeof(struct hub_definition)};
+    struct hub_list list = {broker->number,
+                            broker->shard,
+                            broker->last_entity_number,
+                            (const void *)hubs.data,
+                            hubs.len / sizeof(struct hub_definition),
+                            !broker->is_serving};
+    publish_names(broker);
     streams_publish(broker->streams, &list);
     buffer_free(&hubs);
     broker->hubs_changed = false;

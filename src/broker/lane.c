@@ -47,6 +47,22 @@ void lane_take(struct reader *reader, struct lane *lane)
     lane->cursor = lane->shelves[MESSAGE_READY].head;
 }
 
+/* An empty shelf may yet get a message from one of the others. */
+struct extent lane_extent(const struct lane *lane)
+{
+    struct extent extent = {.end = lane->entity->next_sequence};
+    uint64_t lowest = NEVER;
+    for (enum message_state state = 0; state < MESSAGE_STATES; state++) {
+        lowest = min_u64(lowest, lane->shelves[state].head);
+        extent.count += lane->shelves[state].count;
+    }
+    for (enum message_state state = 0; state < MESSAGE_STATES; state++) {
+        uint64_t head = lane->shelves[state].head;
+        extent.heads[state] = head == NEVER ? lowest : head;
+    }
+    return extent;
+}
+
 enum rc lane_find(const struct broker *broker, struct source source, struct lane **out,
                   struct err *err)
 {

@@ -9,6 +9,8 @@ void lane_free(struct lane *lane); /* No op may be waiting on it. */
 void lane_put(struct buffer *out, const struct lane *lane);
 void lane_take(struct reader *reader, struct lane *lane);
 
+struct extent lane_extent(const struct lane *lane);
+
 enum rc lane_find(const struct broker *broker, struct source source, struct lane **out,
                   struct err *err);
 

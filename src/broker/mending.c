@@ -50,6 +50,7 @@ static enum rc send_on(const struct mend_op *mend, struct entity *via, struct tu
     struct arrival arrival;
     arrival_read(&arrival, target, message_with_edits(turn, stored, mended->edits));
     arrival.resubmissions = mended->resubmissions;
+    arrival.born = mended->born;
     TRY(entity_check_sendable(target, err));
     TRY(check_replacement(target, mend->replacement.len, 0, err));
     TRY(entity_check_room(target, arrival.bytes.len, err));

@@ -48,6 +48,7 @@ struct entry {
     uint64_t hops;      /* How often it has been forwarded. */
     uint64_t bound_for; /* Of a transfer dead letter that was sent via its queue; otherwise 0. */
     uint64_t timer_ms;  /* NEVER unless a timer is stored for it. */
+    uint64_t born;      /* The journal's position when it first came to the namespace; or 0. */
 };
 
 struct delivery {

@@ -5,6 +5,7 @@
 #include "broker/entity.h"
 #include "broker/entries.h"
 #include "broker/forms.h"
+#include "broker/journaling.h"
 #include "broker/lane.h"
 #include "broker/session.h"
 
@@ -27,22 +28,6 @@ static enum rc check_sending(const struct entity *entity, enum subqueue subqueue
     return entity->kind == ENTITY_HUB ? RC_OK : entity_check_sendable(entity, err);
 }
 
-/* An empty shelf may yet get a message from one of the others. */
-static struct extent extent_of(const struct lane *lane)
-{
-    struct extent extent = {.end = lane->entity->next_sequence};
-    uint64_t lowest = NEVER;
-    for (enum message_state state = 0; state < MESSAGE_STATES; state++) {
-        lowest = min_u64(lowest, lane->shelves[state].head);
-        extent.count += lane->shelves[state].count;
-    }
-    for (enum message_state state = 0; state < MESSAGE_STATES; state++) {
-        uint64_t head = lane->shelves[state].head;
-        extent.heads[state] = head == NEVER ? lowest : head;
-    }
-    return extent;
-}
-
 static enum rc open_entity(struct shard_op *op, struct turn *turn)
 {
     struct open_op *open = CONTAINER_OF(op, struct open_op, op);
@@ -56,10 +41,10 @@ static enum rc open_entity(struct shard_op *op, struct turn *turn)
     }
     const struct entity *owner = owner_of(entity);
     open->kind = entity->kind;
-    open->hub = (struct hub_facts){owner->number, entity->broker->range.shard,
+    open->hub = (struct hub_facts){owner->number, entity->broker->number,
                                    (uint32_t)owner->settings.partition_count, owner->created_ms};
     open->entity = entity->number;
-    open->extent = extent_of(&entity->lanes[open->subqueue]);
+    open->extent = lane_extent(&entity->lanes[open->subqueue]);
     open->max_message_size = owner->settings.max_message_kilobytes * KIB;
     return RC_OK;
 }
@@ -193,6 +178,7 @@ static enum rc put_messages_back(struct shard_op *op, struct turn *turn)
     struct entity *owner = owner_of(entity);
     for (size_t i = 0; i < put_back->count; i++) {
         struct entry entry = put_back->deliveries[i].entry;
+        entry.born = journal_birth(entity->broker); /* A partner may have seen it deleted. */
         if (entry.shares_body) {
             entry.body = owner->next_sequence++;
             entry.shares_body = false;

@@ -1,12 +1,4 @@
-/* A change in a namespace's log is its kind (a byte), the key after the range (with a two-byte
- * length), and any value. Bodies stay out of the log: an entry names its body. */
 #include "broker/records.h"
-
-enum change_kind {
-    CHANGE_PUT,
-    CHANGE_DELETE,
-    CHANGE_CLEAR /* Its key is a prefix, and its value the family. */
-};
 
 enum {
     MAX_ROWS = 1024
@@ -15,7 +7,7 @@ static const size_t MAX_ROW_BYTES = MIB;
 
 struct short_key part_prefix(const struct broker *broker, uint64_t entity, enum part part)
 {
-    struct short_key key = key_numbered(broker->range, KEY_CONTENT, entity);
+    struct short_key key = key_numbered(range_of_entity(broker, entity), KEY_CONTENT, entity);
     key_add(&key, part, 1);
     return key;
 }
@@ -31,37 +23,32 @@ struct slice named_key(struct turn *turn, struct short_key prefix, struct slice 
     return key_join(&turn->arena, key_slice(&prefix), name);
 }
 
-static void log_change(struct turn *turn, enum change_kind kind, struct slice key)
-{
-    struct broker *broker = turn->tenant;
-    struct slice within_range = slice_after(key, KEY_RANGE_SIZE);
-    char head[1 + sizeof(uint16_t)] = {(char)kind};
-    binary_store(head + 1, within_range.len, sizeof(uint16_t));
-    struct slice parts[] = {slice_of(head, sizeof head), within_range,
-                            buffer_slice(&broker->record)};
-    log_append(&broker->log, turn, parts, COUNT_OF(parts));
-    broker->record.len = 0;
-}
-
 void record_store(struct turn *turn, struct slice key)
 {
-    const struct broker *broker = turn->tenant;
+    struct broker *broker = turn->tenant;
     batch_put(&turn->batch, FAMILY_DATA, key, buffer_slice(&broker->record));
-    log_change(turn, CHANGE_PUT, key);
+    broker->record.len = 0;
 }
 
 void record_delete(struct turn *turn, struct slice key)
 {
     batch_delete(&turn->batch, FAMILY_DATA, key);
-    log_change(turn, CHANGE_DELETE, key);
 }
 
 void records_clear(struct turn *turn, enum family family, struct short_key prefix)
 {
-    struct broker *broker = turn->tenant;
     batch_discard_span(&turn->batch, family, key_span_of(&turn->arena, key_slice(&prefix)));
-    buffer_byte(&broker->record, family);
-    log_change(turn, CHANGE_CLEAR, key_slice(&prefix));
+}
+
+size_t record_check_in(struct turn *turn, uint64_t entity, struct consignment consignment,
+                       size_t count)
+{
+    struct broker *broker = turn->tenant;
+    struct slice key =
+        numbered_key(turn, part_prefix(broker, entity, PART_RECEIPTS), consignment.source);
+    size_t repeats = receipts_check_in(record_get(turn, key), consignment, count, &broker->record);
+    record_store(turn, key);
+    return repeats;
 }
 
 struct slice record_get(struct turn *turn, struct slice key)

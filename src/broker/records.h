@@ -21,12 +21,16 @@ struct short_key part_prefix(const struct broker *broker, uint64_t entity, enum 
 struct slice numbered_key(struct turn *turn, struct short_key prefix, uint64_t number);
 struct slice named_key(struct turn *turn, struct short_key prefix, struct slice name);
 
-/* Stores what has been put in broker->record, and empties that. Both also write to the log. */
+/* Stores what has been put in broker->record, and empties that. */
 void record_store(struct turn *turn, struct slice key);
 void record_delete(struct turn *turn, struct slice key);
 
 /* Removes every key of the family that starts with the prefix, which is never used again. */
 void records_clear(struct turn *turn, enum family family, struct short_key prefix);
+
+/* Stores the entity's receipt for that many records. Returns how many of the first it has had. */
+size_t record_check_in(struct turn *turn, uint64_t entity, struct consignment consignment,
+                       size_t count);
 
 /* Absent if there is none. */
 struct slice record_get(struct turn *turn, struct slice key);

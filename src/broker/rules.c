@@ -101,7 +101,7 @@ static struct slice key_of(const struct entity *subscription, struct turn *turn,
                            const struct subscription_rule *rule)
 {
     struct short_key prefix =
-        key_numbered(subscription->broker->range, KEY_RULE, subscription->number);
+        key_numbered(broker_range(subscription->broker), KEY_RULE, subscription->number);
     return named_key(turn, prefix, buffer_slice(&rule->folded_name));
 }
 

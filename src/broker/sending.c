@@ -109,16 +109,8 @@ static void send_one(struct send_op *send, struct turn *turn, struct entity *ent
 /* Returns how many of the first messages the entity has had already. */
 static size_t check_in(const struct send_op *send, struct turn *turn)
 {
-    struct broker *broker = turn->tenant;
-    if (send->consignment.source == 0) {
-        return 0;
-    }
-    struct slice key = numbered_key(turn, part_prefix(broker, send->entity, PART_RECEIPTS),
-                                    send->consignment.source);
-    size_t repeats =
-        receipts_check_in(record_get(turn, key), send->consignment, send->count, &broker->record);
-    record_store(turn, key);
-    return repeats;
+    bool is_consigned = send->consignment.source != 0;
+    return is_consigned ? record_check_in(turn, send->entity, send->consignment, send->count) : 0;
 }
 
 static void make_send(struct change *change, struct turn *turn)

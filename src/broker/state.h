@@ -6,6 +6,7 @@
 #include "broker/access.h"
 #include "broker/administration.h"
 #include "broker/messaging.h"
+#include "broker/pairing.h"
 #include "broker/survey.h"
 #include "filter/rule.h"
 #include "shard/log.h"
@@ -112,6 +113,7 @@ struct entity {
     size_t rule_count; /* A topic counts those of all its subscriptions. */
 
     /* These are stored with every commit that changes them. */
+    uint64_t born; /* As a message's entry has it. */
     uint64_t accessed_ms;
     uint64_t bytes; /* Of the bodies it owns and of session states. A topic's include these. */
     uint64_t next_sequence;
@@ -141,19 +143,39 @@ struct entity {
 /* No other entity's number will ever be as high. */
 static const uint64_t PROBE_QUEUE = INT64_MAX;
 
+/* Apart from the others, so that it neither replicates nor goes with a copy that is replaced. */
+static const uint32_t PROBE_RANGE = INT32_MAX;
+
 struct broker {
     const struct shard_host *host;
     struct shard *shard;
-    struct range_id range;
+    uint32_t number;        /* Of its shard. */
+    _Atomic uint32_t range; /* Another for each copy that it takes from a partner. */
     struct access_table access;
     struct streams *streams;
     bool has_news;           /* This turn has changed a hub or a key. */
     bool hubs_changed;       /* Since they were published. */
     atomic_bool has_returns; /* See mending.h. */
 
+    _Atomic enum pair_role role; /* These two as they have been committed. */
+    _Atomic uint64_t partner;
+
+    struct pair_standing standing; /* Its keys are in `key_sets`. */
+    struct buffer key_sets;
+    bool standing_changed;
+    uint64_t standing_stored_ms;
+    bool is_serving;   /* Otherwise the probe's queue is the only entity in memory. */
+    bool must_reload;  /* After this turn, for its new role or range. */
+    bool must_publish; /* It does not serve, and its definitions have changed. */
+
+    struct log journal;
+    bool keeps_journal;
+    bool has_stint; /* Since it was loaded. */
+    uint64_t new_arrivals;
+
+    uint64_t load; /* Random. */
     uint64_t loaded_ms;
     uint64_t last_entity_number;
-    struct log log;
     struct map entities_by_path;
     struct map entities_by_number;
     struct entity *probe_queue; /* It is in neither map. */
@@ -173,6 +195,17 @@ struct broker {
     size_t chore_byte_limit;
     struct buffer record; /* Scratch space for the record being written. */
 };
+
+/* Any thread may call these two. */
+static inline struct range_id broker_range(const struct broker *broker)
+{
+    return (struct range_id){broker->number, broker->range};
+}
+
+static inline struct range_id range_of_entity(const struct broker *broker, uint64_t entity)
+{
+    return (struct range_id){broker->number, entity == PROBE_QUEUE ? PROBE_RANGE : broker->range};
+}
 
 /* The queue or topic that stores the entity's bodies. */
 static inline struct entity *owner_of(struct entity *entity)

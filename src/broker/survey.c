@@ -1,4 +1,5 @@
 /* A turn gives only what is in memory. The age of each backlog is read from a snapshot after. */
+#include "broker/standing.h"
 #include "broker/surveying.h"
 
 #include "broker/entity.h"
@@ -54,6 +55,7 @@ static enum rc survey_some(struct shard_op *op, struct turn *turn)
     struct survey_op *step = CONTAINER_OF(op, struct survey_op, op);
     const struct map *entities = &((struct broker *)turn->tenant)->entities_by_number;
     size_t capacity = min_u64(map_count(entities), ENTITIES_PER_STEP);
+    TRY(check_serving(turn->tenant, &op->err));
     struct map_node *node = first_from(entities, step->from_number);
     step->entities = arena_alloc(&step->arena, capacity * sizeof *step->entities);
     for (step->count = 0; node && step->count < capacity; node = map_next(node)) {

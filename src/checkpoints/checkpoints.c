@@ -1,11 +1,13 @@
 #include "checkpoints/checkpoints.h"
 
-#include "checkpoints/form.h"
-
 #include "base/calendar.h"
+#include "broker/pairing.h"
+#include "checkpoints/form.h"
+#include "checkpoints/marks.h"
 
 struct checkpoints {
     struct shard *shard;
+    const struct namespaces *namespaces; /* May be NULL. */
 
     /* For turns only. */
     uint64_t last_version;
@@ -111,6 +113,7 @@ static enum rc delete_container(struct blob_op *blob, struct turn *turn)
     batch_clear_span(&turn->batch, FAMILY_DATA, key_span_of(&turn->arena, records));
     batch_clear_span(&turn->batch, FAMILY_BODIES, key_span_of(&turn->arena, bodies));
     batch_delete(&turn->batch, FAMILY_DATA, container_key(blob, turn));
+    next_version(turn);
     return RC_OK;
 }
 
@@ -177,12 +180,36 @@ static enum rc delete_blob(struct blob_op *blob, struct turn *turn)
     TRY(check_write(blob, true));
     delete_body(blob, turn);
     batch_delete(&turn->batch, FAMILY_DATA, record_key(blob, turn));
+    next_version(turn);
     return RC_OK;
 }
 
 enum rc blob_container_not_found(struct slice container, struct err *err)
 {
     return err_set(err, RC_NOT_FOUND, "there is no container '%.*s'", SLICE_ARG(container));
+}
+
+/* In the turn, so that no write is answered after a promotion has taken the last ones. */
+static enum rc check_role(struct blob_op *blob, struct checkpoints *checkpoints)
+{
+    const struct namespaces *namespaces = checkpoints->namespaces;
+    struct mark mark;
+    if (!namespaces || !mark_read_name(blob->name, &checkpoints->encoded, &mark)) {
+        return RC_OK;
+    }
+    bool is_passive = false;
+    for (size_t i = 0; i < namespaces->count; i++) {
+        const struct namespace *space = &namespaces->items[i];
+        if (broker_role(space->broker) != ROLE_UNPAIRED &&
+            mark_may_belong_to(&mark, namespaces, space)) {
+            TRY(broker_check_access_rules(space->broker, &blob->op.err));
+            is_passive |= !broker_serves(space->broker);
+        }
+    }
+    if (blob->is_mirrored && !is_passive) {
+        return err_set(&blob->op.err, RC_PRECONDITION, "the checkpoint is this region's own");
+    }
+    return is_passive && !blob->is_mirrored ? refuse_passive(&blob->op.err) : RC_OK;
 }
 
 static enum rc apply(struct shard_op *op, struct turn *turn)
@@ -197,6 +224,12 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
         [BLOB_DELETE] = delete_blob,
     };
     struct blob_op *blob = CONTAINER_OF(op, struct blob_op, op);
+    struct checkpoints *checkpoints = turn->tenant;
+    if (blob->action == ACCOUNT_DESCRIBE) {
+        blob->record.version = checkpoints->last_version;
+        return RC_OK;
+    }
+    TRY(check_role(blob, checkpoints));
     TRY(fetch_record(blob, turn, container_key(blob, turn), &blob->found_container));
     if (blob->action == CONTAINER_CREATE) {
         return create_container(blob, turn);
@@ -256,6 +289,11 @@ enum rc checkpoints_open(const struct shard_host *host, struct checkpoints **out
     }
     *out = checkpoints;
     return RC_OK;
+}
+
+void checkpoints_guard(struct checkpoints *checkpoints, const struct namespaces *namespaces)
+{
+    checkpoints->namespaces = namespaces;
 }
 
 void checkpoints_close(struct checkpoints *checkpoints)

@@ -6,9 +6,14 @@
 #include "shard/shard.h"
 
 struct checkpoints;
+struct namespaces;
 
 /* Blocks. Borrows the host. The caller owns *out. */
 enum rc checkpoints_open(const struct shard_host *host, struct checkpoints **out, struct err *err);
+
+/* From then on, the marks of a namespace that does not serve are refused to clients, who would
+ * read stale ones and write for nothing. Call it before any op. Borrows the namespaces. */
+void checkpoints_guard(struct checkpoints *checkpoints, const struct namespaces *namespaces);
 
 /* Call once the host's pools have been freed. Accepts NULL. */
 void checkpoints_close(struct checkpoints *checkpoints);
@@ -22,6 +27,7 @@ enum blob_action {
     BLOB_DESCRIBE,
     BLOB_READ,
     BLOB_DELETE,
+    ACCOUNT_DESCRIBE, /* Gives only the last version. */
 };
 
 static inline bool blob_action_reads(enum blob_action action)
@@ -40,6 +46,7 @@ struct blob_op {
     struct slice metadata;
     struct slice properties;
     struct slice body;   /* To put, or as it was read. */
+    bool is_mirrored;    /* It comes from the partner of a passive namespace. */
     struct arena *arena; /* For the results. */
 
     bool found_container;      /* Tells what RC_NOT_FOUND and RC_EXISTS are about. */

@@ -28,6 +28,7 @@ static void carry_request(struct courier *courier, void *op)
     carry_slice(courier, &blob->metadata);
     carry_slice(courier, &blob->properties);
     carry_slice(courier, &blob->body);
+    CARRY(courier, blob->is_mirrored);
     if (courier_takes(courier)) {
         blob->arena = courier->arena;
     }

@@ -1,4 +1,5 @@
 #include "checkpoints/survey.h"
+#include "shard/lineage.h"
 
 /* A consumer that dies leaves its claim behind. Live ones renew theirs far more often than this. */
 static const uint64_t OWNERSHIP_LIFETIME_MS = 3 * MINUTE_MS;
@@ -85,7 +86,7 @@ static enum rc measure_backlog(struct survey *survey, struct lag *lag, struct pa
     if (fetch.op.err.code == RC_OK && fetch.events.len > 0) {
         struct reader events = {.rest = buffer_slice(&fetch.events)};
         struct event oldest = event_take(&events);
-        lag->events = state.next - oldest.sequence;
+        lag->events = without_gaps(state.next) - without_gaps(oldest.sequence);
         lag->age_ms = max_u64(survey->query->wall_ms(), oldest.enqueued_ms) - oldest.enqueued_ms;
     }
     buffer_free(&fetch.events);

@@ -1,5 +1,7 @@
 #include "checkpoints/marks.h"
 
+#include "broker/pairing.h"
+
 struct mark_search {
     void (*visit)(void *context, const struct mark *mark);
     void *context;
@@ -7,9 +9,12 @@ struct mark_search {
     struct err err;
 };
 
-/* False if it is not a mark's. */
-static bool parse_name(struct slice name, struct mark *mark)
+bool mark_read_name(struct slice name, struct buffer *folded, struct mark *mark)
 {
+    folded->len = 0;
+    buffer_lowercase(folded, name);
+    name = buffer_slice(folded);
+    *mark = (struct mark){0};
     mark->authority = slice_cut(&name, '/');
     struct slice rest = name;
     struct slice hub = slice_cut(&rest, '/');
@@ -21,32 +26,57 @@ static bool parse_name(struct slice name, struct mark *mark)
            slice_to_u64(rest, &mark->partition);
 }
 
-static void read_record(const struct blob_record *record, struct mark *mark)
+void mark_read_record(const struct blob_record *record, struct mark *mark)
 {
     struct slice metadata = record->metadata;
     mark->version = record->version;
     mark->written_ms = record->modified_ms;
     mark->owner = pair_find(metadata, SLICE("ownerid"));
     /* A store may leave either out, and an event's offset is its sequence number. */
-    mark->has_sequence =
-        slice_to_u64(pair_find(metadata, SLICE("sequencenumber")), &mark->sequence) ||
-        slice_to_u64(pair_find(metadata, SLICE("offset")), &mark->sequence);
+    mark->has_sequence = slice_to_u64(pair_find(metadata, SLICE(MARK_SEQUENCE)), &mark->sequence) ||
+                         slice_to_u64(pair_find(metadata, SLICE(MARK_OFFSET)), &mark->sequence);
+}
+
+struct slice mark_hub(const struct mark *mark)
+{
+    struct slice rest = mark->hub_and_group;
+    return slice_cut(&rest, '/');
+}
+
+/* If its host names no namespace, the consumer's key chose, and a blob does not say which that was.
+ * But a further namespace with host names has those in its connection strings. */
+enum likelihood mark_likelihood(const struct mark *mark, const struct namespaces *namespaces,
+                                const struct namespace *space)
+{
+    const struct namespace *named =
+        namespace_of_host(namespaces, host_of_authority(mark->authority));
+    if (named) {
+        return space == named ? LIKELY : IMPOSSIBLE;
+    }
+    return space == namespaces->items || space->host_count == 0 ? LIKELY : UNLIKELY;
+}
+
+bool mark_may_belong_to(const struct mark *mark, const struct namespaces *namespaces,
+                        const struct namespace *space)
+{
+    return mark_likelihood(mark, namespaces, space) == LIKELY &&
+           broker_has_hub(space->broker, mark_hub(mark));
 }
 
 static bool visit_blob(void *context, struct slice key, struct slice value)
 {
     struct mark_search *search = context;
-    search->folded_name.len = 0;
-    buffer_lowercase(&search->folded_name, blob_name_in_key(key));
-    struct mark mark = {0};
-    if (!parse_name(buffer_slice(&search->folded_name), &mark)) {
+    struct mark mark;
+    if (!mark_read_name(blob_name_in_key(key), &search->folded_name, &mark)) {
         return true;
     }
     struct blob_record record;
     if (blob_record_decode(value, &record, &search->err) != RC_OK) {
         return false;
     }
-    read_record(&record, &mark);
+    mark_read_record(&record, &mark);
+    mark.path = slice_after(key, KEY_PREFIX_SIZE);
+    mark.record = value;
     search->visit(search->context, &mark);
     return true;
 }

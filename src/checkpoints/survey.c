@@ -1,6 +1,7 @@
 #include "checkpoints/survey.h"
 
 #include "broker/administration.h"
+#include "broker/pairing.h"
 
 void survey_init(struct survey *survey, const struct lag_query *query)
 {
@@ -131,7 +132,8 @@ enum rc survey_find_groups(struct survey *survey, struct err *err)
 {
     const struct namespaces *namespaces = survey->query->namespaces;
     for (size_t i = 0; i < namespaces->count; i++) {
-        TRY(list_groups(survey, &namespaces->items[i], err));
+        const struct namespace *space = &namespaces->items[i];
+        TRY(broker_serves(space->broker) ? list_groups(survey, space, err) : RC_OK);
     }
     return learn_facts_of_hubs(survey, err);
 }
@@ -159,47 +161,29 @@ static void keep_if_newer(struct survey *survey, struct partition_marks *marks,
     struct mark *kept = mark->is_ownership ? &marks->ownership : &marks->checkpoint;
     if (mark->version > kept->version) {
         *kept = *mark;
+        kept->path = SLICE_NONE;
+        kept->record = SLICE_NONE;
         kept->authority = SLICE_NONE;
         kept->hub_and_group = SLICE_NONE;
         kept->owner = mark->owner.len > 0 ? arena_copy(&survey->arena, mark->owner) : SLICE_NONE;
     }
 }
 
-enum likelihood {
-    IMPOSSIBLE,
-    UNLIKELY,
-    LIKELY,
-};
-
-/* That a mark is this namespace's. If its host names none, the consumer's key chose, and a blob
- * does not say which that was. But a further namespace with host names has those in its connection
- * strings. */
-static enum likelihood likelihood_of(const struct survey *survey, const struct namespace *space,
-                                     const struct namespace *named)
-{
-    if (named) {
-        return space == named ? LIKELY : IMPOSSIBLE;
-    }
-    bool is_default = space == survey->query->namespaces->items;
-    return is_default || space->host_count == 0 ? LIKELY : UNLIKELY;
-}
-
 static void assign_mark(void *context, const struct mark *mark)
 {
     struct survey *survey = context;
     struct surveyed_group *first = find_group(survey, mark->hub_and_group);
-    const struct namespace *named =
-        namespace_of_host(survey->query->namespaces, host_of_authority(mark->authority));
+    const struct namespaces *namespaces = survey->query->namespaces;
 
     enum likelihood best = UNLIKELY;
     size_t counts[LIKELY + 1] = {0};
     for (const struct surveyed_group *group = first; group; group = group->namesake) {
-        enum likelihood likelihood = likelihood_of(survey, group->hub->space, named);
+        enum likelihood likelihood = mark_likelihood(mark, namespaces, group->hub->space);
         counts[likelihood]++;
         best = likelihood > best ? likelihood : best;
     }
     for (struct surveyed_group *group = first; group; group = group->namesake) {
-        bool is_candidate = likelihood_of(survey, group->hub->space, named) == best;
+        bool is_candidate = mark_likelihood(mark, namespaces, group->hub->space) == best;
         struct partition_marks *marks =
             is_candidate ? marks_of(survey, group, mark->partition) : NULL;
         if (marks && counts[best] == 1) {

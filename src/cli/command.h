@@ -73,6 +73,7 @@ extern const struct command health_command;
 extern const struct command drain_command;
 extern const struct command workers_command;
 extern const struct command region_command;
+extern const struct command broker_command;
 extern const struct command conflicts_command;
 extern const struct command query_command;
 extern const struct command containers_command;

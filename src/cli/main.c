@@ -14,6 +14,7 @@ static const struct command *const commands[] = {
     &drain_command,
     &workers_command,
     &region_command,
+    &broker_command,
     &conflicts_command,
     &containers_command,
     &query_command,

@@ -144,6 +144,20 @@ enum rc operations_call_region(const struct operations_access *access, struct re
     return fetch_array(access, "POST", &path, arena, out, err);
 }
 
+enum rc operations_call_pairing(const struct operations_access *access, struct pairing_call pairing,
+                                struct arena *arena, struct json *out, struct err *err)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "/api/pairing/%s", pairing.action);
+    operations_add_parameter(&path, "namespace", pairing.space);
+    operations_add_parameter(&path, "region", pairing.region);
+    operations_add_parameter(&path, "to", pairing.partner);
+    operations_add_parameter(&path, "definitionsOnly", pairing.definitions_only ? "true" : NULL);
+    operations_add_parameter(&path, "overwrite", pairing.overwrite ? "true" : NULL);
+    operations_add_parameter(&path, "force", pairing.force ? "true" : NULL);
+    return fetch_array(access, "POST", &path, arena, out, err);
+}
+
 enum rc operations_call_container(const struct operations_access *access,
                                   struct container_call call, struct arena *arena, struct json *out,
                                   struct err *err)

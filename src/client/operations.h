@@ -76,6 +76,21 @@ struct region_call {
 enum rc operations_call_region(const struct operations_access *access, struct region_call region,
                                struct arena *arena, struct json *out, struct err *err);
 
+/* NULL stands for the default namespace, and for the region that is asked. */
+struct pairing_call {
+    const char *action; /* "pair", "promote", "unpair" or "forget-keys". */
+    const char *space;
+    const char *region;
+    const char *partner;
+    bool definitions_only;
+    bool overwrite;
+    bool force;
+};
+
+/* Gives the regions too. */
+enum rc operations_call_pairing(const struct operations_access *access, struct pairing_call pairing,
+                                struct arena *arena, struct json *out, struct err *err);
+
 /* About a container's conflicts or its outbox. What is not needed is left zeroed. */
 struct container_call {
     const char *resource; /* "conflicts" or "outbox". */

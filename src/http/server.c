@@ -121,6 +121,11 @@ void http_hand_over(struct http_exchange *exchange, const struct http_service *s
     }
 }
 
+void http_close_after_reply(struct http_exchange *exchange)
+{
+    session_of(exchange)->last_request = true;
+}
+
 void http_reply_status(struct http_exchange *exchange, unsigned status)
 {
     struct buffer *out = connection_output(exchange->connection);

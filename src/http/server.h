@@ -38,6 +38,9 @@ extern const struct protocol http_protocol;
 void http_hand_over(struct http_exchange *exchange, const struct http_service *service,
                     struct slice path);
 
+/* Ends the connection after this answer, so that a load balancer chooses again for the next. */
+void http_close_after_reply(struct http_exchange *exchange);
+
 /* An answer is a status, any headers and then the end, with no return to the loop in between.
  * Header values must not hold line breaks. */
 void http_reply_status(struct http_exchange *exchange, unsigned status);

@@ -2,6 +2,7 @@
 
 #include "base/report.h"
 #include "broker/mending.h"
+#include "broker/pairing.h"
 #include "broker/shelves.h"
 #include "broker/survey.h"
 #include "message/edits.h"
@@ -100,7 +101,8 @@ static void look(struct alarm *alarm)
     struct err failure = {RC_OK};
     for (size_t i = 0; i < watch->namespaces->count; i++) {
         const struct namespace *space = &watch->namespaces->items[i];
-        if (broker_take_news_of_returns(space->broker) || watch->is_failing) {
+        bool has_news = broker_take_news_of_returns(space->broker) || watch->is_failing;
+        if (has_news && broker_serves(space->broker)) {
             deliver_all(space, &failure);
         }
     }

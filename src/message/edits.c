@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "message/azure.h"
 #include "message/encode.h"
 
 /* Numbered after the fields of the properties section. */
@@ -39,6 +40,14 @@ void edits_remove_property(struct buffer *edits, struct slice name)
 {
     amqp_put_symbol(edits, name);
     amqp_put_null(edits);
+}
+
+void edits_set_cause(struct buffer *edits, struct slice reason, struct slice description)
+{
+    edits_set_property(edits, SLICE(DEAD_LETTER_REASON));
+    amqp_put_string(edits, reason);
+    edits_set_property(edits, SLICE(DEAD_LETTER_DESCRIPTION));
+    amqp_put_string(edits, description);
 }
 
 void edits_set_time_to_live(struct buffer *edits, uint64_t ms)

@@ -9,6 +9,8 @@ void edits_set_property(struct buffer *edits, struct slice name);
 void edits_set_field(struct buffer *edits, unsigned field); /* Such as PROPERTY_SUBJECT. */
 
 void edits_remove_property(struct buffer *edits, struct slice name);
+void edits_set_cause(struct buffer *edits, struct slice reason,
+                     struct slice description); /* Of a dead letter. */
 void edits_set_time_to_live(struct buffer *edits, uint64_t ms);
 
 /* Appends both, without those that a later one overrides. */

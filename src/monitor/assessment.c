@@ -42,6 +42,7 @@ const char *health_check_name(enum health_check check)
         [CHECK_DISK] = "disk",
         [CHECK_MEMORY] = "memory",
         [CHECK_REPLICATION] = "replication",
+        [CHECK_PAIRING] = "pairing",
         [CHECK_OUTBOX] = "outbox",
         [CHECK_CONSUMERS] = "consumers",
         [CHECK_BACKLOG] = "backlog",
@@ -208,6 +209,28 @@ static void judge_namespace(struct judge *judge, const struct namespace *space)
          "clients have been held to its throughput units in the last minute");
 }
 
+static void judge_pair(struct judge *judge, const struct pair_sample *pair)
+{
+    const struct pair_report *report = &pair->report;
+    judge->subject = pair->space->name;
+    judge->space = pair->space->name;
+    enum health_level level = level_of(report->lag_ms, REPLICATION_LAG_MS);
+    const char *state = report->is_connected ? "behind" : "out of touch";
+    if (report->terms.role == ROLE_YIELDING) {
+        level = report->is_connected ? HEALTH_YELLOW : HEALTH_RED;
+        state = "yet to take over, and nobody serves";
+    } else if (report->is_connected && report->is_copying) {
+        level = HEALTH_YELLOW;
+        state = "being copied to";
+    } else if (!report->is_connected && level == HEALTH_GREEN) {
+        level = HEALTH_YELLOW;
+    }
+    find(judge, CHECK_PAIRING, level,
+         "the passive side is %s; it lacks %" PRIu64 " s, with at least %" PRIu64
+         " messages and %" PRIu64 " events",
+         state, report->lag_ms / SECOND_MS, report->lag.messages, report->lag.events);
+}
+
 static void judge_flow(const struct judge *judge, const struct flow *flow)
 {
     uint64_t stalled_ms = flow_stalled_ms(flow);
@@ -257,6 +280,9 @@ void assessment_make(struct assessment *out, const struct observation *observati
     }
     for (size_t i = 0; i < namespaces->count; i++) {
         judge_namespace(&judge, &namespaces->items[i]);
+    }
+    LIST_EACH (node, &sample->pairs) {
+        judge_pair(&judge, pair_sample_at(node));
     }
     LIST_EACH (node, &sample->entities) {
         judge_entity(&judge, entity_sample_at(node));

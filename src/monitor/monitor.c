@@ -193,6 +193,11 @@ bool monitor_is_draining(struct monitor *monitor)
     return documents_is_draining(monitor->config.sources.documents);
 }
 
+const struct namespaces *monitor_namespaces(const struct monitor *monitor)
+{
+    return monitor->config.sources.namespaces;
+}
+
 struct monitor *monitor_start(struct monitor_config config)
 {
     struct monitor *monitor = NEW(struct monitor);

@@ -33,6 +33,8 @@ void monitor_check_stamp(struct monitor *monitor, struct diagnosis_request *requ
 
 bool monitor_is_draining(struct monitor *monitor);
 
+const struct namespaces *monitor_namespaces(const struct monitor *monitor);
+
 struct observation {
     struct sample_sources sources;
     struct sample *sample;

@@ -183,6 +183,31 @@ static void write_links(struct exposition *exposition, const struct sample *samp
     exposition_end_table(exposition);
 }
 
+static void write_pairs(struct exposition *exposition, const struct sample *sample)
+{
+    static const struct metric metrics[] = {
+        {"holdfast_pairing_active", GAUGE, "1 while this region serves the paired namespace."},
+        {"holdfast_pairing_connected", GAUGE, "1 while the passive side follows the active one."},
+        {"holdfast_pairing_lag_seconds", GAUGE, "How far behind the passive side is."},
+        {"holdfast_pairing_lag_messages", GAUGE, "Messages that it lacks."},
+        {"holdfast_pairing_lag_events", GAUGE, "Events that it lacks."},
+    };
+    exposition_begin_table(exposition, metrics, COUNT_OF(metrics));
+    LIST_EACH (node, &sample->pairs) {
+        const struct pair_report *report = &pair_sample_at(node)->report;
+        const double values[COUNT_OF(metrics)] = {
+            report->terms.role == ROLE_ACTIVE, report->is_connected,
+            seconds_of(report->lag_ms),        (double)report->lag.messages,
+            (double)report->lag.events,
+        };
+        exposition_add_row(exposition,
+                           LABELS({"namespace", pair_sample_at(node)->space->name},
+                                  {"partner", slice_from(report->partner)}),
+                           values);
+    }
+    exposition_end_table(exposition);
+}
+
 void metrics_write_region(struct exposition *exposition, const struct observation *observation)
 {
     write_standing(exposition, observation);
@@ -191,4 +216,5 @@ void metrics_write_region(struct exposition *exposition, const struct observatio
     write_provisions(exposition, observation->sample);
     write_outboxes(exposition, observation->sample);
     write_links(exposition, observation->sample);
+    write_pairs(exposition, observation->sample);
 }

@@ -1,6 +1,7 @@
 #include "monitor/sample.h"
 
 #include "checkpoints/lag.h"
+#include "shard/lineage.h"
 
 struct sampling {
     struct sample_sources sources;
@@ -120,7 +121,7 @@ static enum rc survey_namespace(struct sampling *sampling, const struct namespac
                                 struct err *err)
 {
     struct entity_survey survey = {0};
-    enum rc rc = broker_survey(space->broker, &survey, err);
+    enum rc rc = broker_serves(space->broker) ? broker_survey(space->broker, &survey, err) : RC_OK;
     for (size_t i = 0; rc == RC_OK && i < survey.count; i++) {
         add_entity(sampling, space, &survey.entities[i]);
     }
@@ -191,8 +192,8 @@ static enum rc add_partition(void *context, const struct lag *lag, struct err *e
     }
     struct flow_reading *reading = &sampling->reading;
     group->partitions[lag->partition] = (struct partition_sample){lag->events, lag->age_ms};
-    reading->arrived += lag->next_sequence;
-    reading->completed += lag->has_checkpoint ? lag->checkpoint + 1 : 0;
+    reading->arrived += without_gaps(lag->next_sequence);
+    reading->completed += lag->has_checkpoint ? without_gaps(lag->checkpoint + 1) : 0;
     reading->backlog += lag->events;
     reading->oldest_ms = max_u64(reading->oldest_ms, lag->age_ms);
     sampling->has_consumers |= lag->has_checkpoint || lag->owner.ptr;
@@ -288,6 +289,25 @@ static enum rc survey_links(struct sampling *sampling, struct err *err)
     return RC_OK;
 }
 
+static enum rc survey_pairs(struct sampling *sampling, struct err *err)
+{
+    struct sample_sources sources = sampling->sources;
+    struct side side = {sources.documents, sources.checkpoints, sources.namespaces};
+    for (size_t i = 0; i < sources.namespaces->count; i++) {
+        side.space = &sources.namespaces->items[i];
+        if (broker_role(side.space->broker) == ROLE_UNPAIRED) {
+            continue;
+        }
+        struct pair_sample *pair = ARENA_NEW(&sampling->sample->arena, struct pair_sample);
+        pair->space = side.space;
+        if (side_report(&side, &pair->report, err) != RC_OK) {
+            return err_wrap(err, "the pairing of '%.*s'", SLICE_ARG(side.space->name));
+        }
+        list_append(&sampling->sample->pairs, &pair->node);
+    }
+    return RC_OK;
+}
+
 struct sample *sample_new(void)
 {
     struct sample *sample = NEW(struct sample);
@@ -307,8 +327,8 @@ static void keep_first_failure(struct sample *sample, enum rc rc, const struct e
 struct sample *sample_take(struct sample_sources sources, const struct sample *previous,
                            const atomic_bool *is_stopping)
 {
-    static enum rc (*const parts[])(struct sampling *,
-                                    struct err *) = {survey_groups, survey_outboxes, survey_links};
+    static enum rc (*const parts[])(struct sampling *, struct err *) = {
+        survey_groups, survey_outboxes, survey_links, survey_pairs};
     struct sample *sample = sample_new();
     struct sampling sampling = {sources, sample, previous};
     struct err err;

@@ -7,6 +7,7 @@
 #include "checkpoints/checkpoints.h"
 #include "documents/account.h"
 #include "monitor/flow.h"
+#include "pairing/side.h"
 
 struct partition_sample {
     uint64_t lag;
@@ -46,6 +47,12 @@ struct link_sample {
     uint64_t lag_ms;
 };
 
+struct pair_sample {
+    struct list_node node;
+    const struct namespace *space;
+    struct pair_report report;
+};
+
 struct region_totals {
     /* Since this node took its first sample. */
     uint64_t messages_in;
@@ -65,6 +72,7 @@ struct sample {
 
     struct list entities;
     struct list containers;
+    struct list pairs;
     struct resource_list resources; /* The databases and containers. */
     struct link_sample links[MAX_REGIONS];
     size_t link_count;
@@ -103,6 +111,11 @@ static inline const struct entity_sample *entity_sample_at(const struct list_nod
 static inline const struct container_sample *container_sample_at(const struct list_node *node)
 {
     return CONTAINER_OF(node, struct container_sample, node);
+}
+
+static inline const struct pair_sample *pair_sample_at(const struct list_node *node)
+{
+    return CONTAINER_OF(node, struct pair_sample, node);
 }
 
 static inline uint64_t dead_letters_of(const struct entity_sample *entity)

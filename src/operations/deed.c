@@ -4,9 +4,10 @@
 
 /* Only these are recorded. Others, such as a search, may hold part of a body. */
 static const char *const NAMING_PARAMETERS[] = {
-    "namespace", "region", "rule",     "entity", "partition", "database",
-    "container", "item",   "conflict", "record", "shards",    "to",
-    "fault",     "rate",   "seconds",  "ms",     "force",
+    "namespace",       "region", "rule",     "entity", "partition", "database",
+    "container",       "item",   "conflict", "record", "shards",    "to",
+    "fault",           "rate",   "seconds",  "ms",     "force",     "overwrite",
+    "definitionsOnly",
 };
 
 /* In these the method says what is done to the rest of the path. In the others, the path's last

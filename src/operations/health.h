@@ -4,6 +4,6 @@
 #include "http/server.h"
 #include "monitor/monitor.h"
 
-/* Answers a GET or HEAD of /health/live, /health/node or /health/stamp, now or later. Returns
- * false, and does nothing, for any other request. */
+/* Answers a GET or HEAD of /health/live, /health/node, /health/stamp or /health/broker, now or
+ * later. Returns false, and does nothing, for any other request. */
 bool health_answer_balancer(struct monitor *monitor, struct http_exchange *exchange);

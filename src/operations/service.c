@@ -49,6 +49,17 @@ static const struct operations_service *service_of(const struct http_exchange *e
     return CONTAINER_OF(exchange->service, struct operations_service, http);
 }
 
+enum rc api_flag(struct http_exchange *exchange, const char *name, bool *out, struct err *err)
+{
+    struct slice text;
+    TRY(api_parameter(exchange, name, &text, err));
+    *out = slice_is(text, "true");
+    if (text.ptr && !*out && !slice_is(text, "false")) {
+        return err_set(err, RC_INVALID, "%s must be true or false", name);
+    }
+    return RC_OK;
+}
+
 enum rc api_refuse_route(const struct http_message *request, struct err *err)
 {
     return err_unsupported(err, "%s %.*s on the operations port",

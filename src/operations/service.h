@@ -19,6 +19,9 @@ static inline bool api_is(struct api_request request, llhttp_method_t method, co
 /* Decoded, in the exchange's arena. Absent if there is none. */
 enum rc api_parameter(struct http_exchange *exchange, const char *name, struct slice *out,
                       struct err *err);
+/* False if there is none. */
+enum rc api_flag(struct http_exchange *exchange, const char *name, bool *out, struct err *err);
+
 enum rc api_refuse_route(const struct http_message *request, struct err *err);
 
 /* For an area that has nothing but a GET of its own path. */

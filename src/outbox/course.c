@@ -1,6 +1,7 @@
 #include "outbox/course.h"
 
 #include "base/report.h"
+#include "broker/pairing.h"
 #include "documents/account.h"
 #include "documents/replica/exchange.h"
 #include "outbox/delivery.h"
@@ -52,6 +53,38 @@ static bool is_ours(const struct course *course, uint32_t member)
     return member == view.own || (is_removed && view.hub == view.own);
 }
 
+/* A paired namespace's records are relayed by the side that serves it, whichever of the two wrote
+ * them. Its receipts replicate, so a promotion repeats none. */
+static bool stands_in_for(const struct course *course, const struct namespace *space,
+                          uint32_t member)
+{
+    if (!space || broker_role(space->broker) != ROLE_ACTIVE) {
+        return false;
+    }
+    struct topology topology;
+    documents_topology(course->range->home->documents, &topology);
+    return topology.members[member].joined_ms == broker_partner(space->broker);
+}
+
+static bool may_be_ours(const struct course *course, uint32_t member)
+{
+    bool may = is_ours(course, member);
+    for (size_t i = 0; i < course->namespaces->count && !may; i++) {
+        may = stands_in_for(course, &course->namespaces->items[i], member);
+    }
+    return may;
+}
+
+/* Only a record says which namespace its lane is for. */
+static bool is_relayed_here(const struct course *course, const struct run *run)
+{
+    const struct namespace *space =
+        namespace_named(course->namespaces, run->space.len > 0 ? run->space : SLICE_NONE);
+    uint32_t member = outbox_name_member(run->names[0]);
+    return stands_in_for(course, space, member) ||
+           (is_ours(course, member) && (!space || broker_serves(space->broker)));
+}
+
 /* Receipts are kept for each lane, since two could lead to one entity under different names. */
 static uint64_t source_of(const struct course *course, const struct lane *lane)
 {
@@ -77,7 +110,7 @@ static void take_up_lanes(struct course *course, const struct backlog *backlog)
     size_t count = 0;
     for (size_t i = 0; i < backlog->lane_count; i++) {
         struct slice head = key_slice(&backlog->lanes[i].head);
-        if (is_ours(course, outbox_name_member(head))) {
+        if (may_be_ours(course, outbox_name_member(head))) {
             lanes[count] = recall_lane(course, outbox_name_lane(head));
             lanes[count++].head = key_from(head);
         }
@@ -198,6 +231,11 @@ static enum rc relay_run(struct course *course, struct lane *lane, struct run *r
     read_run(course, lane, run);
     if (run->err.code != RC_OK || run->count == 0) {
         return run->err.code;
+    }
+    if (!is_relayed_here(course, run)) {
+        lane->retry_at_ms = clock_steady_ms() + RETRY_MS;
+        run->has_more = false;
+        return RC_OK;
     }
     struct destination destination;
     enum rc rc =

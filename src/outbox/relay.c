@@ -4,9 +4,12 @@
 
 #include "base/inbox.h"
 #include "base/thread.h"
+#include "broker/pairing.h"
 #include "documents/account.h"
 #include "documents/replica/lookout.h"
 #include "outbox/course.h"
+
+#include <xxhash.h>
 
 /* How soon it notices a change of the catalog, or that this node is to relay. */
 static const uint64_t TICK_MS = 250;
@@ -53,6 +56,7 @@ struct relay {
     size_t jobs_out;
     uint64_t catalog_changes;
     struct region_view view;
+    uint64_t pairings;
     uint64_t review_at_ms;
 };
 
@@ -173,6 +177,18 @@ static void follow_catalog(struct relay *relay, bool reviews)
     }
 }
 
+/* Another number whenever a namespace has another role or partner, or very nearly always. */
+static uint64_t digest_pairings(const struct namespaces *namespaces)
+{
+    uint64_t digest = 0;
+    for (size_t i = 0; i < namespaces->count; i++) {
+        struct broker *broker = namespaces->items[i].broker;
+        const uint64_t standing[] = {broker_role(broker), broker_partner(broker)};
+        digest = XXH3_64bits_withSeed(standing, sizeof standing, digest);
+    }
+    return digest;
+}
+
 /* Gives the time at which to call it again. */
 static uint64_t work(struct relay *relay)
 {
@@ -184,11 +200,13 @@ static uint64_t work(struct relay *relay)
     }
     struct region_view view = documents_view(relay->documents);
     uint64_t changes = documents_catalog_changes(relay->documents);
+    uint64_t pairings = digest_pairings(relay->namespaces);
     bool reviews = now_ms >= relay->review_at_ms || view.peers != relay->view.peers ||
-                   view.hub != relay->view.hub;
+                   view.hub != relay->view.hub || pairings != relay->pairings;
     if (reviews || changes != relay->catalog_changes) {
         relay->catalog_changes = changes;
         relay->view = view;
+        relay->pairings = pairings;
         relay->review_at_ms = reviews ? now_ms + REVIEW_MS : relay->review_at_ms;
         follow_catalog(relay, reviews);
     }

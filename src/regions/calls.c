@@ -6,6 +6,7 @@ enum {
     ANY_MEMBER = 0,
     QUICK_PATIENCE_MS = 3000,
     PATIENCE_MS = 20000,
+    LONG_PATIENCE_MS = 40000,
     LONGEST_WAIT_MS = 250
 };
 
@@ -36,6 +37,8 @@ static const struct {
     [CALL_ASK] = {serve_question, PATIENCE_MS},
     [CALL_DRILL] = {serve_drill, PATIENCE_MS},
     [CALL_STATUS] = {serve_status, QUICK_PATIENCE_MS},
+    [CALL_PAIR_ORDER] = {serve_pair_order, LONG_PATIENCE_MS},
+    [CALL_PARTNER] = {serve_partner, QUICK_PATIENCE_MS},
 };
 
 /* A member is named by when it joined, which no other shares. */

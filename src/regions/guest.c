@@ -1,6 +1,7 @@
 /* guest.c: a connection from another region, on a thread of its own. It follows, or makes a call.
  */
 #include "base/thread.h"
+#include "pairing/link.h"
 #include "regions/state.h"
 
 #include <unistd.h>
@@ -25,32 +26,37 @@ static struct guest *guest_at(struct list_node *node)
     return CONTAINER_OF(node, struct guest, node);
 }
 
-static void take_follower(struct guest *guest, struct reader frame, struct buffer *refusal)
+static enum rc take_follower(struct guest *guest, unsigned kind, struct reader frame,
+                             struct err *err)
 {
-    struct err err;
-    if (wire_check_version(&frame, &err) == RC_OK &&
-        check_not_isolated(guest->regions, &err) == RC_OK) {
-        guest->wire.heard_ms = clock_steady_ms();
-        guest->wire.feeder = feeder_new(guest->regions->documents, &guest->wire.outlet);
-    } else {
-        carry_failure(&(struct courier){.out = refusal}, &err);
+    struct wire *wire = &guest->wire;
+    TRY(wire_check_version(&frame, err));
+    TRY(check_not_isolated(guest->regions, err));
+    if (kind == WIRE_FOLLOW) {
+        wire_carry(wire, feeder_as_end(feeder_new(guest->regions->documents, &wire->outlet)));
+        return RC_OK;
     }
+    struct side side;
+    TRY(side_named(guest->regions, frame.rest, &side, err));
+    wire_carry(wire, pair_feeder_new(side, &wire->outlet));
+    return RC_OK;
 }
 
 static enum rc take_frame(void *context, unsigned kind, struct reader frame, struct err *err)
 {
     struct guest *guest = context;
-    if (guest->wire.feeder) {
+    if (guest->wire.end.machine) {
         return wire_take(&guest->wire, kind, frame, err);
     }
     if (atomic_exchange(&guest->is_known, true)) {
         return RC_OK; /* It has yet to see that it was refused. */
     }
     struct buffer answer = {0};
-    if (kind == WIRE_FOLLOW) {
-        take_follower(guest, frame, &answer);
-    } else {
+    struct err refusal;
+    if (kind != WIRE_FOLLOW && kind != WIRE_FOLLOW_PAIR) {
         call_serve(guest->regions, frame, &answer);
+    } else if (take_follower(guest, kind, frame, &refusal) != RC_OK) {
+        carry_failure(&(struct courier){.out = &answer}, &refusal);
     }
     if (answer.len > 0) {
         trunk_send_bytes(&guest->wire.trunk, WIRE_ANSWER, buffer_slice(&answer));
@@ -70,14 +76,14 @@ static void *run(void *context)
     thread_become_unhurried();
     trunk_secure(&wire->trunk, guest->regions->listening_tls, false);
     guest->leaves_at_ms = clock_steady_ms() + PATIENCE_MS;
-    while (rc == RC_OK && !wire->feeder && clock_steady_ms() < guest->leaves_at_ms) {
+    while (rc == RC_OK && !wire->end.machine && clock_steady_ms() < guest->leaves_at_ms) {
         rc = trunk_exchange(&wire->trunk, PATIENCE_MS, take_frame, guest, &err);
         /* A long answer has as long as it takes, while it is being read. */
         if (guest->is_known && wire->trunk.channel.wire.len > 0) {
             guest->leaves_at_ms = clock_steady_ms() + PATIENCE_MS;
         }
     }
-    while (rc == RC_OK && wire->feeder) {
+    while (rc == RC_OK && wire->end.machine) {
         rc = wire_drive(wire, &err);
     }
     /* Such as the alert which tells a region that its secret is wrong. */

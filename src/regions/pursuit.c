@@ -62,9 +62,8 @@ static enum rc follow(struct chase *chase, struct err *err)
     TRY(wire_dial(&wire->trunk, slice_from(chase->member.addresses), &chase->next_address,
                   regions->dialing_tls, err));
     trunk_send(&wire->trunk, WIRE_FOLLOW, REPLICATION_VERSION, 0);
-    wire->heard_ms = clock_steady_ms();
-    wire->follower =
-        follower_new(regions->documents, pursuit->member, &chase->state, &wire->outlet);
+    wire_carry(wire, follower_as_end(follower_new(regions->documents, pursuit->member,
+                                                  &chase->state, &wire->outlet)));
     while (should_follow(pursuit)) {
         TRY(wire_drive(wire, err));
         if (chase->state.is_connected) {

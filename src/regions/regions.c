@@ -34,6 +34,7 @@ static void follow_topology(struct account_hooks *hooks)
             trunk_wake(&regions->pursuits[member].wire.trunk);
         } else if (view_has_peer(view, member)) {
             pursuit_start(regions, member);
+            liaisons_start(regions);
         }
     }
     pthread_mutex_unlock(&regions->mutex);
@@ -76,6 +77,7 @@ void regions_stop(struct regions *regions)
     pool_free(regions->relays);
     guests_stop(regions);
     pursuits_stop(regions);
+    liaisons_stop(regions);
 }
 
 void regions_free(struct regions *regions)

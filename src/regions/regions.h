@@ -5,6 +5,7 @@
 #pragma once
 
 #include "documents/account.h"
+#include "pairing/side.h"
 
 struct regions;
 
@@ -17,6 +18,7 @@ struct regions_backend {
     enum rc (*answer)(void *context, struct slice question, struct buffer *out, struct err *err);
     /* The topology may have changed. This one must not block for long. */
     void (*follow_topology)(void *context, const struct topology *topology);
+    struct side side; /* For any namespace, and so without one. */
 };
 
 /* Binds the port. Call regions_free whatever the result. */
@@ -29,6 +31,10 @@ enum rc regions_describe(struct documents *documents, const struct member *self,
 /* Borrows the documents, which must last until regions_stop has returned. */
 void regions_start(struct regions *regions, struct documents *documents,
                    struct regions_backend backend);
+
+/* Asks the partner of each namespace that is active here whether it has taken over. One that is out
+ * of reach is asked again later. */
+void regions_meet_partners(struct regions *regions);
 
 /* Waits a while for a region that is joining to have caught up. */
 void regions_await_joining(struct regions *regions);
@@ -102,6 +108,28 @@ const char *injected_fault_name(enum injected_fault fault);
 
 enum rc regions_drill(struct regions *regions, struct slice name, struct drill_order order,
                       struct err *err);
+
+enum pair_deed {
+    DEED_PAIR,
+    DEED_PROMOTE,
+    DEED_UNPAIR,
+    DEED_FORGET_KEYS,
+    PAIR_DEEDS
+};
+
+struct pair_order {
+    enum pair_deed deed;
+    struct slice space; /* Absent for the default namespace. */
+    /* These three to pair. */
+    struct slice partner;
+    bool definitions_only;
+    bool overwrites; /* Otherwise it fails with RC_EXISTS if the partner has entities. */
+    bool is_forced;  /* A promotion without the active side, or a passive side's unpairing. */
+};
+
+/* For the namespace's side in that region, or in this one if the name is absent. */
+enum rc regions_order_pair(struct regions *regions, struct slice name, struct pair_order order,
+                           struct err *err);
 
 /* Asks every region how it is, and appends a JSON array. */
 void regions_write_status(struct regions *regions, struct buffer *out);

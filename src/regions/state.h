@@ -33,6 +33,8 @@ struct regions {
     pthread_mutex_t mutex; /* Guards the rest. */
     struct pursuit pursuits[MAX_REGIONS];
     struct list guests;
+    struct liaison *liaisons; /* One for each namespace, once the region has had a peer. */
+    size_t liaison_count;
 };
 
 /* pursuit.c. Call the first with the mutex held, and the second without. */
@@ -53,6 +55,8 @@ enum call_kind {
     CALL_ASK,
     CALL_DRILL,
     CALL_STATUS,
+    CALL_PAIR_ORDER,
+    CALL_PARTNER,
     CALL_KINDS
 };
 
@@ -84,6 +88,31 @@ enum rc serve_catalog_change(struct regions *regions, struct reader request, str
 enum rc serve_drill(struct regions *regions, struct reader request, struct buffer *answer,
                     struct err *err);
 enum rc serve_status(struct regions *regions, struct reader request, struct buffer *answer,
+                     struct err *err);
+enum rc serve_pair_order(struct regions *regions, struct reader request, struct buffer *answer,
+                         struct err *err);
+enum rc serve_partner(struct regions *regions, struct reader request, struct buffer *answer,
+                      struct err *err);
+
+/* partners.c. Call the first with the mutex held, and the others without. */
+void liaisons_start(struct regions *regions);
+void liaisons_wake(struct regions *regions);
+void liaisons_stop(struct regions *regions);
+
+/* An absent name means the default namespace. */
+enum rc side_named(const struct regions *regions, struct slice name, struct side *out,
+                   struct err *err);
+
+struct partner_request {
+    uint64_t partner;
+    enum pair_action action; /* For the partner to take. */
+    bool overwrites;
+};
+
+/* Each greets the partner, and takes in the terms that it answers with. Drills cut these. */
+enum rc partner_ask(struct regions *regions, const struct side *side,
+                    struct partner_request request, struct pair_terms *theirs, struct err *err);
+enum rc partner_meet(struct regions *regions, const struct side *side, struct pair_terms *theirs,
                      struct err *err);
 
 /* relay.c */

@@ -64,6 +64,41 @@ static void write_drill(struct buffer *out, const struct drill *drill, uint64_t 
     buffer_byte(out, '}');
 }
 
+static void write_pairing(struct buffer *out, const struct side *side,
+                          const struct pair_report *report)
+{
+    json_write_separator(out);
+    buffer_text(out, "{\"namespace\":");
+    json_write_string(out, side->space->name);
+    write_flag(out, "default", side->space == side->namespaces->items);
+    write_text(out, "role", pair_role_name(report->terms.role));
+    write_text(out, "partner", report->partner);
+    write_flag(out, "definitionsOnly", report->terms.definitions_only);
+    write_flag(out, "connected", report->is_connected);
+    write_flag(out, "copying", report->is_copying);
+    write_flag(out, "promotable", report->is_promotable);
+    write_number(out, "lagMs", report->lag_ms);
+    write_number(out, "lagMessages", report->lag.messages);
+    write_number(out, "lagEvents", report->lag.events);
+    buffer_byte(out, '}');
+}
+
+static enum rc write_pairings(struct buffer *out, struct side side, struct err *err)
+{
+    json_write_name(out, "pairings");
+    buffer_byte(out, '[');
+    for (size_t i = 0; i < side.namespaces->count; i++) {
+        struct pair_report report;
+        side.space = &side.namespaces->items[i];
+        if (broker_role(side.space->broker) != ROLE_UNPAIRED) {
+            TRY(side_report(&side, &report, err));
+            write_pairing(out, &side, &report);
+        }
+    }
+    buffer_byte(out, ']');
+    return RC_OK;
+}
+
 /* The answer is a JSON object. */
 enum rc serve_status(struct regions *regions, struct reader request, struct buffer *answer,
                      struct err *err)
@@ -76,6 +111,7 @@ enum rc serve_status(struct regions *regions, struct reader request, struct buff
     buffer_byte(answer, '{');
     write_links(answer, &topology, &survey);
     write_drill(answer, &topology.drill, documents_host(regions->documents)->wall_ms());
+    TRY(write_pairings(answer, regions->backend.side, err));
     buffer_byte(answer, '}');
     return RC_OK;
 }

@@ -46,7 +46,7 @@ static void send_now(struct wire *wire, struct slice frame)
 static void send_frame(struct link_outlet *outlet, struct slice frame)
 {
     struct wire *wire = CONTAINER_OF(outlet, struct wire, outlet);
-    if (!wire->feeder || !delay(wire, frame)) {
+    if (!wire->end.feeds || !delay(wire, frame)) {
         send_now(wire, frame);
     }
 }
@@ -112,6 +112,12 @@ static enum rc check_not_cut_off(const struct wire *wire, struct err *err)
                              : RC_OK;
 }
 
+void wire_carry(struct wire *wire, struct link_end end)
+{
+    wire->heard_ms = clock_steady_ms();
+    wire->end = end;
+}
+
 enum rc wire_take(void *context, unsigned kind, struct reader frame, struct err *err)
 {
     struct wire *wire = context;
@@ -123,10 +129,8 @@ enum rc wire_take(void *context, unsigned kind, struct reader frame, struct err 
     if (kind != WIRE_LINK) {
         return err_set(err, RC_INVALID, "a frame is out of place");
     }
-    if (wire->feeder) {
-        return feeder_take(wire->feeder, frame.rest, err);
-    }
-    return delay(wire, frame.rest) ? RC_OK : follower_take(wire->follower, frame.rest, err);
+    bool is_held_back = !wire->end.feeds && delay(wire, frame.rest);
+    return is_held_back ? RC_OK : wire->end.take(wire->end.machine, frame.rest, err);
 }
 
 static enum rc release_delayed(struct wire *wire, uint64_t *due_ms, struct err *err)
@@ -140,10 +144,10 @@ static enum rc release_delayed(struct wire *wire, uint64_t *due_ms, struct err *
             break;
         }
         list_shift(&wire->delayed);
-        if (wire->feeder) {
+        if (wire->end.feeds) {
             send_now(wire, slice_of(next->bytes, next->len));
         } else {
-            rc = follower_take(wire->follower, slice_of(next->bytes, next->len), err);
+            rc = wire->end.take(wire->end.machine, slice_of(next->bytes, next->len), err);
             *due_ms = 0;
         }
         free(next);
@@ -157,8 +161,7 @@ enum rc wire_drive(struct wire *wire, struct err *err)
     uint64_t now_ms = clock_steady_ms();
     uint64_t due_ms = NEVER;
     TRY(check_not_cut_off(wire, err));
-    TRY(wire->feeder ? feeder_work(wire->feeder, now_ms, &due_ms, err)
-                     : follower_work(wire->follower, now_ms, &due_ms, err));
+    TRY(wire->end.work(wire->end.machine, now_ms, &due_ms, err));
     TRY(release_delayed(wire, &due_ms, err));
     now_ms = clock_steady_ms();
     uint64_t wait_ms = min_u64(max_u64(due_ms, now_ms) - now_ms, LONGEST_WAIT_MS);
@@ -172,12 +175,10 @@ enum rc wire_drive(struct wire *wire, struct err *err)
 void wire_end(struct wire *wire)
 {
     trunk_hang_up(&wire->trunk);
-    while ((wire->feeder && !feeder_end(wire->feeder)) ||
-           (wire->follower && !follower_end(wire->follower))) {
+    while (wire->end.machine && !wire->end.end(wire->end.machine)) {
         trunk_idle(&wire->trunk, LONGEST_WAIT_MS);
     }
-    wire->feeder = NULL;
-    wire->follower = NULL;
+    wire->end = (struct link_end){0};
     for (struct list_node *node; (node = list_shift(&wire->delayed));) {
         free(CONTAINER_OF(node, struct delayed_frame, node));
     }

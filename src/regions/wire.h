@@ -5,12 +5,13 @@
 #include "replication/link.h"
 #include "trunk/trunk.h"
 
-/* The first frame is one of the first two, and begins with REPLICATION_VERSION. */
+/* The first frame is one of the first three, and begins with REPLICATION_VERSION. */
 enum wire_frame {
     WIRE_FOLLOW,
-    WIRE_CALL,   /* Whom it is for, its kind, and the request. */
-    WIRE_ANSWER, /* The outcome, and the answer. It also refuses a WIRE_FOLLOW. */
-    WIRE_LINK,   /* A frame of the link. */
+    WIRE_FOLLOW_PAIR, /* The name of a namespace. */
+    WIRE_CALL,        /* Whom it is for, its kind, and the request. */
+    WIRE_ANSWER,      /* The outcome, and the answer. It also refuses to be followed. */
+    WIRE_LINK,        /* A frame of the link. */
 };
 
 enum {
@@ -30,9 +31,7 @@ struct wire {
     const struct wire_conditions *conditions;
     uint64_t heard_ms;
 
-    /* One of these while it carries a link. */
-    struct feeder *feeder;
-    struct follower *follower;
+    struct link_end end; /* While it carries a link. */
     struct list delayed; /* What the feeder has sent, or the follower has yet to take. */
 };
 
@@ -49,6 +48,9 @@ enum rc wire_check_version(struct reader *frame, struct err *err);
 
 /* Gives the outcome in a WIRE_ANSWER, and leaves the rest. */
 enum rc wire_take_outcome(struct reader *frame, struct err *err);
+
+/* From then on it carries that end of a link, and owns it. */
+void wire_carry(struct wire *wire, struct link_end end);
 
 /* A frame_taker whose context is the wire. It takes a frame for its feeder or follower. */
 enum rc wire_take(void *context, unsigned kind, struct reader frame, struct err *err);

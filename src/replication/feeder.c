@@ -2,9 +2,6 @@
 #include "documents/replica/lookout.h"
 #include "replication/feeds.h"
 
-/* Sent and not yet acknowledged. It bounds the follower's memory, and fills a long link. */
-static const uint64_t WINDOW_BYTES = 16 * MIB;
-
 /* Then frames and tasks get a look in. */
 enum {
     MAX_STEPS_AT_ONCE = 16
@@ -175,7 +172,7 @@ static void send_next_pieces(struct feeder *feeder)
 
 static bool can_send(const struct feeder *feeder)
 {
-    return feeder->feeds.ready.count > 0 && feeder->unacknowledged_bytes < WINDOW_BYTES;
+    return feeder->feeds.ready.count > 0 && feeder->unacknowledged_bytes < LINK_WINDOW_BYTES;
 }
 
 enum rc feeder_work(struct feeder *feeder, uint64_t now_ms, uint64_t *due_ms, struct err *err)

@@ -2,7 +2,7 @@
 
 static const size_t KEPT_MEMORY = 2 * MIB;
 
-struct buffer *frame_begin(struct framer *framer, enum link_frame kind)
+struct buffer *frame_begin(struct framer *framer, unsigned kind)
 {
     buffer_reset(&framer->frame, KEPT_MEMORY);
     put_varint(&framer->frame, kind);

@@ -1,4 +1,4 @@
-/* frame.h: builds the frames that one end of a link sends. Private to this folder. */
+/* frame.h: builds the frames that one end of a link sends. */
 #pragma once
 
 #include "replication/link.h"
@@ -15,7 +15,7 @@ struct framer {
 };
 
 /* Append the frame's contents to what either returns, and then send it. */
-struct buffer *frame_begin(struct framer *framer, enum link_frame kind);
+struct buffer *frame_begin(struct framer *framer, unsigned kind);
 struct buffer *frame_begin_about(struct framer *framer, enum link_frame kind,
                                  struct stream_name stream);
 void frame_send(struct framer *framer);

@@ -7,8 +7,11 @@
 #include "documents/account.h"
 
 enum {
-    REPLICATION_VERSION = 1 /* Regions that differ in it do not talk to each other. */
+    REPLICATION_VERSION = 2 /* Regions that differ in it do not talk to each other. */
 };
+
+/* Sent and not yet acknowledged. It bounds the follower's memory, and fills a long link. */
+static const uint64_t LINK_WINDOW_BYTES = 16 * MIB;
 
 /* The first byte of each frame. */
 enum link_frame {
@@ -34,6 +37,15 @@ struct link_outlet {
 
 /* Times are steady, and above 0. A failure ends the link: drop both ends, and make new ones. */
 
+/* Either end of any link, for the thread that drives it. The calls are those described below. */
+struct link_end {
+    void *machine; /* NULL if there is none. */
+    enum rc (*take)(void *machine, struct slice bytes, struct err *err);
+    enum rc (*work)(void *machine, uint64_t now_ms, uint64_t *due_ms, struct err *err);
+    bool (*end)(void *machine);
+    bool feeds;
+};
+
 struct feeder;
 
 /* These borrow the documents and the outlet. */
@@ -47,6 +59,8 @@ enum rc feeder_work(struct feeder *feeder, uint64_t now_ms, uint64_t *due_ms, st
  * run the executor's tasks and call again, and nothing else. */
 bool feeder_end(struct feeder *feeder);
 
+struct link_end feeder_as_end(struct feeder *feeder);
+
 struct follower;
 
 /* It sends its first frame at once. It starts from *state, keeps that up to date, and posts it to
@@ -57,3 +71,4 @@ enum rc follower_take(struct follower *follower, struct slice bytes, struct err 
 enum rc follower_work(struct follower *follower, uint64_t now_ms, uint64_t *due_ms,
                       struct err *err);
 bool follower_end(struct follower *follower);
+struct link_end follower_as_end(struct follower *follower);

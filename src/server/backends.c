@@ -57,6 +57,9 @@ static void follow_topology(void *context, const struct topology *topology)
 
 struct regions_backend server_regions_backend(struct server *server)
 {
+    const struct region *region = &server->region;
+    struct side side = {region->documents, region->checkpoints, &region->namespaces,
+                        server->endpoints.keys[KEY_BLOB]};
     return (struct regions_backend){server, write_welcome, answer_region_for_environment,
-                                    follow_topology};
+                                    follow_topology, side};
 }

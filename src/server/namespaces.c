@@ -90,6 +90,7 @@ enum rc namespaces_open(struct region *region, const struct declarations *declar
         TRY(open_namespace(region, DECLARED(node, struct declared_namespace),
                            node == declared->first ? root_key : SLICE_NONE, err));
     }
+    checkpoints_guard(region->checkpoints, &region->namespaces);
     return RC_OK;
 }
 

@@ -1,17 +1,33 @@
 #include "server/provision.h"
 
 #include "base/report.h"
+#include "broker/pairing.h"
 #include "documents/account.h"
 #include "server/namespaces.h"
 #include "settings/apply.h"
+
+/* A passive side has its partner's entities. */
+static enum rc apply_unless_passive(struct application *application,
+                                    const struct declared_namespace *declared,
+                                    const struct namespace *space, struct err *err)
+{
+    enum rc rc = apply_entities(application, declared, space->broker, err);
+    if (rc != RC_UNAVAILABLE || broker_serves(space->broker)) {
+        return rc;
+    }
+    if (!application->rehearsal) {
+        report(SEVERITY_INFO, "the namespace '%.*s' is passive, so its entities are not applied",
+               SLICE_ARG(space->name));
+    }
+    return RC_OK;
+}
 
 static enum rc apply(struct region *region, struct application *application, struct err *err)
 {
     const struct namespace *space = region->namespaces.items;
     LIST_EACH (node, &application->declarations->namespaces) {
-        TRY(apply_entities(application, DECLARED(node, struct declared_namespace), space->broker,
-                           err));
-        space++;
+        TRY(apply_unless_passive(application, DECLARED(node, struct declared_namespace), space++,
+                                 err));
     }
     enum rc rc = apply_databases(application, region->documents, err);
     /* A region must be able to start while the one that changes the catalog is away. */

@@ -187,6 +187,7 @@ static enum rc open_region(struct server *server, struct err *err)
     }
     TRY(joining_finish(server->options, &server->endpoints, region->documents, err));
     regions_start(server->regions, region->documents, server_regions_backend(server));
+    regions_meet_partners(server->regions);
     TRY(provision(region, &server->declarations, err));
     server->relay = relay_start(region->documents, &region->namespaces);
     membership_finish_starting(&server->membership);
@@ -241,9 +242,9 @@ static enum rc start(struct server *server, struct err *err)
         server->cosmos.emulator_certificate = server->home.authority.certificate;
     }
     servicebus_service_init(&server->servicebus, &server->region.namespaces, &server->meters);
-    blob_service_init(&server->blobs, server->region.checkpoints,
-                      pool_executor(server->region.host.searchers),
-                      slice_from(server->endpoints.blob_account), server->keys.blobs);
+    blob_service_init(
+        &server->blobs, server->region.checkpoints, pool_executor(server->region.host.searchers),
+        slice_from(server->endpoints.blob_account), server->keys.blobs, &server->region.namespaces);
     server->scaler = scaler_start(&server->region.namespaces);
     server->node_name =
         mem_printf("%s:%d", server->machine_name, PORT_OPERATIONS + options->port_offset);

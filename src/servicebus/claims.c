@@ -103,7 +103,7 @@ static enum rc add(struct claims *claims, const struct credential *credential, u
     struct grant grant;
     TRY(verify(claims, credential, now_ms, &grant, err));
     claims->space = grant.space;
-    claims->has_used_entity_key |= grant.entity[0] != '\0';
+    claims->has_used_revocable_key |= grant.is_revocable;
     claims->next_expiry_ms =
         min_u64(claims_are_empty(claims) ? NEVER : claims->next_expiry_ms, grant.expires_ms);
     struct scope *scope = scope_for(claims, &grant);
@@ -173,8 +173,8 @@ enum rc claims_check(const struct claims *claims, struct slice path, unsigned ne
 
 enum rc claims_check_current(const struct claims *claims, struct err *err)
 {
-    return claims->has_used_entity_key ? broker_check_access_rules(claims->space->broker, err)
-                                       : RC_OK;
+    return claims->has_used_revocable_key ? broker_check_access_rules(claims->space->broker, err)
+                                          : RC_OK;
 }
 
 bool claims_need_review(const struct claims *claims)
@@ -191,7 +191,7 @@ static bool still_holds(const struct claims *claims, struct claim *claim, bool k
     }
     struct credential credential = credential_of(claim);
     struct err err;
-    return !keys_changed || !claim->grant.entity[0] ||
+    return !keys_changed || !claim->grant.is_revocable ||
            verify(claims, &credential, now_ms, &claim->grant, &err) == RC_OK;
 }
 

@@ -8,9 +8,9 @@ struct claims {
     const struct namespaces *namespaces;
     struct namespace *space; /* NULL until the first claim. */
     struct map by_scope;
-    uint64_t access_version;  /* Of the broker's rules, when the claims were last reviewed. */
-    bool has_used_entity_key; /* Unlike a namespace's keys, those can be withdrawn. */
-    uint64_t next_expiry_ms;  /* Wall time. Meaningless while there are none. */
+    uint64_t access_version; /* Of the broker's rules, when the claims were last reviewed. */
+    bool has_used_revocable_key;
+    uint64_t next_expiry_ms; /* Wall time. Meaningless while there are none. */
 };
 
 enum rc claims_add_token(struct claims *claims, struct slice token, struct slice path,

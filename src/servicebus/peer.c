@@ -1,7 +1,12 @@
 /* peer.c: joins a network connection to the AMQP state machine. */
+#include "broker/pairing.h"
 #include "servicebus/link.h"
 
 static const uint64_t FIRST_TOKEN_TIMEOUT_MS = 20 * SECOND_MS;
+
+/* A connection to a passive namespace is closed, so that a load balancer chooses again. SDKs retry
+ * sooner if they are first told why on the link, which takes a few round trips. */
+static const uint64_t PASSIVE_GRACE_MS = SECOND_MS;
 
 /* Reading pauses while this much is waiting to be committed. */
 static const size_t MAX_BYTES_IN_FLIGHT = 8 * MIB;
@@ -21,12 +26,26 @@ static uint64_t next_deadline_ms(struct peer *peer)
     uint64_t now_ms = connection_now_ms(peer->connection);
     const struct heap_node *wake = heap_lowest(&peer->link_wakes);
     uint64_t deadline_ms = min_u64(amqp_tick(peer->amqp, now_ms), peer->token_due_ms);
+    deadline_ms = min_u64(deadline_ms, peer->leaves_at_ms > now_ms ? peer->leaves_at_ms : NEVER);
     uint64_t expiry_ms = claims_are_empty(&peer->claims) ? NEVER : peer->claims.next_expiry_ms;
     if (expiry_ms != NEVER) {
         uint64_t wall_ms = clock_wall_ms();
         deadline_ms = min_u64(deadline_ms, now_ms + max_u64(expiry_ms, wall_ms) - wall_ms);
     }
     return min_u64(deadline_ms, wake ? wake->key : NEVER);
+}
+
+static void leave_if_passive(struct peer *peer)
+{
+    uint64_t now_ms = connection_now_ms(peer->connection);
+    bool is_passive = peer->claims.space && !broker_serves(peer_broker(peer));
+    peer->leaves_at_ms =
+        is_passive ? min_u64(peer->leaves_at_ms, now_ms + PASSIVE_GRACE_MS) : NEVER;
+    if (now_ms >= peer->leaves_at_ms && peer->writes_in_flight == 0) {
+        struct err cause;
+        refuse_passive(&cause);
+        close_with(peer, "amqp:connection:forced", cause.text);
+    }
 }
 
 /* Brings the connection in line with the state machine, after anything that may have moved it. */
@@ -36,6 +55,7 @@ static void synchronise(struct peer *peer)
     if (peer->stopping && peer->writes_in_flight == 0) {
         close_with(peer, "amqp:connection:forced", "the server is stopping");
     }
+    leave_if_passive(peer);
     peer->deadline_ms = next_deadline_ms(peer);
     connection_set_deadline(connection, peer->deadline_ms);
     connection_set_paused(connection,
@@ -191,6 +211,7 @@ static void *open_peer(struct connection *connection, void *service)
     peer->claims.namespaces = ((const struct servicebus_service *)service)->namespaces;
     peer->meters = ((const struct servicebus_service *)service)->meters;
     peer->token_due_ms = now_ms + FIRST_TOKEN_TIMEOUT_MS;
+    peer->leaves_at_ms = NEVER;
     struct amqp_config config = {
         .is_server = true,
         .events = &events,

@@ -16,6 +16,7 @@ struct peer {
     struct meters *meters;
     struct claims claims;
     uint64_t token_due_ms; /* Steady time. NEVER while it has a claim. */
+    uint64_t leaves_at_ms; /* Likewise. NEVER unless its namespace is passive. */
 
     struct list links;
     struct heap link_wakes;

@@ -2,6 +2,7 @@
 
 #include "base/encoding.h"
 #include "base/signature.h"
+#include "broker/pairing.h"
 
 #include <stdio.h>
 
@@ -64,7 +65,7 @@ static bool is_proved(const struct search *search, struct slice key)
                : secrets_equal(key, search->proof);
 }
 
-/* Returns false once it has found the rule. */
+/* Each of these three returns false once it has found the rule. */
 static bool try_rule(void *context, struct slice entity, const struct access_rule *rule)
 {
     struct search *search = context;
@@ -80,15 +81,30 @@ static bool try_rule(void *context, struct slice entity, const struct access_rul
     return false;
 }
 
+static bool try_namespace_rules(struct search *search, const struct access_rules *access)
+{
+    size_t tried = 0;
+    while (tried < access->count && try_rule(search, SLICE(""), &access->rules[tried])) {
+        tried++;
+    }
+    return tried == access->count;
+}
+
+static bool try_key_set(void *search, const struct key_set *set)
+{
+    return try_namespace_rules(search, &set->access);
+}
+
 static bool search_namespace(struct search *search, struct namespace *space)
 {
     search->grant->space = space;
-    for (size_t i = 0; i < space->access.count; i++) {
-        if (!try_rule(search, SLICE(""), &space->access.rules[i])) {
-            return true;
-        }
+    search->grant->is_revocable = try_namespace_rules(search, &space->access);
+    if (search->grant->rights == 0) {
+        broker_visit_key_sets(space->broker, try_key_set, search);
     }
-    broker_visit_access_rules(space->broker, search->entity, try_rule, search);
+    if (search->grant->rights == 0) {
+        broker_visit_access_rules(space->broker, search->entity, try_rule, search);
+    }
     return search->grant->rights != 0;
 }
 

@@ -11,6 +11,7 @@ struct grant {
     /* Empty for a namespace's key. An entity's is no good for others whose names start alike. */
     char entity[ENTITY_MAX_NAME_SIZE + 1];
     uint64_t expires_ms; /* Wall time. */
+    bool is_revocable;   /* Its key is an entity's, or another region's. */
 };
 
 /* Checks that the token is signed with a key of a namespace or of the path's entity, has not

@@ -7,7 +7,7 @@
 #include "shard/turn.h"
 
 enum {
-    COURIER_VERSION = 3 /* Nodes that differ in it do not talk to each other. */
+    COURIER_VERSION = 4 /* Nodes that differ in it do not talk to each other. */
 };
 
 struct courier {

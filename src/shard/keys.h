@@ -50,6 +50,7 @@ enum key_kind {
     KEY_LOG_ENTRY = 'e',   /* log: + last position */
     KEY_LOG_SEGMENT = 's', /* log: + last position */
     KEY_LOG_MARK = 'k',    /* log: + position */
+    KEY_STINTS = 'Y',      /* data: see lineage.h */
 
     /* In range 0 of any shard. */
     KEY_PROBE = 'Z', /* data: when a health check last committed */
@@ -95,6 +96,9 @@ enum key_kind {
     KEY_PARTITION = 'P',      /* data: + range */
     KEY_RECEIPTS = 'o',       /* data: + the source of an outbox's records */
     KEY_PRODUCER = 'p',       /* data: + producer id */
+
+    /* In range 0 of a namespace's shard. It says which range has the keys below. */
+    KEY_PAIRING = 'J', /* data */
 
     /* In a namespace. */
     KEY_NAMESPACE = 'N',    /* data */

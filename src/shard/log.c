@@ -16,6 +16,7 @@ enum {
 };
 
 static const size_t KEPT_ENTRY_MEMORY = 256 * KIB;
+static const size_t MAX_COMMIT_BYTES = 32 * MIB;
 
 enum rc log_load(struct log *log, struct turn *turn, struct range_id range,
                  struct log_retention retention, struct err *err)
@@ -126,6 +127,16 @@ static bool note_if_expendable(void *context, struct slice key, struct slice val
     return ++search->segments < MAX_SEGMENTS_TRIMMED_AT_ONCE;
 }
 
+static void clear_entries(const struct log *log, struct turn *turn, uint64_t after,
+                          uint64_t through)
+{
+    static const enum key_kind kinds[] = {KEY_LOG_ENTRY, KEY_LOG_SEGMENT};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        batch_clear_span(&turn->batch, FAMILY_LOG,
+                         span_between(&turn->arena, log->range, kinds[i], after, through));
+    }
+}
+
 static void trim(struct log *log, struct turn *turn)
 {
     struct trim_search search = {.log = log, .now_ms = turn->now_ms, .next_due_ms = NEVER};
@@ -144,11 +155,7 @@ static void trim(struct log *log, struct turn *turn)
     if (rc != RC_OK || search.segments == 0) {
         return;
     }
-    static const enum key_kind kinds[] = {KEY_LOG_ENTRY, KEY_LOG_SEGMENT};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        batch_clear_span(&turn->batch, FAMILY_LOG,
-                         span_between(&turn->arena, log->range, kinds[i], after, search.through));
-    }
+    clear_entries(log, turn, after, search.through);
     if (log->note.len > 0) {
         batch_clear_span(&turn->batch, FAMILY_LOG,
                          marks_between(&turn->arena, log->range, after, search.through));
@@ -164,6 +171,16 @@ static uint64_t segment_due_ms(const struct log *log)
     return later_by(log->segment_start_ms, log->retention.max_age_ms / SEGMENTS_PER_LOG);
 }
 
+static void end_segment(struct log *log, struct turn *turn)
+{
+    put_varint(&log->entry, log->last_entry_ms);
+    put_varint(&log->entry, log->written_bytes);
+    flush_record(log, turn, FAMILY_LOG,
+                 key_numbered(log->range, KEY_LOG_SEGMENT, log->last_position));
+    log->segment_start_bytes = log->written_bytes;
+    log->segment_start_ms = turn->now_ms;
+}
+
 static void end_segment_if_full(struct log *log, struct turn *turn)
 {
     uint64_t bytes = log->written_bytes - log->segment_start_bytes;
@@ -171,12 +188,7 @@ static void end_segment_if_full(struct log *log, struct turn *turn)
         (bytes == 0 || bytes < log->retention.max_bytes / SEGMENTS_PER_LOG)) {
         return;
     }
-    put_varint(&log->entry, log->last_entry_ms);
-    put_varint(&log->entry, log->written_bytes);
-    flush_record(log, turn, FAMILY_LOG,
-                 key_numbered(log->range, KEY_LOG_SEGMENT, log->last_position));
-    log->segment_start_bytes = log->written_bytes;
-    log->segment_start_ms = turn->now_ms;
+    end_segment(log, turn);
     trim(log, turn);
     /* The segment that has just ended is not yet committed, so that did not see it. */
     log->trim_due_ms =
@@ -214,6 +226,51 @@ void log_trim_idle(struct log *log, struct turn *turn)
     }
     trim(log, turn);
     end_segment_if_full(log, turn);
+    store_state(log, turn);
+}
+
+void log_skip_to(struct log *log, struct turn *turn, uint64_t position)
+{
+    if (position <= log->last_position) {
+        return;
+    }
+    if (log->entry.len > 0) {
+        end_entry(log, turn);
+    }
+    if (log->trimmed_through == log->last_position) {
+        log->trimmed_through = position;
+    }
+    log->last_position = position;
+}
+
+enum rc log_adopt_entries(struct log *log, struct turn *turn, struct slice entries,
+                          uint64_t through, struct err *err)
+{
+    for (struct reader rest = {entries}; rest.rest.len > 0;) {
+        uint64_t last = take_varint(&rest);
+        struct slice entry = take_sized(&rest);
+        struct reader head = {entry};
+        uint64_t first = take_varint(&head);
+        log->last_entry_ms = take_varint(&head);
+        if (head.failed || first <= log->last_position || last < first) {
+            return turn_corrupt(turn, "a copied log entry", err);
+        }
+        log_skip_to(log, turn, first - 1);
+        log->last_position = last;
+        buffer_append(&log->entry, entry);
+        end_entry(log, turn);
+    }
+    log_skip_to(log, turn, through);
+    end_segment_if_full(log, turn);
+    store_state(log, turn);
+    return RC_OK;
+}
+
+void log_cut_back(struct log *log, struct turn *turn, uint64_t position)
+{
+    clear_entries(log, turn, position, log->last_position);
+    log->last_position = position;
+    end_segment(log, turn);
     store_state(log, turn);
 }
 
@@ -344,6 +401,52 @@ enum rc log_read(struct store *store, const struct log_scan *request, struct err
     return rc == RC_OK ? reading.rc : rc;
 }
 
+struct copying {
+    struct log_copy *copy;
+    struct buffer *out;
+    size_t until_len;
+    uint64_t last;
+    uint64_t committed_ms;
+};
+
+/* The entries of one commit have one time. So do all while the clock is behind. */
+static bool copy_entry(void *context, struct slice key, struct slice value)
+{
+    struct copying *copying = context;
+    struct reader head = {.rest = value};
+    take_varint(&head);
+    uint64_t committed_ms = take_varint(&head);
+    size_t allowance = committed_ms == copying->committed_ms ? MAX_COMMIT_BYTES : 0;
+    if (copying->out->len >= copying->until_len + allowance) {
+        copying->copy->through = copying->last;
+        return false;
+    }
+    copying->last = key_last_number(key);
+    copying->committed_ms = committed_ms;
+    put_varint(copying->out, copying->last);
+    put_sized(copying->out, value);
+    return true;
+}
+
+enum rc log_copy_entries(struct store *store, struct log_copy *copy, struct buffer *out,
+                         struct err *err)
+{
+    struct arena arena = {0};
+    struct copying copying = {copy, out, out->len + copy->max_bytes, copy->after};
+    struct store_scan scan = {
+        .snapshot = copy->snapshot,
+        .family = FAMILY_LOG,
+        .span = span_between(&arena, copy->range, KEY_LOG_ENTRY, copy->after, copy->through),
+        .read_once = true,
+        .expected_bytes = copy->max_bytes,
+        .visit = copy_entry,
+        .context = &copying,
+    };
+    enum rc rc = store_scan(store, &scan, err);
+    arena_free(&arena);
+    return rc;
+}
+
 struct probe {
     bool found;
     uint64_t first;
@@ -378,10 +481,16 @@ enum rc log_last_before(struct store *store, struct range_id range, uint64_t wal
             .context = &probe,
         };
         rc = store_scan(store, &scan, err);
-        if (!probe.found || probe.first > middle) {
-            after = middle; /* It has been trimmed. */
+        if (rc == RC_OK && (!probe.found || probe.first > middle)) {
+            probe.found = false;
+            scan.span = span_between(&arena, range, KEY_LOG_ENTRY, after, middle);
+            scan.descending = true;
+            rc = store_scan(store, &scan, err);
+        }
+        if (!probe.found) {
+            after = middle;
         } else if (probe.committed_ms < wall_ms) {
-            after = min_u64(probe.last, through);
+            after = min_u64(max_u64(probe.last, middle), through);
         } else {
             through = max_u64(probe.first - 1, after);
         }

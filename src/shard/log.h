@@ -45,6 +45,17 @@ void log_append(struct log *log, struct turn *turn, const struct slice *parts, s
 /* Writes this turn's entry, if there is one. Call it from the tenant's seal hook. */
 void log_seal(struct log *log, struct turn *turn);
 
+/* Leaves the positions up to this one unused. Readers find them missing, as if they were trimmed.
+ */
+void log_skip_to(struct log *log, struct turn *turn, uint64_t position);
+
+/* These two are for a log that copies another, and store its state. The first takes what
+ * log_copy_entries gave after its end, and then ends at `through`. The second drops what follows a
+ * position at which an entry ends, and which has not been trimmed away. */
+enum rc log_adopt_entries(struct log *log, struct turn *turn, struct slice entries,
+                          uint64_t through, struct err *err);
+void log_cut_back(struct log *log, struct turn *turn, uint64_t position);
+
 /* Keeps the note for this position as long as the changes after it. Call it before this turn adds
  * to the log. */
 void log_mark(struct log *log, struct turn *turn);
@@ -93,7 +104,20 @@ struct log_scan {
 /* RC_NOT_FOUND if some of the changes have been trimmed. It blocks; any thread may call. */
 enum rc log_read(struct store *store, const struct log_scan *request, struct err *err);
 
+struct log_copy {
+    struct store_snapshot *snapshot; /* NULL reads the latest. */
+    struct range_id range;
+    uint64_t after;   /* Both are positions at which entries end. */
+    uint64_t through; /* Afterwards, how far it got. */
+    size_t max_bytes; /* It goes on to the end of a commit. */
+};
+
+/* Appends the entries that are still there, as they are stored. It blocks; any thread may call. */
+enum rc log_copy_entries(struct store *store, struct log_copy *copy, struct buffer *out,
+                         struct err *err);
+
 /* The last position in (after, through] that was committed before the time; `after` if none was.
- * Trimmed ones count as earlier. It blocks; any thread may call. */
+ * A missing one counts as the one before it does, or else as earlier. It blocks; any thread may
+ * call. */
 enum rc log_last_before(struct store *store, struct range_id range, uint64_t wall_ms,
                         uint64_t after, uint64_t through, uint64_t *out, struct err *err);

@@ -57,7 +57,8 @@ static enum rc read_events(struct fetch_op *fetch, struct store *store)
         if (fetch->events.len > 0) {
             break;
         }
-        /* They have been trimmed since the watch. Nothing else is before the time 0. */
+        /* They have been trimmed since the watch, or it is in a gap. Nothing else is before the
+         * time 0. */
         TRY(skip_to_time(fetch, store, 0));
         if (fetch->from == from) {
             return err_set(&fetch->op.err, RC_CORRUPT, "a partition's stored events have a gap");

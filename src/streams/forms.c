@@ -53,6 +53,7 @@ static void carry_state(struct courier *courier, void *op)
     CARRY(courier, state->first);
     CARRY(courier, state->next);
     CARRY(courier, state->last_enqueued_ms);
+    CARRY(courier, state->resumes_at);
 }
 
 static void carry_membership(struct courier *courier, void *op)
@@ -70,6 +71,48 @@ static void carry_leave(struct courier *courier, void *op)
     carry_partition(courier, &leave->partition);
     leave->membership = carry_reference(courier, leave->membership);
     leave->watch = carry_reference(courier, leave->watch);
+}
+
+void carry_partition_list(struct courier *courier, struct partition_list *list)
+{
+    list->items = carry_list(courier, list->items, &list->count, sizeof *list->items);
+    for (size_t i = 0; i < list->count; i++) {
+        struct listed_partition *partition = &list->items[i];
+        carry_partition(courier, &partition->id);
+        CARRY(courier, partition->range.shard);
+        CARRY(courier, partition->range.range);
+        carry_lineage(courier, &partition->lineage);
+        CARRY(courier, partition->ledger_version);
+    }
+}
+
+static void carry_listing(struct courier *courier, void *op)
+{
+    struct listing_op *listing = op;
+    CARRY(courier, listing->space);
+    CARRY(courier, listing->with_stints);
+}
+
+static void carry_listed(struct courier *courier, void *op)
+{
+    struct partition_list *list = &((struct listing_op *)op)->list;
+    courier_unload_into(courier, &list->arena);
+    carry_partition_list(courier, list);
+}
+
+void carry_piece(struct courier *courier, struct partition_piece *piece)
+{
+    carry_partition(courier, &piece->id);
+    CARRY(courier, piece->after);
+    CARRY(courier, piece->through);
+    carry_slice(courier, &piece->entries);
+    carry_slice(courier, &piece->stints);
+    carry_slice(courier, &piece->ledger);
+}
+
+static void carry_mirror(struct courier *courier, void *op)
+{
+    carry_piece(courier, &((struct mirror_op *)op)->piece);
 }
 
 static struct streams *streams_of(void *home)
@@ -102,6 +145,13 @@ static void submit_leave(void *home, void *op)
     streams_leave(streams_of(home), op);
 }
 
+static void submit_mirror(void *home, void *op)
+{
+    streams_mirror(streams_of(home), op);
+}
+
+DEFINE_SUBMIT(listing_submit)
+
 static void abandon_watch(void *home, void *op, void *room)
 {
     struct leave_op *leave = room;
@@ -126,4 +176,7 @@ const struct op_form stream_forms[STREAM_FORMS] = {
     [FORM_JOIN] = {sizeof(struct membership_op), submit_membership, carry_membership,
                    .abandon = abandon_membership, .abandon_size = sizeof(struct leave_op)},
     [FORM_LEAVE] = {sizeof(struct leave_op), submit_leave, carry_leave, .ends_wait = true},
+    [FORM_LIST] = {sizeof(struct listing_op), submit_listing_submit, carry_listing, carry_listed,
+                   offsetof(struct listing_op, list.arena)},
+    [FORM_MIRROR] = {sizeof(struct mirror_op), submit_mirror, carry_mirror},
 };

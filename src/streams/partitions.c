@@ -1,6 +1,7 @@
 /* partitions.c: keeps a shard's partitions in step with the hubs that have been published.
  * No commit spans a namespace's shard and this one. Instead this compares the two whenever they may
  * differ, after a restart too, so nothing depends on a message getting through. */
+#include "base/random.h"
 #include "streams/state.h"
 
 /* A reader takes whole entries, so they are kept small. */
@@ -94,7 +95,8 @@ void partitions_unload(struct turn *turn)
     heap_free(&home->trims);
 }
 
-static struct partition *create(struct turn *turn, struct partition_id id)
+/* Returns its number. */
+static uint32_t create_range(struct turn *turn, struct partition_id id)
 {
     struct stream_shard *home = turn->tenant;
     struct short_key counter = key_of_kind(range_numbered(home, 0), KEY_LAST_PARTITION);
@@ -108,7 +110,7 @@ static struct partition *create(struct turn *turn, struct partition_id id)
     put_varint(&record, id.index);
     batch_put(&turn->batch, FAMILY_DATA, key_slice(&key), buffer_slice(&record));
     buffer_free(&record);
-    return add(home, id, home->last_range);
+    return home->last_range;
 }
 
 static void open_log(struct partition *partition, struct turn *turn, struct log_retention retention)
@@ -116,6 +118,8 @@ static void open_log(struct partition *partition, struct turn *turn, struct log_
     struct err err;
     log_load(&partition->log, turn, partition->log.range, retention, &err);
     partition->log.max_entry_bytes = ENTRY_BYTES;
+    random_fill(&partition->ledger_version, sizeof(uint32_t));
+    partition->ledger_version++;
 }
 
 static void define(struct turn *turn, struct partition_id id, const struct hub_definition *hub,
@@ -124,7 +128,7 @@ static void define(struct turn *turn, struct partition_id id, const struct hub_d
     struct stream_shard *home = turn->tenant;
     struct partition *partition = partition_look_up(home, id);
     if (!partition) {
-        partition = create(turn, id);
+        partition = add(home, id, create_range(turn, id));
     }
     struct log *log = &partition->log;
     if (!partition->is_defined) {
@@ -141,10 +145,13 @@ static void define(struct turn *turn, struct partition_id id, const struct hub_d
     partition->definer = publication->list.definer;
     partition->takes_sends = hub->takes_sends;
     partition->takes_readers = hub->takes_readers;
+    partition->is_passive = publication->list.is_passive;
+    partition->has_stint &= !partition->is_passive;
+    partition->era = hub->era;
     readers_review(partition, turn, hub);
 }
 
-static void drop(struct partition *partition, struct turn *turn)
+static void discard_range(const struct partition *partition, struct turn *turn)
 {
     struct short_key key = partition_key(turn->tenant, partition->log.range.range);
     struct short_key prefix = key_of_range(partition->log.range);
@@ -154,6 +161,19 @@ static void drop(struct partition *partition, struct turn *turn)
         batch_discard_span(&turn->batch, FAMILY_DATA, everything);
         batch_discard_span(&turn->batch, FAMILY_LOG, everything);
     }
+}
+
+void partition_start_afresh(struct partition *partition, struct turn *turn)
+{
+    discard_range(partition, turn);
+    log_free(&partition->log);
+    partition->log.range.range = create_range(turn, partition->id);
+    open_log(partition, turn, partition->log.retention);
+}
+
+static void drop(struct partition *partition, struct turn *turn)
+{
+    discard_range(partition, turn);
     struct err cause;
     err_set(&cause, RC_NOT_FOUND, "the hub has been deleted");
     forget(partition, turn, &cause);
@@ -200,6 +220,29 @@ void partitions_catch_up(struct turn *turn)
     pthread_mutex_unlock(&streams->mutex);
 }
 
+static struct shard *definer_of(struct streams *streams, uint32_t space)
+{
+    struct shard *definer = NULL;
+    pthread_mutex_lock(&streams->mutex);
+    LIST_EACH (node, &streams->publications) {
+        const struct hub_list *list = &CONTAINER_OF(node, struct publication, node)->list;
+        definer = list->space == space ? list->definer : definer;
+    }
+    pthread_mutex_unlock(&streams->mutex);
+    return definer;
+}
+
+enum rc partitions_catch_up_with(struct turn *turn, uint32_t space, struct err *err)
+{
+    struct shard *definer = definer_of(((struct stream_shard *)turn->tenant)->streams, space);
+    if (!definer) {
+        return err_set(err, RC_UNAVAILABLE, "a node for events does not know of the namespace");
+    }
+    TRY(shard_check_copy(definer, err));
+    partitions_catch_up(turn);
+    return RC_OK;
+}
+
 static enum rc explain_absence(struct streams *streams, struct partition_id id, struct err *err)
 {
     bool is_deleted = false;
@@ -227,6 +270,13 @@ bool partition_is_current(const struct partition *partition, const struct stream
 
 enum rc partition_find(struct turn *turn, struct partition_id id, struct partition **out,
                        struct err *err)
+{
+    TRY(partition_find_in_any_role(turn, id, out, err));
+    return (*out)->is_passive ? refuse_passive(err) : RC_OK;
+}
+
+enum rc partition_find_in_any_role(struct turn *turn, struct partition_id id,
+                                   struct partition **out, struct err *err)
 {
     const struct stream_shard *home = turn->tenant;
     for (;;) {

@@ -63,8 +63,9 @@ void readers_wake(struct partition *partition, struct turn *turn)
     LIST_EACH (node, &partition->watches) {
         struct watch_op *watch = CONTAINER_OF(op_at(node), struct watch_op, op);
         if (log->last_position >= watch->until_next) {
-            watch->state = (struct partition_state){log->range, log->trimmed_through,
-                                                    log->last_position, log->last_entry_ms};
+            watch->state = (struct partition_state){
+                log->range, log->trimmed_through, log->last_position, log->last_entry_ms,
+                moved_to_era(log->last_position, partition->era)};
             list_remove(&partition->watches, node);
             turn_finish(turn, &watch->op);
         }
@@ -145,7 +146,9 @@ void readers_review(struct partition *partition, struct turn *turn,
 {
     LIST_EACH (node, &partition->members) {
         struct err cause = {RC_OK};
-        if (!has_group(hub, member_at(node)->group)) {
+        if (partition->is_passive) {
+            refuse_passive(&cause);
+        } else if (!has_group(hub, member_at(node)->group)) {
             err_set(&cause, RC_NOT_FOUND, "the consumer group has been deleted");
         } else if (!hub->takes_readers) {
             refuse_disabled(&cause);

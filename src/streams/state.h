@@ -3,7 +3,7 @@
 #pragma once
 
 #include "shard/courier.h"
-#include "streams/streams.h"
+#include "streams/mirror.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -20,6 +20,10 @@ struct partition {
     struct shard *definer;
     bool takes_sends;
     bool takes_readers;
+    bool is_passive;
+    uint64_t era;
+    bool has_stint; /* Since it was loaded, or was last passive. */
+    uint64_t ledger_version;
 
     struct list watches;
     struct list members;
@@ -70,6 +74,8 @@ enum stream_form {
     FORM_WATCH,
     FORM_JOIN,
     FORM_LEAVE,
+    FORM_LIST,
+    FORM_MIRROR,
     STREAM_FORMS
 };
 
@@ -91,15 +97,23 @@ void partitions_unload(struct turn *turn);
 /* Creates, changes and deletes partitions to match what has been published. */
 void partitions_catch_up(struct turn *turn);
 
+/* The same, until it is known to have every change to that namespace that has been answered. */
+enum rc partitions_catch_up_with(struct turn *turn, uint32_t space, struct err *err);
+
 /* NULL if there is none. Its definition may be out of date. */
 struct partition *partition_look_up(const struct stream_shard *home, struct partition_id id);
 
 /* Whether its definition is known to have every change that has been answered. */
 bool partition_is_current(const struct partition *partition, const struct stream_shard *home);
 
-/* Gives one whose definition is current. */
+/* Each gives one whose definition is current. The first refuses one that is passive. */
 enum rc partition_find(struct turn *turn, struct partition_id id, struct partition **out,
                        struct err *err);
+enum rc partition_find_in_any_role(struct turn *turn, struct partition_id id,
+                                   struct partition **out, struct err *err);
+
+/* Empties it, and gives it a new range. */
+void partition_start_afresh(struct partition *partition, struct turn *turn);
 
 /* Has it sealed with this turn. */
 void partition_touch(struct partition *partition, struct turn *turn);
@@ -111,6 +125,17 @@ void readers_fail(struct partition *partition, struct turn *turn, const struct e
 /* Ends the memberships that the hub no longer allows. */
 void readers_review(struct partition *partition, struct turn *turn,
                     const struct hub_definition *hub);
+
+/* mirror.c: one shard's part of streams_list. */
+struct listing_op {
+    struct shard_op op;
+    uint32_t space;
+    bool with_stints;
+
+    struct partition_list list;
+};
+
+void listing_submit(struct stream_shard *home, struct listing_op *listing);
 
 /* writing.c */
 void producers_forget_idle(struct partition *partition, struct turn *turn);

@@ -115,3 +115,9 @@ void streams_publish(struct streams *streams, const struct hub_list *list)
         shard_wake(streams->shards[i].shard);
     }
 }
+
+enum rc refuse_passive(struct err *err)
+{
+    return err_set(err, RC_UNAVAILABLE,
+                   "the namespace is passive in this region; its partner serves it");
+}

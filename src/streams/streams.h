@@ -23,6 +23,7 @@ struct hub_definition {
     bool takes_readers;
     const uint64_t *groups; /* Its consumer groups' numbers. */
     size_t group_count;
+    uint64_t era; /* In which its next events are numbered; see shard/lineage.h. */
 };
 
 /* All of a namespace's hubs. */
@@ -32,6 +33,7 @@ struct hub_list {
     uint64_t last_number;  /* A hub with a higher one is newer than the list. */
     const struct hub_definition *hubs;
     size_t count;
+    bool is_passive; /* Its partitions take no clients, and follow those of its partner. */
 };
 
 /* The events of hubs that have left the list are deleted. Ops that are submitted afterwards see the
@@ -43,6 +45,9 @@ struct partition_id {
     uint32_t space; /* The number of its namespace's shard. */
     uint32_t index;
 };
+
+/* What clients are told by a namespace that its partner serves. */
+enum rc refuse_passive(struct err *err);
 
 /* The partition for a key, as the SDKs' buffered producers work it out. */
 uint32_t partition_for_key(struct slice key, uint32_t partition_count);
@@ -91,12 +96,13 @@ void streams_enter_producer(struct streams *streams, struct producer_op *entry);
 
 /* Reading */
 
-/* Sequence numbers count from 0. */
+/* Sequence numbers count from 0, and have a gap wherever a new era begins. */
 struct partition_state {
     struct range_id range;
     uint64_t first;            /* Those before it have been trimmed. */
     uint64_t next;             /* Equal to `first` if it is empty. */
     uint64_t last_enqueued_ms; /* 0 if it has never had an event. */
+    uint64_t resumes_at;       /* The next event's number: `next`, unless a gap comes first. */
 };
 
 struct watch_op {

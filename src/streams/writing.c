@@ -18,6 +18,7 @@ struct producer_record {
     uint32_t first;
     uint32_t last;
     uint64_t digest;
+    uint64_t era; /* Of the partition, when that batch came. */
 };
 
 static struct short_key producer_key(const struct partition *partition, uint64_t id)
@@ -38,6 +39,7 @@ static enum rc load_producer(const struct partition *partition, struct turn *tur
     out->first = (uint32_t)take_varint(&record);
     out->last = (uint32_t)take_varint(&record);
     out->digest = take_varint(&record);
+    out->era = take_varint(&record);
     if (out->exists && record.failed) {
         return turn_corrupt(turn, "a producer", err);
     }
@@ -50,7 +52,7 @@ static enum rc load_producer(const struct partition *partition, struct turn *tur
     return RC_OK;
 }
 
-static void store_producer(const struct partition *partition, struct turn *turn, uint64_t id,
+static void store_producer(struct partition *partition, struct turn *turn, uint64_t id,
                            const struct producer_record *producer)
 {
     struct short_key key = producer_key(partition, id);
@@ -60,6 +62,8 @@ static void store_producer(const struct partition *partition, struct turn *turn,
     put_varint(&record, producer->first);
     put_varint(&record, producer->last);
     put_varint(&record, producer->digest);
+    put_varint(&record, producer->era);
+    partition->ledger_version++;
     batch_put(&turn->batch, FAMILY_DATA, key_slice(&key), buffer_slice(&record));
     buffer_free(&record);
 }
@@ -104,7 +108,7 @@ static bool is_repeat(const struct producer_record *known, const struct producer
            PRODUCER_SEQUENCE_MASK / 2;
 }
 
-static enum rc check_in(const struct append_op *append, const struct partition *partition,
+static enum rc check_in(const struct append_op *append, struct partition *partition,
                         struct turn *turn, bool *is_new, struct err *err)
 {
     struct producer_record known;
@@ -113,10 +117,13 @@ static enum rc check_in(const struct append_op *append, const struct partition *
         .first = append->producer.sequence,
         .last = (append->producer.sequence + (uint32_t)append->count - 1) & PRODUCER_SEQUENCE_MASK,
         .digest = append->digest,
+        .era = partition->era,
     };
     TRY(load_producer(partition, turn, append->producer, &known, err));
     uint32_t expected = (known.last + 1) & PRODUCER_SEQUENCE_MASK;
-    *is_new = !known.exists || batch.first == expected;
+    /* What it sent in between may have gone to a side that never shipped it. */
+    bool may_skip = known.era < batch.era && !is_repeat(&known, &batch);
+    *is_new = !known.exists || batch.first == expected || may_skip;
     if (*is_new) {
         store_producer(partition, turn, append->producer.id, &batch);
     } else if (!is_repeat(&known, &batch)) {
@@ -128,7 +135,7 @@ static enum rc check_in(const struct append_op *append, const struct partition *
     return RC_OK;
 }
 
-static enum rc take_receipt(const struct append_op *append, const struct partition *partition,
+static enum rc take_receipt(const struct append_op *append, struct partition *partition,
                             struct turn *turn, size_t *repeats, struct err *err)
 {
     struct short_key key =
@@ -139,6 +146,19 @@ static enum rc take_receipt(const struct append_op *append, const struct partiti
     *repeats = receipts_check_in(stored, append->consignment, append->count, &updated);
     batch_put(&turn->batch, FAMILY_DATA, key_slice(&key), buffer_slice(&updated));
     buffer_free(&updated);
+    partition->ledger_version++;
+    return RC_OK;
+}
+
+static enum rc prepare_log(struct partition *partition, struct turn *turn, struct err *err)
+{
+    struct log *log = &partition->log;
+    if (!partition->has_stint) {
+        TRY(lineage_begin_stint(turn, log->range, log->last_position, err));
+        partition->has_stint = true;
+        partition->ledger_version++;
+    }
+    log_skip_to(log, turn, moved_to_era(log->last_position, partition->era));
     return RC_OK;
 }
 
@@ -155,6 +175,7 @@ static enum rc append_events(struct shard_op *op, struct turn *turn)
     if (append->consignment.source != 0) {
         TRY(take_receipt(append, partition, turn, &repeats, &op->err));
     }
+    TRY(repeats < append->count ? prepare_log(partition, turn, &op->err) : RC_OK);
     struct buffer key = {0};
     put_optional(&key, append->key);
     for (size_t i = repeats; i < append->count; i++) {

@@ -31,6 +31,7 @@ api_area answer_metrics;
 api_area answer_namespaces;
 api_area answer_outbox;
 api_area answer_overview;
+api_area answer_pairing;
 api_area answer_placement;
 api_area answer_regions;
 api_area answer_workers;

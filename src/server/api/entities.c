@@ -71,8 +71,9 @@ enum rc answer_entities(struct server *server, struct api_request request, struc
     }
     buffer_byte(out, '[');
     for (size_t i = 0; i < namespaces->count; i++) {
-        if (!only || only == &namespaces->items[i]) {
-            TRY(write_namespace(out, &server->region, &namespaces->items[i], err));
+        const struct namespace *space = &namespaces->items[i];
+        if (only ? only == space : broker_serves(space->broker)) {
+            TRY(write_namespace(out, &server->region, space, err));
         }
     }
     buffer_byte(out, ']');

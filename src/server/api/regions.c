@@ -63,12 +63,8 @@ static enum rc read_fault(struct http_exchange *exchange, struct drill_order *or
 static enum rc remove_region(struct regions *regions, struct slice name,
                              struct http_exchange *exchange, struct err *err)
 {
-    struct slice force;
-    TRY(api_parameter(exchange, "force", &force, err));
-    bool is_forced = slice_is(force, "true");
-    if (force.ptr && !is_forced && !slice_is(force, "false")) {
-        return err_set(err, RC_INVALID, "force must be true or false");
-    }
+    bool is_forced = false;
+    TRY(api_flag(exchange, "force", &is_forced, err));
     return regions_remove(regions, name, is_forced, err);
 }
 

@@ -21,6 +21,7 @@ static const struct {
     {"/api/namespaces", answer_namespaces},
     {"/api/outbox", answer_outbox},
     {"/api/overview", answer_overview},
+    {"/api/pairing", answer_pairing},
     {"/api/placement", answer_placement},
     {"/api/regions", answer_regions},
     {"/api/workers", answer_workers},

@@ -1,6 +1,7 @@
 #include "servicebus/atom/health.h"
 
 #include "broker/administration.h"
+#include "broker/pairing.h"
 
 /* Lives in its exchange's arena. */
 struct health_check {
@@ -31,7 +32,8 @@ static void probe_next(struct health_check *check);
 static void on_probed(struct shard_op *op)
 {
     struct health_check *check = CONTAINER_OF(op, struct health_check, probe.op);
-    bool working = op->err.code == RC_NOT_FOUND;
+    struct broker *broker = check->namespaces->items[check->asked - 1].broker;
+    bool working = op->err.code == RC_NOT_FOUND || !broker_serves(broker);
     arena_free(&check->probe.arena);
     if (working && check->asked < check->namespaces->count) {
         probe_next(check);

@@ -101,6 +101,9 @@ void atom_open_feed(const struct atom_call *call, const char *title, const struc
 static void reply(const struct atom_call *call, const struct err *outcome, const char *content_type)
 {
     if (outcome->code != RC_OK) {
+        if (outcome->code == RC_UNAVAILABLE) {
+            http_close_after_reply(call->exchange);
+        }
         atom_refuse(call->exchange, http_status_of(outcome->code), outcome);
         return;
     }

@@ -195,12 +195,12 @@ static void on_fetched(struct shard_op *op)
 static enum rc accept_reader(struct event_reader *reader, struct err *err)
 {
     uint64_t next = reader->fetch.state.next;
-    if (reader->start.sequence > next) {
+    if (reader->start.sequence > reader->fetch.state.resumes_at) {
         return err_set(err, RC_INVALID,
                        "the reader's start is beyond the partition's last event, which is %" PRId64,
                        (int64_t)next - 1);
     }
-    reader->fetch.from = reader->start.is_at_end ? next : reader->start.sequence;
+    reader->fetch.from = reader->start.is_at_end ? next : min_u64(reader->start.sequence, next);
     reader->fetch.not_before_ms = reader->start.not_before_ms;
     reader->link.peer->consumer_count++;
     link_accept(&reader->link, (struct amqp_acceptance){.sends_settled = true});

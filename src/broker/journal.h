@@ -1,0 +1,60 @@
+/* journal.h: how a paired namespace's stored keys get from its active side to its passive one.
+ * The journal is a log with one change for each commit, which has all that the commit wrote, bodies
+ * too. It is kept only on the active side. The passive side counts the same positions. */
+#pragma once
+
+#include "broker/pairing.h"
+#include "shard/lineage.h"
+
+/* These three block. Any thread may call, with what a pair_op has told of the namespace. */
+
+/* Its stints live in the arena. */
+enum rc journal_fetch_lineage(struct broker *broker, const struct pair_op *described,
+                              struct arena *arena, struct lineage *out, struct err *err);
+
+struct journal_cursor {
+    uint64_t position;
+    uint64_t arrivals; /* As of that position. */
+};
+
+/* Appends about max_bytes of the changes after the cursor, and moves it past them. RC_NOT_FOUND if
+ * the journal lacks the next. */
+enum rc journal_read(struct broker *broker, const struct pair_op *described,
+                     struct journal_cursor *cursor, size_t max_bytes, struct buffer *out,
+                     struct err *err);
+
+/* A walk over all keys, which takes no snapshot. So it makes a whole copy only together with the
+ * changes from before it began until after it ended. Zero it to begin, and free `last_key`. */
+struct journal_walk {
+    size_t kind;
+    struct buffer last_key;
+    bool has_ended;
+};
+
+/* Appends about max_bytes of the next keys, as one change. */
+enum rc journal_walk_on(struct broker *broker, const struct pair_op *described,
+                        struct journal_walk *walk, size_t max_bytes, struct buffer *out,
+                        struct err *err);
+
+/* A copy is made in a range of its own. Until it is whole, the one before it is what counts. */
+enum replay_action {
+    REPLAY_CHANGES, /* Those after `after`, on the copy that it has. */
+    REPLAY_BEGIN_DRAFT,
+    REPLAY_INTO_DRAFT,
+    REPLAY_END_DRAFT,
+    REPLAY_ACTIONS
+};
+
+/* For the passive side of that term. */
+struct replay_op {
+    struct shard_op op;
+    enum replay_action action;
+    uint64_t term;
+    uint32_t draft; /* As beginning one has set it. */
+    uint64_t after;
+    struct journal_cursor through;
+    struct slice changes;
+};
+
+void broker_replay(struct broker *broker, struct replay_op *replay);
+void carry_replay(struct courier *courier, void *op);

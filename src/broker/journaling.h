@@ -1,0 +1,28 @@
+/* journaling.h: the journal's part in a turn. Private to this folder. */
+#pragma once
+
+#include "broker/state.h"
+
+enum rc journal_load(struct turn *turn, struct err *err);
+void journal_trim(struct turn *turn);
+
+/* Call last in a turn: it takes what the batch has. */
+void journal_seal(struct turn *turn);
+
+/* Has this turn add a change, so that the journal is not empty. */
+void journal_mark_start(struct turn *turn);
+
+/* The position of the change that this turn will add; 0 if it keeps no journal. What is born after
+ * the last position that a partner shares has never reached that partner. */
+static inline uint64_t journal_birth(const struct broker *broker)
+{
+    return broker->keeps_journal ? broker->journal.last_position + 1 : 0;
+}
+
+/* How many messages have been stored, up to its last position. */
+uint64_t journal_arrivals(const struct broker *broker);
+
+void journal_drop_draft(struct turn *turn);
+
+/* Moves to a new range that has the definitions and nothing else. */
+enum rc journal_keep_definitions(struct turn *turn, struct err *err);
