@@ -402,6 +402,7 @@ static void carry_paired(struct courier *courier, void *op)
     struct pair_op *pair = op;
     courier_unload_into(courier, &pair->arena);
     carry_standing(courier, &pair->standing);
+    CARRY(courier, pair->has_changed_role);
     CARRY(courier, pair->position);
     CARRY(courier, pair->arrivals);
     CARRY(courier, pair->load);

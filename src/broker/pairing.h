@@ -98,6 +98,7 @@ struct pair_op {
 
     struct arena arena;
     struct pair_standing standing; /* Afterwards. */
+    bool has_changed_role;
     /* These three leave out the op's own turn. */
     uint64_t position; /* Of its journal. */
     uint64_t arrivals; /* For a tally. */

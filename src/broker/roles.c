@@ -228,7 +228,9 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
     };
     struct pair_op *pair = CONTAINER_OF(op, struct pair_op, op);
     const struct broker *broker = turn->tenant;
+    enum pair_role role = broker->standing.terms.role;
     TRY(actions[pair->action](pair, turn));
+    pair->has_changed_role = broker->standing.terms.role != role;
     pair->standing = broker->standing;
     pair->standing.keys = arena_copy(&pair->arena, broker->standing.keys);
     pair->position = broker->journal.last_position;

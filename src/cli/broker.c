@@ -77,16 +77,16 @@ static const struct json *side_in(const struct errand *errand, struct slice regi
     return NULL;
 }
 
-static bool is_passive(const struct json *side)
+static bool has_role(const struct json *side, const char *role)
 {
-    return slice_is(json_get_string(side, "role"), "passive");
+    return slice_is(json_get_string(side, "role"), role);
 }
 
 /* The side that serves knows best what the other lacks. */
 static char *describe_risk(const struct errand *errand, const struct json *side)
 {
     const struct json *other = side_in(errand, json_get_string(side, "partner"));
-    bool is_known = other && !is_passive(other);
+    bool is_known = other && !has_role(other, "passive");
     struct buffer deed = {0};
     buffer_printf(&deed, "make '%.*s' active without what it lacks: ",
                   SLICE_ARG(json_get_string(side, "region")));
@@ -104,12 +104,12 @@ static enum rc promote(struct errand *errand, struct err *err)
     TRY(fetch_sides(errand, err));
     const struct json *own = side_in(errand, SLICE_NONE);
     errand->call.region = errand->operand;
-    if (!errand->operand && own && !is_passive(own)) {
+    if (!errand->operand && own && !has_role(own, "passive")) {
         errand->call.region = json_get_string(own, "partner").ptr;
     }
     const struct json *side = side_in(errand, slice_from(errand->call.region));
-    if (!errand->call.force || (side && !json_get_boolean(side, "promotable"))) {
-        errand->call.force &= side && is_passive(side); /* For the server to say why not. */
+    errand->call.force &= !side || !has_role(side, "active");
+    if (!errand->call.force) {
         return call(errand, err);
     }
     if (!side) {

@@ -12,11 +12,10 @@ static enum rc call(const struct side *side, struct pair_op *pair, struct err *e
 
 enum rc side_act(const struct side *side, struct pair_op *pair, struct err *err)
 {
-    enum pair_role before = broker_role(side->space->broker);
     enum rc rc = call(side, pair, err);
     arena_free(&pair->arena);
     pair->standing.keys = SLICE_NONE;
-    if (rc == RC_OK && pair->action > PAIR_NOTE && pair->standing.terms.role != before) {
+    if (rc == RC_OK && pair->has_changed_role) {
         report(SEVERITY_INFO, "the namespace '%.*s' is now %s here", SLICE_ARG(side->space->name),
                pair_role_name(pair->standing.terms.role));
     }

@@ -10,6 +10,7 @@ enum {
 
 struct amqp_error link_error(const struct link *link, struct err *cause)
 {
+    peer_note_refusal(link->peer);
     if (cause->code == RC_NOT_FOUND && link->path[0] &&
         !slice_starts_with(slice_from(cause->text), SLICE(ENTITY_NOT_FOUND_START))) {
         entity_not_found(slice_from(link->path), cause);
@@ -105,10 +106,7 @@ void link_wake_at(struct link *link, uint64_t steady_ms)
 {
     struct peer *peer = link->peer;
     heap_set(&peer->link_wakes, &link->wake, steady_ms);
-    if (steady_ms < peer->deadline_ms) {
-        peer->deadline_ms = steady_ms;
-        connection_set_deadline(peer->connection, steady_ms);
-    }
+    peer_wake_by(peer, steady_ms);
 }
 
 bool link_is_throttled(struct link *link, struct throttle *throttle, enum direction direction)

@@ -4,9 +4,8 @@
 
 static const uint64_t FIRST_TOKEN_TIMEOUT_MS = 20 * SECOND_MS;
 
-/* A connection to a passive namespace is closed, so that a load balancer chooses again. SDKs retry
- * sooner if they are first told why on the link, which takes a few round trips. */
-static const uint64_t PASSIVE_GRACE_MS = SECOND_MS;
+/* Time for an SDK to take in a refusal, and less than any waits before it tries again. */
+static const uint64_t PASSIVE_GRACE_MS = 200;
 
 /* Reading pauses while this much is waiting to be committed. */
 static const size_t MAX_BYTES_IN_FLIGHT = 8 * MIB;
@@ -35,13 +34,26 @@ static uint64_t next_deadline_ms(struct peer *peer)
     return min_u64(deadline_ms, wake ? wake->key : NEVER);
 }
 
-static void leave_if_passive(struct peer *peer)
+void peer_wake_by(struct peer *peer, uint64_t steady_ms)
 {
-    uint64_t now_ms = connection_now_ms(peer->connection);
-    bool is_passive = peer->claims.space && !broker_serves(peer_broker(peer));
-    peer->leaves_at_ms =
-        is_passive ? min_u64(peer->leaves_at_ms, now_ms + PASSIVE_GRACE_MS) : NEVER;
-    if (now_ms >= peer->leaves_at_ms && peer->writes_in_flight == 0) {
+    if (steady_ms < peer->deadline_ms) {
+        peer->deadline_ms = steady_ms;
+        connection_set_deadline(peer->connection, steady_ms);
+    }
+}
+
+void peer_note_refusal(struct peer *peer)
+{
+    if (peer->amqp && peer->leaves_at_ms == NEVER && peer->claims.space &&
+        !broker_serves(peer_broker(peer))) {
+        peer->leaves_at_ms = connection_now_ms(peer->connection) + PASSIVE_GRACE_MS;
+        peer_wake_by(peer, peer->leaves_at_ms);
+    }
+}
+
+static void leave_if_due(struct peer *peer)
+{
+    if (connection_now_ms(peer->connection) >= peer->leaves_at_ms && peer->writes_in_flight == 0) {
         struct err cause;
         refuse_passive(&cause);
         close_with(peer, "amqp:connection:forced", cause.text);
@@ -55,7 +67,7 @@ static void synchronise(struct peer *peer)
     if (peer->stopping && peer->writes_in_flight == 0) {
         close_with(peer, "amqp:connection:forced", "the server is stopping");
     }
-    leave_if_passive(peer);
+    leave_if_due(peer);
     peer->deadline_ms = next_deadline_ms(peer);
     connection_set_deadline(connection, peer->deadline_ms);
     connection_set_paused(connection,

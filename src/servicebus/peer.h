@@ -16,7 +16,7 @@ struct peer {
     struct meters *meters;
     struct claims claims;
     uint64_t token_due_ms; /* Steady time. NEVER while it has a claim. */
-    uint64_t leaves_at_ms; /* Likewise. NEVER unless its namespace is passive. */
+    uint64_t leaves_at_ms; /* Likewise. NEVER until a passive namespace has refused it. */
 
     struct list links;
     struct heap link_wakes;
@@ -56,6 +56,12 @@ static inline struct streams *peer_streams(const struct peer *peer)
 }
 
 enum rc peer_put_token(struct peer *peer, struct slice token, struct slice path, struct err *err);
+
+void peer_wake_by(struct peer *peer, uint64_t steady_ms);
+
+/* If its namespace is passive, the connection is closed soon after, so that the client's next try
+ * goes through a load balancer again. */
+void peer_note_refusal(struct peer *peer);
 
 /* Closes the links whose keys have been withdrawn. Call before acting on a link's rights. */
 void peer_review_keys(struct peer *peer);

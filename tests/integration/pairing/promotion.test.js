@@ -1,0 +1,101 @@
+// Promotions under load from the SDKs, which reach two processes through a load balancer.
+import assert from "node:assert/strict";
+import { describe, it } from "node:test";
+import {
+  Balancer,
+  lettersIn,
+  pair,
+  Traffic,
+  UNSHIPPED,
+  untilRole,
+  untilShipped,
+} from "../support/pairing.js";
+import { Account } from "../support/regions.js";
+import { eventuallyEqual } from "../support/waiting.js";
+
+// A gateway's shards are spread over two other nodes.
+const ENGINES = [
+  { north: "embedded", south: "gateway" },
+  { north: "postgresql", south: "embedded" },
+];
+
+async function startUnderLoad(t, engines) {
+  const account = new Account();
+  let balancer;
+  t.after(async () => {
+    await balancer?.close();
+    await account.close();
+  });
+  const { north, south } = await account.addAll(engines);
+  balancer = await Balancer.open(north, south);
+  const traffic = await Traffic.start(north, balancer);
+  await traffic.untilMore("settled");
+  await pair(north, south);
+  return { north, south, traffic };
+}
+
+/** Resolves to the ids that are acknowledged, not delivered, and no dead letters of the region. */
+async function lostIn(region, traffic) {
+  const lost = {};
+  for (const [path, missing] of Object.entries(traffic.faults("missing"))) {
+    const letters = new Set((await lettersIn(region, path)).map(({ body }) => body));
+    lost[path] = missing.filter((id) => !letters.has(id));
+  }
+  return Object.values(lost).flat();
+}
+
+describe("promotion under load", { concurrency: true }, () => {
+  for (const engines of ENGINES) {
+    const setting = Object.values(engines).join(" to ");
+
+    it(`loses and repeats nothing when it is planned, there and back (${setting})`, async (t) => {
+      const { north, south, traffic } = await startUnderLoad(t, engines);
+      for (const [from, to] of [
+        [north, south],
+        [south, north],
+      ]) {
+        await traffic.untilMore("settled");
+        const sides = await from.json("broker", "promote");
+        const roles = Object.fromEntries(sides.map(({ region, role }) => [region, role]));
+        assert.deepEqual(roles, { [from.name]: "passive", [to.name]: "active" });
+      }
+      await traffic.untilMore("settled");
+      await traffic.stopSending();
+      await eventuallyEqual(() => traffic.faults("missing"), {});
+      assert.deepEqual(traffic.faults("repeated"), {});
+      assert.deepEqual(traffic.faults("renumbered"), {});
+      for (const path of Object.keys(traffic.books)) {
+        assert.deepEqual(await lettersIn(north, path), []);
+      }
+    });
+
+    it(`leaves every message delivered or dead after a forced one (${setting})`, async (t) => {
+      const { north, south, traffic } = await startUnderLoad(t, engines);
+      await north.drill("delay", { ms: 10_000 });
+      await traffic.untilMore("settled");
+      traffic.isReceiving = false;
+      await traffic.untilMore("acknowledged");
+      await north.kill();
+      await south.json("broker", "promote", "--force", "--yes");
+      traffic.isReceiving = true;
+      await traffic.untilMore("settled");
+      assert.equal(Object.keys(traffic.faults("missing")).length, 5);
+
+      await north.start();
+      await untilRole(north, "passive");
+      await north.drill("heal");
+      await untilShipped(south);
+      await south.json("broker", "promote", "north");
+      await traffic.untilMore("settled");
+      await traffic.stopSending();
+      await eventuallyEqual(() => lostIn(north, traffic), []);
+      assert.deepEqual(traffic.faults("renumbered"), {});
+      for (const path of Object.keys(traffic.books)) {
+        const letters = await lettersIn(north, path);
+        const reasons = new Set(letters.map(({ deadLetterReason }) => deadLetterReason));
+        assert.deepEqual([...reasons], [UNSHIPPED]);
+        assert.equal(new Set(letters.map(({ body }) => body)).size, letters.length);
+      }
+    });
+  }
+});
