@@ -3,7 +3,7 @@
 #include "broker/bodies.h"
 #include "broker/entity.h"
 #include "broker/entries.h"
-#include "broker/journaling.h"
+#include "broker/transcribing.h"
 #include "message/edits.h"
 #include "message/encode.h"
 
@@ -23,7 +23,7 @@ void arrival_read(struct arrival *out, struct entity *entity, struct slice bytes
     out->hops = 0;
     out->resubmissions = 0;
     out->dead_letter_source = SLICE_NONE;
-    out->born = journal_birth(entity->broker);
+    out->born = transcript_birth(entity->broker);
     out->verdict = SLICE_NONE;
     amqp_message_split(bytes, &out->message, &checked_when_sent);
     if (entity->kind == ENTITY_TOPIC || entity->settings.requires_session ||

@@ -3,7 +3,7 @@
 #include "broker/chores.h"
 #include "broker/entity.h"
 #include "broker/entries.h"
-#include "broker/journaling.h"
+#include "broker/transcribing.h"
 #include "message/edits.h"
 
 enum {
@@ -55,7 +55,7 @@ void body_store(struct entity *owner, struct turn *turn, const struct entry *ent
         record_store(turn, shares_key(turn, owner->number, entry->body));
     }
     owner->bytes += message.len;
-    owner->broker->new_arrivals += entry->born == journal_birth(owner->broker) &&
+    owner->broker->new_arrivals += entry->born == transcript_birth(owner->broker) &&
                                    entry->hops == 0 && owner->number != PROBE_QUEUE;
     entity_touch(owner, true);
 }

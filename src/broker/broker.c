@@ -6,12 +6,12 @@
 #include "broker/entity.h"
 #include "broker/forms.h"
 #include "broker/hubs.h"
-#include "broker/journaling.h"
 #include "broker/lane.h"
 #include "broker/probe.h"
 #include "broker/rules.h"
 #include "broker/session.h"
 #include "broker/standing.h"
+#include "broker/transcribing.h"
 #include "shard/lineage.h"
 
 static const size_t KEPT_RECORD_MEMORY = 64 * KIB;
@@ -131,7 +131,7 @@ static enum rc load_as_it_stands(struct turn *turn, struct err *err)
     struct broker *broker = turn->tenant;
     broker->loaded_ms = turn->now_ms;
     TRY(standing_load(turn, err));
-    TRY(journal_load(turn, err));
+    TRY(transcript_load(turn, err));
     probe_queue_add(broker);
     TRY(load_records((struct loading){KEY_ENTITY_STATE, "the probe's counts", load_state, turn},
                      range_of_entity(broker, PROBE_QUEUE), err));
@@ -151,7 +151,7 @@ static enum rc load(struct turn *turn, struct err *err)
 
 static void begin(struct turn *turn)
 {
-    journal_trim(turn);
+    transcript_trim(turn);
     chores_do_due(turn);
 }
 
@@ -197,7 +197,7 @@ static void seal(struct turn *turn)
     for (struct list_node *node; (node = list_shift(&broker->touched));) {
         seal_entity(CONTAINER_OF(node, struct entity, touched_node), turn);
     }
-    journal_seal(turn);
+    transcript_seal(turn);
     standing_seal(turn);
     turn->has_news = broker->has_news;
     broker->has_news = false;
@@ -225,7 +225,7 @@ static void forget_everything(struct turn *turn, const struct err *cause)
     heap_free(&broker->lock_expiries);
     heap_free(&broker->session_expiries);
     heap_free(&broker->wakes);
-    log_free(&broker->journal);
+    log_free(&broker->transcript);
     buffer_free(&broker->record);
     buffer_free(&broker->key_sets);
 }

@@ -1,12 +1,12 @@
 #include "broker/entity.h"
 
 #include "broker/bodies.h"
-#include "broker/journaling.h"
 #include "broker/lane.h"
 #include "broker/records.h"
 #include "broker/rules.h"
 #include "broker/session.h"
 #include "broker/standing.h"
+#include "broker/transcribing.h"
 
 #include <inttypes.h>
 
@@ -126,7 +126,7 @@ struct entity *entity_create(struct turn *turn, enum entity_kind kind, const str
     struct entity_definition definition = {
         kind, parent ? parent->number : 0, name, turn->now_ms, turn->now_ms, settings};
     struct entity *entity = entity_add(broker, ++broker->last_entity_number, &definition);
-    entity->born = journal_birth(broker);
+    entity->born = transcript_birth(broker);
     put_varint(&broker->record, broker->last_entity_number);
     record_store(turn,
                  named_key(turn, key_of_kind(broker_range(broker), KEY_NAMESPACE), SLICE_NONE));

@@ -2,10 +2,10 @@
 
 #include "broker/carrying.h"
 #include "broker/change.h"
-#include "broker/journal.h"
 #include "broker/mending.h"
 #include "broker/standing.h"
 #include "broker/surveying.h"
+#include "broker/transcript.h"
 #include "broker/unshipped.h"
 
 /* Changes */

@@ -100,7 +100,7 @@ struct pair_op {
     struct pair_standing standing; /* Afterwards. */
     bool has_changed_role;
     /* These three leave out the op's own turn. */
-    uint64_t position; /* Of its journal. */
+    uint64_t position; /* Of its transcript. */
     uint64_t arrivals; /* For a tally. */
     uint64_t load;     /* Another after each time that the shard was loaded. */
 };

@@ -5,9 +5,9 @@
 #include "broker/entity.h"
 #include "broker/entries.h"
 #include "broker/forms.h"
-#include "broker/journaling.h"
 #include "broker/lane.h"
 #include "broker/session.h"
+#include "broker/transcribing.h"
 
 #include <inttypes.h>
 
@@ -178,7 +178,7 @@ static enum rc put_messages_back(struct shard_op *op, struct turn *turn)
     struct entity *owner = owner_of(entity);
     for (size_t i = 0; i < put_back->count; i++) {
         struct entry entry = put_back->deliveries[i].entry;
-        entry.born = journal_birth(entity->broker); /* A partner may have seen it deleted. */
+        entry.born = transcript_birth(entity->broker); /* A partner may have seen it deleted. */
         if (entry.shares_body) {
             entry.body = owner->next_sequence++;
             entry.shares_body = false;

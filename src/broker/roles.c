@@ -1,8 +1,8 @@
 /* roles.c: the steps by which a namespace is paired, promoted, stood down and unpaired. */
 #include "broker/entity.h"
 #include "broker/forms.h"
-#include "broker/journaling.h"
 #include "broker/standing.h"
+#include "broker/transcribing.h"
 #include "documents/account.h"
 
 #include <inttypes.h>
@@ -74,7 +74,7 @@ static enum rc found(struct pair_op *pair, struct turn *turn)
     terms.term = broker->standing.terms.term;
     terms.term = next_term(&terms);
     TRY(begin(turn, terms, &pair->op.err));
-    journal_mark_start(turn);
+    transcript_mark_start(turn);
     return RC_OK;
 }
 
@@ -176,7 +176,7 @@ static enum rc promote(struct pair_op *pair, struct turn *turn)
     if (broker->must_reload) {
         return err_set(&pair->op.err, RC_UNAVAILABLE, "its copy is just being replaced; try again");
     }
-    journal_drop_draft(turn);
+    transcript_drop_draft(turn);
     standing->terms.term = next_term(&standing->terms);
     standing->has_leftovers = standing->terms.definitions_only;
     standing->progress.synced_ms = turn->now_ms;
@@ -202,9 +202,9 @@ static enum rc release(struct pair_op *pair, struct turn *turn)
     struct broker *broker = turn->tenant;
     TRY(check_term(broker, pair,
                    broker->standing.terms.role == ROLE_PASSIVE && !broker->must_reload));
-    journal_drop_draft(turn);
+    transcript_drop_draft(turn);
     if (broker->standing.has_copy) {
-        TRY(journal_keep_definitions(turn, &pair->op.err));
+        TRY(transcript_keep_definitions(turn, &pair->op.err));
     }
     standing_set_keys(broker, SLICE_NONE);
     change_role(broker, ROLE_UNPAIRED);
@@ -233,8 +233,8 @@ static enum rc apply(struct shard_op *op, struct turn *turn)
     pair->has_changed_role = broker->standing.terms.role != role;
     pair->standing = broker->standing;
     pair->standing.keys = arena_copy(&pair->arena, broker->standing.keys);
-    pair->position = broker->journal.last_position;
-    pair->arrivals = journal_arrivals(broker);
+    pair->position = broker->transcript.last_position;
+    pair->arrivals = transcript_arrivals(broker);
     pair->load = broker->load;
     return RC_OK;
 }

@@ -162,19 +162,19 @@ enum rc standing_load(struct turn *turn, struct err *err)
     broker->standing_changed = false;
     TRY(standing->terms.id != 0 ? disown_if_restored(turn, err) : RC_OK);
     broker->is_serving = role_serves(standing->terms.role);
-    broker->keeps_journal = standing->terms.role == ROLE_ACTIVE;
+    broker->keeps_transcript = standing->terms.role == ROLE_ACTIVE;
     broker->must_reload = false;
     return RC_OK;
 }
 
-/* The journal takes all of a turn in which the namespace was active at any moment. */
+/* The transcript takes all of a turn in which the namespace was active at any moment. */
 void standing_note_change(struct broker *broker)
 {
     const struct pair_standing *standing = &broker->standing;
     bool serves = role_serves(standing->terms.role);
     broker->must_reload |= serves != broker->is_serving || standing->range != broker->range;
     broker->is_serving &= serves;
-    broker->keeps_journal |= broker->is_serving && standing->terms.role == ROLE_ACTIVE;
+    broker->keeps_transcript |= broker->is_serving && standing->terms.role == ROLE_ACTIVE;
     broker->standing_changed = true;
     broker->has_news = true;
 }
@@ -189,7 +189,7 @@ void standing_seal(struct turn *turn)
         broker->standing_changed = false;
         broker->standing_stored_ms = turn->now_ms;
     }
-    broker->keeps_journal &= broker->standing.terms.role == ROLE_ACTIVE;
+    broker->keeps_transcript &= broker->standing.terms.role == ROLE_ACTIVE;
 }
 
 /* What other threads see */

@@ -4,7 +4,7 @@
 
 #include "broker/state.h"
 
-/* Also decides the range, and whether it serves and keeps a journal. */
+/* Also decides the range, and whether it serves and keeps a transcript. */
 enum rc standing_load(struct turn *turn, struct err *err);
 
 /* Has this turn store it, and the entities loaded again afterwards if they should be. */

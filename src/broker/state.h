@@ -168,8 +168,8 @@ struct broker {
     bool must_reload;  /* After this turn, for its new role or range. */
     bool must_publish; /* It does not serve, and its definitions have changed. */
 
-    struct log journal;
-    bool keeps_journal;
+    struct log transcript;
+    bool keeps_transcript;
     bool has_stint; /* Since it was loaded. */
     uint64_t new_arrivals;
 

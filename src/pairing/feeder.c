@@ -23,16 +23,17 @@ struct pair_feeder {
 
 static enum rc welcome(struct pair_feeder *feeder, struct arena *arena, struct err *err)
 {
-    struct lineage journal = {0};
+    struct lineage transcript = {0};
     if (feeder->has_met) {
         TRY(side_describe(&feeder->side, &feeder->met, err));
-        TRY(journal_fetch_lineage(feeder->side.space->broker, &feeder->met, arena, &journal, err));
+        TRY(transcript_fetch_lineage(feeder->side.space->broker, &feeder->met, arena, &transcript,
+                                     err));
         TRY(side_list_shipped(&feeder->side, feeder->met.standing.terms, true, &feeder->partitions,
                               err));
     }
     struct courier frame = outlet_begin(&feeder->outlet, FRAME_WELCOME);
     TRY(side_greet(&feeder->side, frame.out, err));
-    carry_lineage(&frame, &journal);
+    carry_lineage(&frame, &transcript);
     carry_partition_list(&frame, &feeder->partitions);
     frame_send(&feeder->outlet.framer);
     return RC_OK;
@@ -139,7 +140,7 @@ static enum rc ship(struct pair_feeder *feeder, struct round *round, struct err 
     TRY(look_at_side(feeder, &described, err));
     uint64_t rest_ms = REST_FACTOR * (side_wall_ms(&feeder->side) - round->began_ms);
     feeder->due_ms += min_u64(rest_ms, SECOND_MS / 2);
-    TRY(ship_journal(shipping, &described, &round->is_complete, err));
+    TRY(ship_transcript(shipping, &described, &round->is_complete, err));
     if (round->is_complete && !terms.definitions_only) {
         TRY(ship_events(shipping, &feeder->partitions, &round->is_complete, err));
         TRY(ship_checkpoints(shipping, feeder->has_yielded, err));

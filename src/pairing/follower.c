@@ -27,7 +27,7 @@ static enum rc take_welcome(struct pair_follower *follower, struct courier *fram
 {
     struct pair_op meeting = greeting_take(&frame->in, PAIR_MEET);
     struct partners_holdings theirs = {0};
-    carry_lineage(frame, &theirs.journal);
+    carry_lineage(frame, &theirs.transcript);
     carry_partition_list(frame, &theirs.partitions);
     TRY(frame_check(frame, err));
     TRY(side_act(&follower->side, &meeting, err));

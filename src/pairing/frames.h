@@ -1,7 +1,7 @@
 /* frames.h: what the two ends of a pair's link say. Private to this folder. */
 #pragma once
 
-#include "broker/journal.h"
+#include "broker/transcript.h"
 #include "pairing/link.h"
 #include "replication/frame.h"
 #include "streams/mirror.h"
@@ -16,7 +16,7 @@ enum pair_frame {
     /* From either: the size of a frame of letters, replays, pieces or marks that it has stored. */
     FRAME_STORED,
     /* From the feeder. */
-    FRAME_WELCOME, /* Its greeting, its journal's lineage and its partitions. */
+    FRAME_WELCOME, /* Its greeting, its transcript's lineage and its partitions. */
     FRAME_REPLAY,  /* A replay_op. */
     FRAME_PIECES,
     FRAME_MARKS, /* Changes of the checkpoints. */
@@ -51,7 +51,7 @@ enum rc frame_check(const struct courier *frame, struct err *err);
 /* Where a follower stands. */
 struct subscription {
     bool wants_copy;
-    struct journal_cursor cursor;
+    struct transcript_cursor cursor;
     struct partition_list partitions;
     struct slice marks;
 };

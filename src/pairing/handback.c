@@ -1,7 +1,7 @@
 #include "pairing/handback.h"
 
-#include "broker/journal.h"
 #include "broker/shelves.h"
+#include "broker/transcript.h"
 #include "letters/view.h"
 #include "message/edits.h"
 #include "message/encode.h"
@@ -24,8 +24,8 @@ struct handback {
     char region[REGION_NAME_SIZE];
     struct inventory inventory;
     struct arena arena;
-    struct lineage journal;
-    uint64_t shared; /* Of the journal. */
+    struct lineage transcript;
+    uint64_t shared; /* Of the transcript. */
     uint64_t *kept;  /* Of each partition: how far the partner has, or need not have, its events. */
     struct map checkpoints;
     struct buffer scratch;
@@ -41,7 +41,7 @@ static bool has_unshipped_messages(const struct handback *handback)
 {
     const struct pair_standing *standing = &handback->described.standing;
     return standing->has_copy &&
-           (standing->has_leftovers || handback->journal.end > handback->shared);
+           (standing->has_leftovers || handback->transcript.end > handback->shared);
 }
 
 bool handback_needs_copy(const struct handback *handback)
@@ -142,9 +142,9 @@ enum rc handback_begin(const struct side *side, const struct partners_holdings *
     if (handback->described.standing.terms.role != ROLE_PASSIVE) {
         return err_set(err, RC_PRECONDITION, "the namespace is not passive here");
     }
-    TRY(journal_fetch_lineage(side->space->broker, &handback->described, &handback->arena,
-                              &handback->journal, err));
-    handback->shared = lineage_shared(handback->journal, theirs->journal);
+    TRY(transcript_fetch_lineage(side->space->broker, &handback->described, &handback->arena,
+                                 &handback->transcript, err));
+    handback->shared = lineage_shared(handback->transcript, theirs->transcript);
     TRY(inventory_take(side, &handback->inventory, err));
     const struct partition_list *partitions = &handback->inventory.partitions;
     handback->kept = arena_alloc(&handback->arena, partitions->count * sizeof *handback->kept);
@@ -324,7 +324,7 @@ enum rc handback_next(struct handback *handback, struct take_back_op *out, struc
     }
     /* The stint names this very state of the store. */
     const uint64_t source[] = {
-        lineage_last_stint(partition ? partition->lineage : handback->journal),
+        lineage_last_stint(partition ? partition->lineage : handback->transcript),
         entity->number,
         handback->part,
     };

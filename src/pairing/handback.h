@@ -10,7 +10,7 @@
 
 /* What the partner has. */
 struct partners_holdings {
-    struct lineage journal;
+    struct lineage transcript;
     struct partition_list partitions;
 };
 
@@ -29,7 +29,7 @@ bool handback_is_done(const struct handback *handback);
 /* Once the partner has them all: cuts the partitions back to what the two share. */
 enum rc handback_finish(struct handback *handback, struct err *err);
 
-/* True unless the namespace can go on from its journal's position. */
+/* True unless the namespace can go on from its transcript's position. */
 bool handback_needs_copy(const struct handback *handback);
 
 void handback_free(struct handback *handback); /* Accepts NULL. */

@@ -63,7 +63,7 @@ void shipping_free(struct shipping *shipping)
     buffer_free(&shipping->scratch);
 }
 
-/* The journal */
+/* The transcript */
 
 /* With the changes that are in the scratch buffer. */
 static void send_replay(struct shipping *shipping, enum replay_action action, uint64_t after)
@@ -86,28 +86,28 @@ static enum rc advance_copy(struct shipping *shipping, const struct pair_op *des
         shipping->copy = COPY_CATCHING_UP;
     }
     if (shipping->copy == COPY_WANTED) {
-        shipping->cursor = (struct journal_cursor){described->position, described->arrivals};
+        shipping->cursor = (struct transcript_cursor){described->position, described->arrivals};
         buffer_free(&shipping->walk.last_key);
-        shipping->walk = (struct journal_walk){0};
+        shipping->walk = (struct transcript_walk){0};
         shipping->copy = COPY_WALKING;
         send_replay(shipping, REPLAY_BEGIN_DRAFT, 0);
     }
     if (shipping->copy == COPY_WALKING) {
-        TRY(journal_walk_on(shipping->side->space->broker, described, &shipping->walk,
-                            BYTES_PER_ROUND, &shipping->scratch, err));
+        TRY(transcript_walk_on(shipping->side->space->broker, described, &shipping->walk,
+                               BYTES_PER_ROUND, &shipping->scratch, err));
         shipping->copy = shipping->walk.has_ended ? COPY_WALKED : COPY_WALKING;
         send_replay(shipping, REPLAY_INTO_DRAFT, 0);
     }
     return RC_OK;
 }
 
-/* They go on during a copy, which could otherwise outlast the journal. */
+/* They go on during a copy, which could otherwise outlast the transcript. */
 static enum rc send_changes(struct shipping *shipping, const struct pair_op *described,
                             struct err *err)
 {
     uint64_t after = shipping->cursor.position;
-    enum rc rc = journal_read(shipping->side->space->broker, described, &shipping->cursor,
-                              BYTES_PER_ROUND, &shipping->scratch, err);
+    enum rc rc = transcript_read(shipping->side->space->broker, described, &shipping->cursor,
+                                 BYTES_PER_ROUND, &shipping->scratch, err);
     if (rc == RC_NOT_FOUND) {
         shipping->copy = COPY_WANTED;
         return RC_OK;
@@ -119,8 +119,8 @@ static enum rc send_changes(struct shipping *shipping, const struct pair_op *des
     return rc;
 }
 
-enum rc ship_journal(struct shipping *shipping, const struct pair_op *described, bool *is_complete,
-                     struct err *err)
+enum rc ship_transcript(struct shipping *shipping, const struct pair_op *described,
+                        bool *is_complete, struct err *err)
 {
     TRY(advance_copy(shipping, described, err));
     if (shipping->cursor.position < described->position) {

@@ -17,9 +17,9 @@ struct shipping {
     const struct side *side;
     struct pair_outlet *outlet;
 
-    struct journal_cursor cursor;
+    struct transcript_cursor cursor;
     enum copy_stage copy;
-    struct journal_walk walk;
+    struct transcript_walk walk;
     uint64_t whole_at;
 
     struct map partitions;
@@ -37,8 +37,8 @@ void shipping_begin(struct shipping *shipping, const struct subscription *subscr
 void shipping_free(struct shipping *shipping);
 
 /* Each sends a bounded part of what the follower lacks, and says whether that was all. */
-enum rc ship_journal(struct shipping *shipping, const struct pair_op *described, bool *is_complete,
-                     struct err *err);
+enum rc ship_transcript(struct shipping *shipping, const struct pair_op *described,
+                        bool *is_complete, struct err *err);
 enum rc ship_events(struct shipping *shipping, const struct partition_list *list, bool *is_complete,
                     struct err *err);
 

@@ -1,12 +1,12 @@
 /* A change is the count of arrivals so far, and then items: an action, a family, the key after its
  * range, and a value if it is put. Several changes follow each other with their lengths.
- * The passive side's journal has empty changes, which only hold their positions. */
-#include "broker/journal.h"
+ * The passive side's transcript has empty changes, which only hold their positions. */
+#include "broker/transcript.h"
 
 #include "broker/forms.h"
-#include "broker/journaling.h"
 #include "broker/records.h"
 #include "broker/standing.h"
+#include "broker/transcribing.h"
 
 static const struct log_retention RETENTION = {.max_age_ms = DAY_MS, .max_bytes = 1024 * MIB};
 
@@ -70,41 +70,42 @@ static void put_item(struct buffer *out, enum item_action action, enum family fa
 
 /* Writing */
 
-enum rc journal_load(struct turn *turn, struct err *err)
+enum rc transcript_load(struct turn *turn, struct err *err)
 {
     struct broker *broker = turn->tenant;
     broker->has_stint = false;
     broker->new_arrivals = 0;
-    return log_load(&broker->journal, turn, broker_range(broker), RETENTION, err);
+    return log_load(&broker->transcript, turn, broker_range(broker), RETENTION, err);
 }
 
-void journal_trim(struct turn *turn)
+void transcript_trim(struct turn *turn)
 {
-    struct log *journal = &((struct broker *)turn->tenant)->journal;
-    if (journal->trim_due_ms <= turn->now_ms) {
-        log_trim_idle(journal, turn);
+    struct log *transcript = &((struct broker *)turn->tenant)->transcript;
+    if (transcript->trim_due_ms <= turn->now_ms) {
+        log_trim_idle(transcript, turn);
     }
 }
 
-uint64_t journal_arrivals(const struct broker *broker)
+uint64_t transcript_arrivals(const struct broker *broker)
 {
-    return take_varint(&(struct reader){buffer_slice(&broker->journal.note)});
+    return take_varint(&(struct reader){buffer_slice(&broker->transcript.note)});
 }
 
-static void append(struct log *journal, struct turn *turn, uint64_t arrivals, struct slice items)
+static void append(struct log *transcript, struct turn *turn, uint64_t arrivals, struct slice items)
 {
-    journal->note.len = 0;
-    put_varint(&journal->note, arrivals);
-    struct slice parts[] = {buffer_slice(&journal->note), items};
-    log_append(journal, turn, parts, items.len > 0 ? COUNT_OF(parts) : 0);
-    log_seal(journal, turn);
+    transcript->note.len = 0;
+    put_varint(&transcript->note, arrivals);
+    struct slice parts[] = {buffer_slice(&transcript->note), items};
+    log_append(transcript, turn, parts, items.len > 0 ? COUNT_OF(parts) : 0);
+    log_seal(transcript, turn);
 }
 
-void journal_mark_start(struct turn *turn)
+void transcript_mark_start(struct turn *turn)
 {
     struct broker *broker = turn->tenant;
     struct err fails_the_turn;
-    lineage_begin_stint(turn, broker_range(broker), broker->journal.last_position, &fails_the_turn);
+    lineage_begin_stint(turn, broker_range(broker), broker->transcript.last_position,
+                        &fails_the_turn);
     broker->has_stint = true;
 }
 
@@ -133,24 +134,24 @@ static void put_batch(struct buffer *out, const struct broker *broker, const str
     }
 }
 
-void journal_seal(struct turn *turn)
+void transcript_seal(struct turn *turn)
 {
     struct broker *broker = turn->tenant;
     struct buffer *items = &broker->record;
-    if (broker->keeps_journal) {
+    if (broker->keeps_transcript) {
         put_batch(items, broker, &turn->batch);
     }
     if (items->len > 0 && !broker->has_stint) {
-        journal_mark_start(turn);
+        transcript_mark_start(turn);
         put_batch(items, broker, &turn->batch);
     }
     if (items->len > 0) {
         uint64_t added = broker->standing.terms.definitions_only ? 0 : broker->new_arrivals;
-        append(&broker->journal, turn, journal_arrivals(broker) + added, buffer_slice(items));
+        append(&broker->transcript, turn, transcript_arrivals(broker) + added, buffer_slice(items));
     }
     items->len = 0;
     broker->new_arrivals = 0;
-    turn_wake_at(turn, broker->journal.trim_due_ms);
+    turn_wake_at(turn, broker->transcript.trim_due_ms);
 }
 
 /* Reading */
@@ -160,8 +161,8 @@ static struct range_id range_described(const struct broker *broker, const struct
     return (struct range_id){broker->number, described->standing.range};
 }
 
-enum rc journal_fetch_lineage(struct broker *broker, const struct pair_op *described,
-                              struct arena *arena, struct lineage *out, struct err *err)
+enum rc transcript_fetch_lineage(struct broker *broker, const struct pair_op *described,
+                                 struct arena *arena, struct lineage *out, struct err *err)
 {
     out->end = described->position;
     return lineage_fetch(broker->host->store, NULL, range_described(broker, described), arena,
@@ -171,9 +172,9 @@ enum rc journal_fetch_lineage(struct broker *broker, const struct pair_op *descr
 struct reading {
     struct buffer *out;
     size_t until_len;
-    struct journal_cursor *cursor; /* These two for changes. */
+    struct transcript_cursor *cursor; /* These two for changes. */
     uint64_t through;
-    struct journal_walk *walk;
+    struct transcript_walk *walk;
 };
 
 static bool add_change(void *context, const struct log_change *change)
@@ -184,13 +185,13 @@ static bool add_change(void *context, const struct log_change *change)
     }
     put_sized(reading->out, change->bytes);
     *reading->cursor =
-        (struct journal_cursor){change->position, take_varint(&(struct reader){change->bytes})};
+        (struct transcript_cursor){change->position, take_varint(&(struct reader){change->bytes})};
     return change->position < reading->through && reading->out->len < reading->until_len;
 }
 
-enum rc journal_read(struct broker *broker, const struct pair_op *described,
-                     struct journal_cursor *cursor, size_t max_bytes, struct buffer *out,
-                     struct err *err)
+enum rc transcript_read(struct broker *broker, const struct pair_op *described,
+                        struct transcript_cursor *cursor, size_t max_bytes, struct buffer *out,
+                        struct err *err)
 {
     uint64_t after = cursor->position;
     struct reading reading = {out, out->len + max_bytes, cursor, described->position};
@@ -200,7 +201,7 @@ enum rc journal_read(struct broker *broker, const struct pair_op *described,
     if (cursor->position > after) {
         return RC_OK;
     }
-    return rc == RC_OK ? err_set(err, RC_NOT_FOUND, "the journal lacks the next change") : rc;
+    return rc == RC_OK ? err_set(err, RC_NOT_FOUND, "the transcript lacks the next change") : rc;
 }
 
 static bool add_key(void *context, struct slice key, struct slice value)
@@ -211,9 +212,9 @@ static bool add_key(void *context, struct slice key, struct slice value)
     return reading->out->len < reading->until_len;
 }
 
-enum rc journal_walk_on(struct broker *broker, const struct pair_op *described,
-                        struct journal_walk *walk, size_t max_bytes, struct buffer *out,
-                        struct err *err)
+enum rc transcript_walk_on(struct broker *broker, const struct pair_op *described,
+                           struct transcript_walk *walk, size_t max_bytes, struct buffer *out,
+                           struct err *err)
 {
     struct arena arena = {0};
     struct buffer change = {0};
@@ -255,7 +256,7 @@ static void discard_range(struct turn *turn, uint32_t number)
     }
 }
 
-void journal_drop_draft(struct turn *turn)
+void transcript_drop_draft(struct turn *turn)
 {
     struct broker *broker = turn->tenant;
     if (broker->standing.draft != 0) {
@@ -268,7 +269,7 @@ void journal_drop_draft(struct turn *turn)
 static void begin_draft(struct turn *turn)
 {
     struct broker *broker = turn->tenant;
-    journal_drop_draft(turn);
+    transcript_drop_draft(turn);
     broker->standing.draft = ++broker->standing.last_range;
     broker->standing_changed = true;
 }
@@ -301,7 +302,7 @@ static bool copy_to_draft(void *context, struct slice key, struct slice value)
     return true;
 }
 
-enum rc journal_keep_definitions(struct turn *turn, struct err *err)
+enum rc transcript_keep_definitions(struct turn *turn, struct err *err)
 {
     begin_draft(turn);
     for (size_t i = 0; i < DEFINING_KINDS; i++) {
@@ -351,26 +352,27 @@ static enum rc replay_changes(struct turn *turn, uint32_t range, struct slice by
             replay_item(turn, range, &items);
         }
         if (items.failed) {
-            return turn_corrupt(turn, "the partner's journal", err);
+            return turn_corrupt(turn, "the partner's transcript", err);
         }
     }
     return RC_OK;
 }
 
-static void hold_position(struct log *journal, struct turn *turn, struct journal_cursor cursor)
+static void hold_position(struct log *transcript, struct turn *turn,
+                          struct transcript_cursor cursor)
 {
-    log_skip_to(journal, turn, cursor.position - 1);
-    append(journal, turn, cursor.arrivals, SLICE_NONE);
+    log_skip_to(transcript, turn, cursor.position - 1);
+    append(transcript, turn, cursor.arrivals, SLICE_NONE);
 }
 
 static enum rc end_draft(struct replay_op *replay, struct turn *turn)
 {
     struct broker *broker = turn->tenant;
-    struct log journal;
-    TRY(log_load(&journal, turn, (struct range_id){broker->number, replay->draft}, RETENTION,
+    struct log transcript;
+    TRY(log_load(&transcript, turn, (struct range_id){broker->number, replay->draft}, RETENTION,
                  &replay->op.err));
-    hold_position(&journal, turn, replay->through);
-    log_free(&journal);
+    hold_position(&transcript, turn, replay->through);
+    log_free(&transcript);
     broker->standing.has_copy = true;
     move_to_draft(turn);
     return RC_OK;
@@ -384,7 +386,7 @@ static bool is_expected(const struct broker *broker, const struct replay_op *rep
         return false;
     }
     if (replay->action == REPLAY_CHANGES) {
-        return standing->has_copy && replay->after == broker->journal.last_position &&
+        return standing->has_copy && replay->after == broker->transcript.last_position &&
                replay->through.position > replay->after;
     }
     return replay->action == REPLAY_BEGIN_DRAFT ||
@@ -400,9 +402,9 @@ static enum rc apply_replay(struct shard_op *op, struct turn *turn)
     }
     switch (replay->action) {
     case REPLAY_CHANGES:
-        journal_drop_draft(turn);
+        transcript_drop_draft(turn);
         TRY(replay_changes(turn, broker->range, replay->changes, &op->err));
-        hold_position(&broker->journal, turn, replay->through);
+        hold_position(&broker->transcript, turn, replay->through);
         return RC_OK;
     case REPLAY_BEGIN_DRAFT:
         begin_draft(turn);
