@@ -162,6 +162,24 @@ groups:
         annotations:
           summary: "{{ $labels.entity }} is {{ $value | humanizeDuration }} behind in {{ $labels.region }}."
 
+      - alert: HoldfastPairingLag
+        expr: max by (region, namespace, partner) (holdfast_pairing_lag_seconds) > 30
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The passive side of {{ $labels.namespace }} is {{ $value | humanizeDuration }} behind, as {{ $labels.region }} sees it."
+
+      # It needs a Prometheus that scrapes both regions.
+      - alert: HoldfastPairingSplit
+        expr: >-
+          max by (region, namespace, partner) (holdfast_pairing_active) == 1
+          and on (partner, namespace)
+          label_replace(holdfast_pairing_active == 1, "partner", "$1", "region", "(.*)")
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.region }} serves {{ $labels.namespace }}, and so does {{ $labels.partner }}."
+
   - name: holdfast-documents
     rules:
       - alert: HoldfastReplicationLag

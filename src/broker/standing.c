@@ -121,7 +121,8 @@ void standing_plan_gap(struct turn *turn)
     broker->standing.gap_through = take_varint(&(struct reader){record_get(turn, key_slice(&key))});
 }
 
-/* A store that was restored from a backup is a new account's, which has no partner. */
+/* A store that was restored from a backup is a new account's, which has no partner, and
+ * keys of its own. */
 static enum rc disown_if_restored(struct turn *turn, struct err *err)
 {
     struct broker *broker = turn->tenant;
@@ -136,6 +137,8 @@ static enum rc disown_if_restored(struct turn *turn, struct err *err)
         }
         standing->terms = (struct pair_terms){.term = standing->terms.term};
         standing->has_met = false;
+        standing->keys = SLICE_NONE;
+        broker->key_sets.len = 0;
         broker->standing_changed = true;
     }
     return RC_OK;

@@ -80,9 +80,12 @@ enum rc transcript_load(struct turn *turn, struct err *err)
 
 void transcript_trim(struct turn *turn)
 {
-    struct log *transcript = &((struct broker *)turn->tenant)->transcript;
-    if (transcript->trim_due_ms <= turn->now_ms) {
-        log_trim_idle(transcript, turn);
+    struct broker *broker = turn->tenant;
+    if (broker->transcript.trim_due_ms <= turn->now_ms) {
+        log_trim_idle(&broker->transcript, turn);
+    }
+    if (broker->is_serving) {
+        transcript_drop_draft(turn); /* A restored backup may have one. */
     }
 }
 
@@ -174,7 +177,10 @@ struct reading {
     size_t until_len;
     struct transcript_cursor *cursor; /* These two for changes. */
     uint64_t through;
-    struct transcript_walk *walk;
+    struct transcript_walk *walk; /* The rest for a walk. */
+    struct range_id range;
+    size_t kind_count;
+    struct batch discards; /* Whose keys may still show. */
 };
 
 static bool add_change(void *context, const struct log_change *change)
@@ -207,41 +213,56 @@ enum rc transcript_read(struct broker *broker, const struct pair_op *described,
 static bool add_key(void *context, struct slice key, struct slice value)
 {
     struct reading *reading = context;
-    put_item(reading->out, ITEM_PUT, kinds[reading->walk->kind].family, key, value);
+    enum family family = kinds[reading->walk->kind].family;
+    if (!batch_find(&reading->discards, family, key, &(struct slice){0})) {
+        put_item(reading->out, ITEM_PUT, family, key, value);
+    }
     buffer_set(&reading->walk->last_key, key);
     return reading->out->len < reading->until_len;
+}
+
+static enum rc read_keys(void *context, struct store *store, struct store_snapshot *snapshot,
+                         struct err *err)
+{
+    struct reading *reading = context;
+    struct transcript_walk *walk = reading->walk;
+    struct arena *arena = &reading->discards.arena;
+    TRY(store_snapshot_discards(store, snapshot, reading->range.shard, &reading->discards, err));
+    while (!walk->has_ended && reading->out->len < reading->until_len) {
+        struct store_scan scan = {
+            .snapshot = snapshot,
+            .family = kinds[walk->kind].family,
+            .span = span_of_kind(arena, reading->range, walk->kind),
+            .read_once = true,
+            .expected_bytes = reading->until_len,
+            .visit = add_key,
+            .context = reading,
+        };
+        if (walk->last_key.len > 0) {
+            scan.span.first = key_join(arena, buffer_slice(&walk->last_key), SLICE("\0"));
+        }
+        TRY(store_scan(store, &scan, err));
+        if (reading->out->len < reading->until_len) {
+            walk->last_key.len = 0;
+            walk->has_ended = ++walk->kind == reading->kind_count;
+        }
+    }
+    return RC_OK;
 }
 
 enum rc transcript_walk_on(struct broker *broker, const struct pair_op *described,
                            struct transcript_walk *walk, size_t max_bytes, struct buffer *out,
                            struct err *err)
 {
-    struct arena arena = {0};
     struct buffer change = {0};
-    struct reading reading = {&change, max_bytes, .walk = walk};
-    enum rc rc = RC_OK;
+    struct reading reading = {&change, max_bytes, .walk = walk,
+                              .range = range_described(broker, described),
+                              .kind_count = kinds_shipped_by(&described->standing)};
     put_varint(&change, 0);
-    while (rc == RC_OK && !walk->has_ended && change.len < max_bytes) {
-        struct store_scan scan = {
-            .family = kinds[walk->kind].family,
-            .span = span_of_kind(&arena, range_described(broker, described), walk->kind),
-            .read_once = true,
-            .expected_bytes = max_bytes,
-            .visit = add_key,
-            .context = &reading,
-        };
-        if (walk->last_key.len > 0) {
-            scan.span.first = key_join(&arena, buffer_slice(&walk->last_key), SLICE("\0"));
-        }
-        rc = store_scan(broker->host->store, &scan, err);
-        if (change.len < max_bytes) {
-            walk->last_key.len = 0;
-            walk->has_ended = ++walk->kind == kinds_shipped_by(&described->standing);
-        }
-    }
+    enum rc rc = shard_read_snapshot(broker->shard, read_keys, &reading, err);
     put_sized(out, buffer_slice(&change));
     buffer_free(&change);
-    arena_free(&arena);
+    batch_free(&reading.discards);
     return rc;
 }
 

@@ -23,8 +23,9 @@ enum rc transcript_read(struct broker *broker, const struct pair_op *described,
                         struct transcript_cursor *cursor, size_t max_bytes, struct buffer *out,
                         struct err *err);
 
-/* A walk over all keys, which takes no snapshot. So it makes a whole copy only together with the
- * changes from before it began until after it ended. Zero it to begin, and free `last_key`. */
+/* A walk over all keys, which keeps no snapshot between its steps. So it makes a whole copy only
+ * together with the changes from before it began until after it ended. Zero it to begin, and free
+ * `last_key`. */
 struct transcript_walk {
     size_t kind;
     struct buffer last_key;

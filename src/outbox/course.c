@@ -5,6 +5,7 @@
 #include "documents/account.h"
 #include "documents/replica/exchange.h"
 #include "outbox/delivery.h"
+#include "outbox/escrow.h"
 
 #include <xxhash.h>
 
@@ -22,7 +23,8 @@ struct lane {
     /* It starts at the later of these, so as not to step over the records that have left. */
     struct short_key head;
     struct short_key cursor;
-    size_t max_records; /* Less than usual while it narrows down which one is refused. */
+    struct escrow escrow; /* They are at or before the cursor. */
+    size_t max_records;   /* Less than usual while it narrows down which one is refused. */
     uint64_t failing_since_ms;
     uint64_t retry_at_ms;
     bool has_complained;
@@ -46,11 +48,17 @@ struct run {
 };
 
 /* The hub also relays what removed regions left behind. */
+static uint32_t relayer_of(struct region_view view, uint32_t member)
+{
+    bool is_removed =
+        member != view.own && member < view.member_span && !view_has_peer(view, member);
+    return is_removed ? view.hub : member;
+}
+
 static bool is_ours(const struct course *course, uint32_t member)
 {
     struct region_view view = documents_view(course->range->home->documents);
-    bool is_removed = member < view.member_span && !view_has_peer(view, member);
-    return member == view.own || (is_removed && view.hub == view.own);
+    return relayer_of(view, member) == view.own;
 }
 
 /* A paired namespace's records are relayed by the side that serves it, whichever of the two wrote
@@ -61,9 +69,13 @@ static bool stands_in_for(const struct course *course, const struct namespace *s
     if (!space || broker_role(space->broker) != ROLE_ACTIVE) {
         return false;
     }
+    struct documents *documents = course->range->home->documents;
     struct topology topology;
-    documents_topology(course->range->home->documents, &topology);
-    return topology.members[member].joined_ms == broker_partner(space->broker);
+    documents_topology(documents, &topology);
+    uint64_t partner = broker_partner(space->broker);
+    uint32_t relayer = relayer_of(documents_view(documents), member);
+    return topology.members[member].joined_ms == partner ||
+           (relayer != NO_MEMBER && topology.members[relayer].joined_ms == partner);
 }
 
 static bool may_be_ours(const struct course *course, uint32_t member)
@@ -92,15 +104,25 @@ static uint64_t source_of(const struct course *course, const struct lane *lane)
         XXH3_64bits_withSeed(lane->prefix.bytes, lane->prefix.len, course->range->id.range), 1);
 }
 
-/* As the last run left it, or else new. */
-static struct lane recall_lane(const struct course *course, struct slice prefix)
+/* As the last run left it, or else new. It takes over what that held. */
+static struct lane recall_lane(struct course *course, struct slice prefix)
 {
     for (size_t i = 0; i < course->lane_count; i++) {
         if (slice_equal(key_slice(&course->lanes[i].prefix), prefix)) {
-            return course->lanes[i];
+            struct lane lane = course->lanes[i];
+            course->lanes[i].escrow = (struct escrow){0};
+            return lane;
         }
     }
     return (struct lane){.prefix = key_from(prefix), .max_records = MAX_RUN_RECORDS};
+}
+
+static void free_lanes(struct course *course)
+{
+    for (size_t i = 0; i < course->lane_count; i++) {
+        escrow_clear(&course->lanes[i].escrow);
+    }
+    free(course->lanes);
 }
 
 /* Keeps just the lanes that have records for this region to relay. */
@@ -115,7 +137,7 @@ static void take_up_lanes(struct course *course, const struct backlog *backlog)
             lanes[count++].head = key_from(head);
         }
     }
-    free(course->lanes);
+    free_lanes(course);
     course->lanes = lanes;
     course->lane_count = count;
 }
@@ -131,6 +153,13 @@ static enum rc find_lanes(struct course *course, struct err *err)
     return rc;
 }
 
+/* Those that it held are sent again, and their receipts make nothing of that. */
+static void go_back_to_head(struct lane *lane)
+{
+    lane->cursor.len = 0;
+    escrow_clear(&lane->escrow);
+}
+
 static enum rc refresh(struct course *course, struct err *err)
 {
     struct log_end end = {0};
@@ -138,7 +167,7 @@ static enum rc refresh(struct course *course, struct err *err)
     vector_join(&course->durable, buffer_slice(&end.held));
     buffer_free(&end.held);
     for (size_t i = 0; i < course->lane_count; i++) {
-        course->lanes[i].cursor.len = 0;
+        go_back_to_head(&course->lanes[i]);
     }
     return rc;
 }
@@ -149,6 +178,9 @@ static bool add_to_run(void *context, struct slice name, const struct version *v
     struct run *run = context;
     struct version_name written = outbox_name_written(name);
     run->has_found_any = true;
+    if (escrow_count(&run->lane->escrow) > 0 && slice_equal(name, key_slice(&run->lane->cursor))) {
+        return true;
+    }
     if (!vector_covers(buffer_slice(&run->course->durable), version->name)) {
         return false;
     }
@@ -186,28 +218,86 @@ static enum rc keep_within_size(struct run *run, size_t max_size)
     return RC_OK;
 }
 
-static enum rc settle(struct course *course, struct lane *lane, struct run *run, bool parks)
+/* Parks them if there is a reason, and otherwise forgets them. */
+static enum rc take_out(const struct course *course, const struct slice *names, size_t count,
+                        struct slice reason, struct err *err)
 {
-    struct err cause = run->err;
     struct outbox_op request = {
         .container = course->container,
         .range = course->range,
-        .action = parks ? OUTBOX_PARK : OUTBOX_FORGET,
-        .names = run->names,
-        .count = run->count,
-        .reason = parks ? slice_from(cause.text) : SLICE_NONE,
+        .action = reason.ptr ? OUTBOX_PARK : OUTBOX_FORGET,
+        .names = names,
+        .count = count,
+        .reason = reason,
     };
-    TRY(outbox_op_call(&request, &run->err));
-    if (parks && clock_steady_ms() >= course->quiet_until_ms) {
+    return outbox_op_call(&request, err);
+}
+
+static void move_past(struct lane *lane, const struct run *run)
+{
+    lane->cursor = key_from(run->names[run->count - 1]);
+    lane->max_records = min_u64(2 * lane->max_records, MAX_RUN_RECORDS);
+}
+
+static enum rc park(struct course *course, struct lane *lane, struct run *run)
+{
+    struct err cause = run->err;
+    TRY(take_out(course, run->names, run->count, slice_from(cause.text), &run->err));
+    if (clock_steady_ms() >= course->quiet_until_ms) {
         course->quiet_until_ms = clock_steady_ms() + COMPLAIN_AFTER_MS;
         /* Not the cause, which may quote the record. */
         report(SEVERITY_WARNING,
                "outbox records of '%s' are being parked; `holdfast outbox parked` says why",
                course->container->settings.name.ptr);
     }
-    lane->cursor = key_from(run->names[run->count - 1]);
-    lane->max_records = min_u64(2 * lane->max_records, MAX_RUN_RECORDS);
+    move_past(lane, run);
     return RC_OK;
+}
+
+static uint64_t wall_ms(const struct course *course)
+{
+    return documents_host(course->range->home->documents)->wall_ms();
+}
+
+static enum rc forget_or_hold(const struct course *course, struct lane *lane, struct run *run,
+                              struct broker *broker)
+{
+    if (broker_role(broker) == ROLE_UNPAIRED) {
+        TRY(take_out(course, run->names, run->count, SLICE_NONE, &run->err));
+    } else {
+        uint64_t now_ms = wall_ms(course);
+        for (size_t i = 0; i < run->count; i++) {
+            escrow_add(&lane->escrow, broker, run->names[i], now_ms);
+        }
+    }
+    move_past(lane, run);
+    return RC_OK;
+}
+
+static enum rc forget_held(const struct course *course, struct lane *lane, struct err *err)
+{
+    struct escrow *escrow = &lane->escrow;
+    if (escrow_count(escrow) == 0 || clock_steady_ms() < escrow->review_at_ms) {
+        return RC_OK;
+    }
+    size_t count = 0;
+    enum rc rc = escrow_review(escrow, wall_ms(course), &count, err);
+    if (rc == RC_PRECONDITION) {
+        go_back_to_head(lane);
+        return RC_OK;
+    }
+    size_t forgotten = 0;
+    while (rc == RC_OK && forgotten < count) {
+        struct slice names[MAX_RUN_RECORDS];
+        size_t some = min_u64(count - forgotten, COUNT_OF(names));
+        for (size_t i = 0; i < some; i++) {
+            names[i] = key_slice(&escrow_records(escrow)[forgotten + i].name);
+        }
+        rc = take_out(course, names, some, SLICE_NONE, err);
+        forgotten += rc == RC_OK ? some : 0;
+    }
+    escrow_drop(escrow, forgotten);
+    return rc;
 }
 
 static void read_run(const struct course *course, struct lane *lane, struct run *run)
@@ -219,7 +309,7 @@ static void read_run(const struct course *course, struct lane *lane, struct run 
     struct err err;
     if (outbox_scan(course->range, &scan, &err) != RC_OK) {
         run->err = err;
-    } else if (is_past_head && !run->has_found_any) {
+    } else if (is_past_head && !run->has_found_any && escrow_count(&lane->escrow) == 0) {
         /* So its records are behind the cursor, as those are that a restored region gets back. */
         lane->cursor.len = 0;
         run->has_more = true;
@@ -228,11 +318,13 @@ static void read_run(const struct course *course, struct lane *lane, struct run 
 
 static enum rc relay_run(struct course *course, struct lane *lane, struct run *run)
 {
+    TRY(forget_held(course, lane, &run->err));
     read_run(course, lane, run);
     if (run->err.code != RC_OK || run->count == 0) {
         return run->err.code;
     }
     if (!is_relayed_here(course, run)) {
+        go_back_to_head(lane);
         lane->retry_at_ms = clock_steady_ms() + RETRY_MS;
         run->has_more = false;
         return RC_OK;
@@ -241,7 +333,7 @@ static enum rc relay_run(struct course *course, struct lane *lane, struct run *r
     enum rc rc =
         destination_open(course->namespaces, run->space, run->target, &destination, &run->err);
     if (rc != RC_OK) {
-        return failure_is_lasting(rc) ? settle(course, lane, run, true) : rc;
+        return failure_is_lasting(rc) ? park(course, lane, run) : rc;
     }
     rc = keep_within_size(run, destination.entity.max_message_size);
     if (rc == RC_OK) {
@@ -253,7 +345,10 @@ static enum rc relay_run(struct course *course, struct lane *lane, struct run *r
         run->has_more = true;
         return RC_OK;
     }
-    return rc == RC_OK || failure_is_lasting(rc) ? settle(course, lane, run, rc != RC_OK) : rc;
+    if (rc == RC_OK) {
+        return forget_or_hold(course, lane, run, destination.space->broker);
+    }
+    return failure_is_lasting(rc) ? park(course, lane, run) : rc;
 }
 
 static void note_failure(const struct course *course, struct lane *lane, const struct err *err)
@@ -283,7 +378,8 @@ static uint64_t serve_lane(struct course *course, struct lane *lane)
     } else {
         lane->failing_since_ms = 0;
         lane->has_complained = false;
-        due_ms = run->has_more ? 0 : NEVER;
+        due_ms = escrow_count(&lane->escrow) > 0 ? lane->escrow.review_at_ms : NEVER;
+        due_ms = run->has_more ? 0 : due_ms;
     }
     arena_free(&run->arena);
     free(run);
@@ -306,7 +402,7 @@ uint64_t course_run(struct course *course)
 
 void course_free(struct course *course)
 {
-    free(course->lanes);
+    free_lanes(course);
     buffer_free(&course->durable);
     resource_release(course->container);
 }

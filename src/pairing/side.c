@@ -165,6 +165,7 @@ enum rc side_report(const struct side *side, struct pair_report *out, struct err
     uint64_t now_ms = side_wall_ms(side);
     *out = (struct pair_report){
         .terms = standing->terms,
+        .has_met = standing->has_met,
         .is_connected = progress_is_live(&progress, now_ms),
         .is_copying = progress.is_copying,
         .is_promotable = !role_serves(role) && standing->has_copy,

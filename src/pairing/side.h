@@ -50,6 +50,7 @@ uint32_t partner_member(const struct topology *topology, uint64_t partner);
 struct pair_report {
     struct pair_terms terms;
     char partner[REGION_NAME_SIZE]; /* Empty if it has been removed. */
+    bool has_met;                   /* The partner is known to have taken its part. */
     bool is_connected;
     bool is_copying;
     bool is_promotable;

@@ -99,6 +99,9 @@ static enum rc pair(struct errand *errand, struct err *err)
         return err_set(err, RC_INVALID, "name another region than '%s', to be its passive side",
                        topology.members[member].name);
     }
+    if (is_active(&errand->report) && !errand->report.has_met) {
+        TRY(act(errand, PAIR_END, err)); /* A crash has left it half made. */
+    }
     if (!is_unpaired(&errand->report)) {
         return err_set(err, RC_PRECONDITION, "the namespace is paired with '%s' already",
                        errand->report.partner);

@@ -51,13 +51,11 @@ void peer_note_refusal(struct peer *peer)
     }
 }
 
-static void leave_if_due(struct peer *peer)
+/* It gets no close frame. The JavaScript SDK may dial again between that and the end of the socket,
+ * and then takes the end for a failure that it does not retry. */
+static bool is_due_to_leave(const struct peer *peer)
 {
-    if (connection_now_ms(peer->connection) >= peer->leaves_at_ms && peer->writes_in_flight == 0) {
-        struct err cause;
-        refuse_passive(&cause);
-        close_with(peer, "amqp:connection:forced", cause.text);
-    }
+    return connection_now_ms(peer->connection) >= peer->leaves_at_ms && peer->writes_in_flight == 0;
 }
 
 /* Brings the connection in line with the state machine, after anything that may have moved it. */
@@ -67,12 +65,11 @@ static void synchronise(struct peer *peer)
     if (peer->stopping && peer->writes_in_flight == 0) {
         close_with(peer, "amqp:connection:forced", "the server is stopping");
     }
-    leave_if_due(peer);
     peer->deadline_ms = next_deadline_ms(peer);
     connection_set_deadline(connection, peer->deadline_ms);
     connection_set_paused(connection,
                           peer->stopping || peer->bytes_in_flight >= MAX_BYTES_IN_FLIGHT);
-    if (amqp_is_closed(peer->amqp)) {
+    if (amqp_is_closed(peer->amqp) || is_due_to_leave(peer)) {
         connection_finish(connection);
     }
 }

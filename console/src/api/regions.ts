@@ -10,6 +10,21 @@ export interface Link {
   lagMs: number;
 }
 
+/** One region's side of a paired namespace. The lag is what the passive side lacks. */
+export interface Pairing {
+  namespace: string;
+  role: "active" | "yielding" | "passive";
+  /** Empty if it has been removed. */
+  partner: string;
+  definitionsOnly: boolean;
+  connected: boolean;
+  copying: boolean;
+  promotable: boolean;
+  lagMs: number;
+  lagMessages: number;
+  lagEvents: number;
+}
+
 export interface Region {
   region: string;
   state: string;
@@ -21,6 +36,7 @@ export interface Region {
   lagMs: number | null;
   // The rest is known only of one that is reachable.
   links?: Link[];
+  pairings?: Pairing[];
   isolated?: boolean;
   failed?: boolean;
   delayMs?: number;
@@ -42,6 +58,10 @@ export type Drill = "isolate" | "fail" | "heal" | "delay" | "inject";
 
 export function drill(region: string, action: Drill, settings?: Parameters): Promise<unknown> {
   return post(`regions/${encodeURIComponent(region)}/${action}`, settings);
+}
+
+export function promote(side: { namespace: string; region: string; force: boolean }) {
+  return post<unknown>("pairing/promote", { ...side, force: String(side.force) });
 }
 
 export async function fetchConflicts(

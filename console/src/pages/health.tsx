@@ -42,6 +42,7 @@ function addressFor({ check, subject, namespace }: Reason): string | undefined {
     backlog: addressOf("messaging", entity),
     size: addressOf("messaging", entity),
     replication: addressOf("regions"),
+    pairing: addressOf("regions"),
     outbox: addressOf("data", { database, container }),
     throttling: namespace ? addressOf("messaging") : addressOf("data", { database, container }),
   };

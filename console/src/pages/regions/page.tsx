@@ -6,6 +6,7 @@ import { LIVE, useLoad } from "../../state/load";
 import { milliseconds, NOTHING, percent, seconds, sentence } from "../../text/format";
 import { Conflicts } from "./conflicts";
 import { DrillButtons } from "./drills";
+import { Pairs } from "./pairs";
 
 function conditionOf({ reachable, failed, isolated, state }: Region): [word: string, tone: Tone] {
   if (!reachable) {
@@ -103,6 +104,7 @@ export function RegionsPage() {
           </div>
         )}
       </Loaded>
+      <Pairs regions={load.data ?? []} />
       <Conflicts />
     </>
   );
