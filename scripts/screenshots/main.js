@@ -32,6 +32,7 @@ const SCENES = {
   shortcuts: ["overview", {}, press("Keyboard shortcuts")],
   regions: ["regions"],
   "regions-drill": ["regions", {}, press("Inject")],
+  "regions-promote": ["regions", {}, press("Force")],
   "regions-conflict": ["regions", {}, openFirstRow],
   data: [
     "data",
@@ -84,6 +85,7 @@ const browser = await launchBrowser();
 const closing = new AbortController();
 try {
   await stock(server);
+  await server.api("POST", "pairing/pair?to=south&overwrite=true");
   const trading = trade(server, closing.signal);
   // The charts get their points more often while they are watched.
   const overview = await browser.newPage(LOOKS.light);

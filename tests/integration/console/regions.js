@@ -1,11 +1,36 @@
 // Drills, conflicts and draining, and what shows when the server goes away.
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { button, link, pressAndConfirm, shown } from "../support/console.js";
+import { button, column, link, pressAndConfirm, shown } from "../support/console.js";
 import { healthOf } from "../support/nodes.js";
+import { pair, untilRole } from "../support/pairing.js";
 import { item, startAccount, untilAllHold } from "../support/regions.js";
+import { createQueue, numbered } from "../support/servicebus.js";
+import { send } from "../support/settings.js";
+import { eventuallyEqual } from "../support/waiting.js";
 
 export function defineRegions(withPage) {
+  it("promotes a passive side, and shows what is at risk before it forces that", async (t) => {
+    const { north, south } = await startAccount(t);
+    const queue = await createQueue(north);
+    await pair(north, south);
+    await withPage(north, {}, async (page) => {
+      const cells = (title) => column(page, "Paired namespaces", title);
+      await link(page, "Regions").click();
+      await pressAndConfirm(page, "Promote");
+      await eventuallyEqual(() => cells("Role"), ["passive", "active"]);
+
+      await south.drill("isolate");
+      await send(south, queue, numbered(3));
+      await eventuallyEqual(() => cells("Messages behind"), ["0", "3"]);
+      assert.ok(await button(page, "Promote").isDisabled());
+      await button(page, "Force").click();
+      await shown(page.getByRole("dialog"), "with 3 messages and 0 events");
+      await button(page.getByRole("dialog"), "Force").click();
+      await untilRole(north, "active");
+    });
+  });
+
   it("fails and heals a region, restores a conflict's loser, and drains", async (t) => {
     const account = await startAccount(t);
     const { north, south } = account;

@@ -18,6 +18,7 @@ import {
   untilReason,
 } from "../support/monitoring.js";
 import { openOutbox, records } from "../support/outbox.js";
+import { order, pair } from "../support/pairing.js";
 import { OWN_USER_NAMESPACE, run } from "../support/process.js";
 import { always, item, newAccount, startAccount } from "../support/regions.js";
 import { describeWithServer, newServer, startServer } from "../support/server.js";
@@ -279,6 +280,24 @@ describe("alerts about servers and regions", { concurrency: 3 }, () => {
     return { series, labels: { region: "north", from: "south" } };
   });
 
+  itFires(["PairingLag", "PairingSplit"], "a side is promoted while it is cut off", async (t) => {
+    const { north, south } = await startAccount(t);
+    await pair(north, south);
+    await south.drill("isolate");
+    const { sender } = await openQueue(north);
+    await sender.sendMessages(numbered(3));
+    await scrapeWhen(north, "holdfast_pairing_lag_messages", { partner: "south" }, 3);
+    assert.match((await untilReason(north, "pairing", "default")).text, /out of touch.* 3 messages/);
+    const norths = await rising(north, "holdfast_pairing_lag_seconds", { namespace: "default" });
+    const passive = await standing(south, "holdfast_pairing_active", {}, 0);
+    const isQuiet = 'count(absent(ALERTS{alertname="HoldfastPairingSplit"}))';
+    await assertAllHold([...norths, ...passive], [isQuiet]);
+
+    await order(south, "promote", { force: true });
+    const souths = await standing(south, "holdfast_pairing_active", {}, 1);
+    return { series: [...norths, ...souths], labels: { region: "north", partner: "south" } };
+  });
+
   itFires(["Conflicts"], "two regions write one item", async (t) => {
     const account = await startAccount(t);
     const { north, south } = await account.createContainer();
@@ -294,7 +313,7 @@ async function startHealthyRegion(t) {
   const account = newAccount(t);
   const args = ["--config", settingsFile({ MessagingUnits: 1 })];
   const server = await account.add("north", { args });
-  await account.add("south");
+  await pair(server, await account.add("south"));
   await account.untilLinked();
   const { container, queue } = await openOutbox(server, { definition: { throughput: 100_000 } });
   const { sender, receiver } = await openQueue(server);

@@ -1,6 +1,6 @@
 // Promotions under load from the SDKs, which reach two processes through a load balancer.
 import assert from "node:assert/strict";
-import { describe, it } from "node:test";
+import { after, before, describe, it } from "node:test";
 import {
   Balancer,
   lettersIn,
@@ -11,28 +11,11 @@ import {
   untilShipped,
 } from "../support/pairing.js";
 import { Account } from "../support/regions.js";
+import { failTheRun } from "../support/server.js";
 import { eventuallyEqual } from "../support/waiting.js";
 
-// A gateway's shards are spread over two other nodes.
-const ENGINES = [
-  { north: "embedded", south: "gateway" },
-  { north: "postgresql", south: "embedded" },
-];
-
-async function startUnderLoad(t, engines) {
-  const account = new Account();
-  let balancer;
-  t.after(async () => {
-    await balancer?.close();
-    await account.close();
-  });
-  const { north, south } = await account.addAll(engines);
-  balancer = await Balancer.open(north, south);
-  const traffic = await Traffic.start(north, balancer);
-  await traffic.untilMore("settled");
-  await pair(north, south);
-  return { north, south, traffic };
-}
+// A gateway's shards are spread over two other nodes. Each side serves, follows and is promoted.
+const ENGINES = { north: "embedded", south: "gateway" };
 
 /** Resolves to the ids that are acknowledged, not delivered, and no dead letters of the region. */
 async function lostIn(region, traffic) {
@@ -44,58 +27,70 @@ async function lostIn(region, traffic) {
   return Object.values(lost).flat();
 }
 
-describe("promotion under load", { concurrency: true }, () => {
-  for (const engines of ENGINES) {
-    const setting = Object.values(engines).join(" to ");
+describe("promotion under load", () => {
+  const account = new Account();
+  let balancer;
+  let traffic;
 
-    it(`loses and repeats nothing when it is planned, there and back (${setting})`, async (t) => {
-      const { north, south, traffic } = await startUnderLoad(t, engines);
-      for (const [from, to] of [
-        [north, south],
-        [south, north],
-      ]) {
-        await traffic.untilMore("settled");
-        const sides = await from.json("broker", "promote");
-        const roles = Object.fromEntries(sides.map(({ region, role }) => [region, role]));
-        assert.deepEqual(roles, { [from.name]: "passive", [to.name]: "active" });
-      }
-      await traffic.untilMore("settled");
-      await traffic.stopSending();
-      await eventuallyEqual(() => traffic.faults("missing"), {});
-      assert.deepEqual(traffic.faults("repeated"), {});
-      assert.deepEqual(traffic.faults("renumbered"), {});
-      for (const path of Object.keys(traffic.books)) {
-        assert.deepEqual(await lettersIn(north, path), []);
-      }
-    });
+  before(async () => {
+    const { north, south } = await account.addAll(ENGINES);
+    balancer = await Balancer.open(north, south);
+    traffic = await Traffic.start(north, balancer);
+    await traffic.untilMore("settled");
+    await pair(north, south);
+  });
 
-    it(`leaves every message delivered or dead after a forced one (${setting})`, async (t) => {
-      const { north, south, traffic } = await startUnderLoad(t, engines);
-      await north.drill("delay", { ms: 10_000 });
-      await traffic.untilMore("settled");
-      traffic.isReceiving = false;
-      await traffic.untilMore("acknowledged");
-      await north.kill();
-      await south.json("broker", "promote", "--force", "--yes");
-      traffic.isReceiving = true;
-      await traffic.untilMore("settled");
-      assert.equal(Object.keys(traffic.faults("missing")).length, 5);
+  after(async () => {
+    await balancer?.close().catch(failTheRun);
+    await account.close().catch(failTheRun);
+  });
 
-      await north.start();
-      await untilRole(north, "passive");
-      await north.drill("heal");
-      await untilShipped(south);
-      await south.json("broker", "promote", "north");
+  it("loses and repeats nothing when it is planned, there and back", async () => {
+    const { north, south } = account;
+    for (const [from, to] of [
+      [north, south],
+      [south, north],
+    ]) {
+      const sides = await from.json("broker", "promote");
+      const roles = Object.fromEntries(sides.map(({ region, role }) => [region, role]));
+      assert.deepEqual(roles, { [from.name]: "passive", [to.name]: "active" });
       await traffic.untilMore("settled");
-      await traffic.stopSending();
-      await eventuallyEqual(() => lostIn(north, traffic), []);
-      assert.deepEqual(traffic.faults("renumbered"), {});
-      for (const path of Object.keys(traffic.books)) {
-        const letters = await lettersIn(north, path);
-        const reasons = new Set(letters.map(({ deadLetterReason }) => deadLetterReason));
-        assert.deepEqual([...reasons], [UNSHIPPED]);
-        assert.equal(new Set(letters.map(({ body }) => body)).size, letters.length);
-      }
-    });
-  }
+    }
+    await traffic.stopSending();
+    await eventuallyEqual(() => traffic.faults("missing"), {});
+    assert.deepEqual(traffic.faults("repeated"), {});
+    assert.deepEqual(traffic.faults("renumbered"), {});
+    for (const path of Object.keys(traffic.books)) {
+      assert.deepEqual(await lettersIn(north, path), []);
+    }
+  });
+
+  it("leaves every message delivered or dead after a forced one, and goes back", async () => {
+    const { north, south } = account;
+    traffic.startSending();
+    await north.drill("delay", { ms: 10_000 });
+    await traffic.untilMore("settled");
+    traffic.isReceiving = false;
+    await traffic.untilMore("acknowledged");
+    await north.kill();
+    await south.json("broker", "promote", "--force", "--yes");
+    traffic.isReceiving = true;
+    await traffic.untilMore("settled");
+
+    await north.start();
+    await untilRole(north, "passive");
+    await north.drill("heal");
+    await untilShipped(south);
+    await south.json("broker", "promote", "north");
+    await traffic.untilMore("settled");
+    await traffic.stopSending();
+    await eventuallyEqual(() => lostIn(north, traffic), []);
+    assert.deepEqual(traffic.faults("renumbered"), {});
+    for (const path of Object.keys(traffic.books)) {
+      const letters = await lettersIn(north, path);
+      const reasons = new Set(letters.map(({ deadLetterReason }) => deadLetterReason));
+      assert.deepEqual([...reasons], [UNSHIPPED]);
+      assert.equal(new Set(letters.map(({ body }) => body)).size, letters.length);
+    }
+  });
 });

@@ -3,21 +3,42 @@ import assert from "node:assert/strict";
 import { cpSync, rmSync } from "node:fs";
 import { describe, it } from "node:test";
 import { jsonOf } from "../support/commands.js";
-import { producerClient, read } from "../support/events.js";
+import { cosmosRequest, itemsPath } from "../support/cosmos.js";
+import { read } from "../support/events.js";
 import { createHub } from "../support/hub-administration.js";
-import { times } from "../support/items.js";
-import { lettersIn, order, pair, sideOf, untilRole, untilShipped } from "../support/pairing.js";
-import { newAccount, startAccount } from "../support/regions.js";
+import { rowsOf, times } from "../support/items.js";
+import { outbox, records, untilRelayed } from "../support/outbox.js";
+import { append, lettersIn, order, pair, sideOf, untilRole, untilShipped } from "../support/pairing.js";
+import { item, newAccount, startAccount } from "../support/regions.js";
 import { startServer } from "../support/server.js";
-import { bodies, createQueue, messageCounts } from "../support/servicebus.js";
+import { bodies, createQueue, createReceiver, messageCounts, peekAll, serviceBusClient } from "../support/servicebus.js";
 import { bodiesIn, connectionStringOf, send, settingsFile, take } from "../support/settings.js";
 import { KIB } from "../support/sizes.js";
+import { Syncs } from "../support/syncs.js";
 import { eventually } from "../support/waiting.js";
 
-async function append(region, hub, body) {
-  const producer = producerClient(region, hub);
-  await producer.sendBatch([{ body }]);
-  await producer.close();
+/** Resolves to a function that puts the region's data back as it is now. */
+async function keepCopyOf(region) {
+  const copy = `${region.data}-old`;
+  await region.stop();
+  cpSync(region.data, copy, { recursive: true });
+  await region.start();
+  return () => {
+    rmSync(region.data, { recursive: true });
+    cpSync(copy, region.data, { recursive: true });
+  };
+}
+
+/** Resolves to an account of two regions, and the control over south's syncs. */
+async function startWithSouthsSyncs(t) {
+  const syncs = new Syncs();
+  const env = await syncs.install();
+  t.after(() => syncs.restore());
+  const account = newAccount(t);
+  const north = await account.add("north");
+  const south = await account.add("south", { env });
+  await account.untilLinked();
+  return { north, south, syncs };
 }
 
 describe("a pair that is interrupted", { concurrency: true }, () => {
@@ -62,16 +83,13 @@ describe("a pair that is interrupted", { concurrency: true }, () => {
     const write = (body) => Promise.all([send(north, queue, { body }), append(north, hub, body)]);
     await pair(north, south);
     await write("early");
-    await north.stop();
-    cpSync(north.data, `${north.data}-old`, { recursive: true });
-    await north.start();
+    const goBack = await keepCopyOf(north);
     await write("forgotten");
     await untilShipped(north);
 
     await south.drill("isolate");
     await north.stop();
-    rmSync(north.data, { recursive: true });
-    cpSync(`${north.data}-old`, north.data, { recursive: true });
+    goBack();
     await north.start();
     await write("late");
     await south.drill("heal");
@@ -120,6 +138,59 @@ describe("a pair that is interrupted", { concurrency: true }, () => {
     await north.drill("heal");
     await promotion;
     assert.deepEqual(await bodiesIn(south, queue), ["last"]);
+  });
+
+  it("can be paired again after a crash has left only one side paired", async (t) => {
+    const { north, south, syncs } = await startWithSouthsSyncs(t);
+    const queue = await createQueue(north);
+    const goBack = await keepCopyOf(south);
+    syncs.hold();
+    const pairing = pair(north, south).catch(() => {});
+    await untilRole(north, "active");
+    await north.kill();
+    await south.kill();
+    await pairing;
+    syncs.restore();
+    goBack(); // As if it had lost power before its sync.
+    await north.start();
+    await south.start();
+    assert.deepEqual([(await sideOf(north)).role, await sideOf(south)], ["active", undefined]);
+    await send(north, queue, { body: 1 });
+    await pair(north, south);
+    await order(south, "promote");
+    assert.deepEqual(await bodiesIn(south, queue), [1]);
+  });
+
+  it("has a message for each write that outlives the active side", async (t) => {
+    const account = await startAccount(t);
+    const { north, south } = account;
+    const queue = await createQueue(north);
+    const copies = await account.createContainer();
+    await outbox(north, "enable", copies.north, "--to", queue);
+    await pair(north, south);
+    let written = 0;
+    const write = async (writer) => {
+      for (;;) {
+        const id = `${writer}-${written++}`;
+        const body = item(id, { $outbox: records(queue, id) });
+        await cosmosRequest(north, "POST", itemsPath(copies.north), { body, partitionKey: "p" });
+      }
+    };
+    const writing = Promise.allSettled(times(4, write));
+    await eventually("some writes", () => written > 200);
+    await north.kill();
+    await writing;
+
+    await order(south, "promote", { force: true });
+    await untilRelayed(south, copies.south);
+    const ids = await rowsOf(copies.south, "SELECT VALUE c.id FROM c");
+    const messages = bodies(await peekAll(createReceiver(serviceBusClient(south), queue)));
+    assert.ok(ids.length > 0);
+    assert.deepEqual(
+      ids.filter((id) => !messages.includes(id)),
+      [],
+    );
+    assert.equal(new Set(messages).size, messages.length);
   });
 
   it("works between regions of one process", async (t) => {

@@ -62,6 +62,12 @@ export function brokerHealthOf(region, query = "") {
   return httpRequest(`${region.env.HOLDFAST_URL}/health/broker${query}`);
 }
 
+export async function append(region, hub, body) {
+  const producer = producerClient(region, hub);
+  await producer.sendBatch([{ body }]);
+  await producer.close();
+}
+
 export function lettersIn(region, path, subQueueType = "deadLetter") {
   return withClient(region, undefined, (client) =>
     peekAll(createReceiver(client, path, { subQueueType })),
@@ -91,10 +97,12 @@ export class Balancer {
   }
 
   async close() {
+    const failures = [];
     for (const cleanup of this.#cleanups.splice(0)) {
-      await cleanup();
+      await (async () => cleanup())().catch((error) => failures.push(error));
     }
     this.#sockets.forEach((socket) => socket.destroy());
+    assert.deepEqual(failures, []);
   }
 
   async #listen(name) {
@@ -161,9 +169,10 @@ export class Traffic {
   isReceiving = true;
 
   #balancer;
-  #isSending = true;
+  #isSending = false;
   #isOver = false;
   #senders = [];
+  #sendings = [];
   #receivers = [];
   #lastId = 0;
 
@@ -194,6 +203,7 @@ export class Traffic {
     }
     await traffic.#consume(hub, traffic.books[group]);
     balancer.beforeClose(() => traffic.#end());
+    traffic.startSending();
     return traffic;
   }
 
@@ -205,9 +215,14 @@ export class Traffic {
     }
   }
 
+  startSending() {
+    this.#isSending = true;
+    this.#sendings = this.#senders.map((run) => run());
+  }
+
   async stopSending() {
     this.#isSending = false;
-    await Promise.all(this.#senders);
+    await Promise.all(this.#sendings);
   }
 
   /** One of the books' lists, for each path where it is not empty. */
@@ -241,7 +256,7 @@ export class Traffic {
         await sleep(PAUSE_MS);
       }
     };
-    this.#senders.push(run());
+    this.#senders.push(run);
   }
 
   async #receiveUntilFailure(book, receiver) {

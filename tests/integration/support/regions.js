@@ -13,11 +13,11 @@ const CLOCK_TICK_MS = 5;
 
 export class Region extends Server {
   /** `invitation` makes it join. The other options are a Server's. */
-  constructor(name, { invitation, engine = "embedded", args = [], ...options } = {}) {
+  constructor(name, { invitation, engine = "embedded", args = [], env, ...options } = {}) {
     super({
       engine,
       args: ["--region", name, ...(invitation ? ["--join", invitation.address] : []), ...args],
-      env: { HOLDFAST_REGION_SECRET: invitation?.secret },
+      env: { HOLDFAST_REGION_SECRET: invitation?.secret, ...env },
       ...options,
     });
     this.name = name;

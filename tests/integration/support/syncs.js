@@ -13,7 +13,7 @@ const SOURCE = join(PROJECT_ROOT, "tests/integration/support/sync_shim.c");
 const READABLE_BY_ALL = 0o755;
 const WRITABLE_BY_ALL = 0o666;
 
-class Syncs {
+export class Syncs {
   #directory = temporaryDirectory();
 
   /** Resolves to the environment that puts a process under this control. */
