@@ -1,14 +1,12 @@
 // Measures replication between three regions on this machine. docs/performance.md gives the method.
-import { mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { Agent } from "node:http";
-import { loadavg } from "node:os";
-import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { cosmosRequest } from "../tests/integration/support/cosmos.js";
-import { httpRequest } from "../tests/integration/support/http.js";
 import { Child, output } from "../tests/integration/support/process.js";
-import { BINARY, Server } from "../tests/integration/support/server.js";
+import { BINARY } from "../tests/integration/support/server.js";
 import { sleep } from "../tests/integration/support/waiting.js";
+import { api, percentile, print, withAccount } from "./regions-on-cores.js";
 
 const USAGE = `Usage: node scripts/bench-regions.js [--seconds N] [--rounds N] WHAT
 
@@ -22,9 +20,6 @@ const LINK_DELAYS_MS = [0, 50];
 const PROBERS = 4;
 const PROBE_PAUSE_MS = 10;
 const SECOND_MS = 1000;
-const MEASURED_CORE = "0";
-const OTHER_CORE = "1";
-const MEMORY = "/dev/shm";
 const SERVICE_UNAVAILABLE = 503;
 
 const { values, positionals } = parseArgs({
@@ -35,79 +30,10 @@ const { seconds = "10", rounds = "3" } = values;
 const patience = { timeoutMs: Number(seconds) * SECOND_MS + 600_000 };
 const agent = new Agent({ keepAlive: true });
 
-function print(what, figures) {
-  console.log(`${what.padEnd(34)}${figures}  (load ${loadavg()[0].toFixed(1)})`);
-}
-
-function percentile(numbers, percent) {
-  const sorted = [...numbers].sort((a, b) => a - b);
-  return sorted[Math.ceil((sorted.length * percent) / 100) - 1];
-}
-
-async function api(server, method, path) {
-  const headers = { authorization: `Bearer ${server.env.HOLDFAST_KEY}` };
-  const answer = await httpRequest(new URL(path, server.env.HOLDFAST_URL), { method, headers });
-  if (answer.json.error) {
-    throw new Error(answer.json.error);
-  }
-  return answer.json;
-}
-
-function pinSelf(core) {
-  return output("taskset", ["--all-tasks", "--pid", "--cpu-list", core, String(process.pid)]);
-}
-
 /** It then runs only when nothing else wants its core. */
 async function demote(server) {
   for (const thread of readdirSync(`/proc/${server.pid}/task`)) {
     await output("chrt", ["--idle", "--pid", "0", thread]).catch(() => {}); // It may have ended.
-  }
-}
-
-/** The first region has a core and the disk. The others share the second core with the load. */
-class Account {
-  regions = [];
-  #directories = [];
-
-  get first() {
-    return this.regions[0];
-  }
-
-  async add(name, { inMemory = false } = {}) {
-    const options = { engine: "embedded", args: ["--region", name] };
-    if (this.first) {
-      const { address, secret } = await api(this.first, "GET", "/api/invitation");
-      options.args.push("--join", address);
-      options.env = { HOLDFAST_REGION_SECRET: secret };
-    }
-    const region = new Server(options);
-    if (inMemory) {
-      region.data = mkdtempSync(join(MEMORY, "holdfast-"));
-      this.#directories.push(region.data);
-    }
-    // It takes this process's core as it starts, and so knows that it has only one.
-    await pinSelf(this.first ? OTHER_CORE : MEASURED_CORE);
-    this.regions.push(await region.start());
-    await pinSelf(OTHER_CORE);
-    return region;
-  }
-
-  async close() {
-    await Promise.all(this.regions.map((region) => region.close()));
-    this.#directories.forEach((directory) => rmSync(directory, { recursive: true }));
-  }
-}
-
-async function withAccount(peers, peerOptions, use) {
-  const account = new Account();
-  try {
-    await account.add("a");
-    for (const name of peers) {
-      await account.add(name, peerOptions);
-    }
-    return await use(account);
-  } finally {
-    await account.close();
   }
 }
 

@@ -117,15 +117,28 @@ static bool has_more_to_send(const struct load *load)
     return !load->plan->is_backlog || load->sent < load->settings->backlog;
 }
 
+static bool is_ahead_of_rate(const struct load *load, uint64_t started_ms)
+{
+    uint64_t rate = load->settings->rate;
+    return rate > 0 && !load->plan->is_backlog &&
+           load->sent * SECOND_MS > (clock_steady_ms() - started_ms) * rate;
+}
+
 static enum rc drive(struct load *load, struct err *err)
 {
     uint32_t window = (uint32_t)load->settings->window;
+    uint64_t started_ms = clock_steady_ms();
     for (;;) {
         bool running = meter_is_running(load->meter);
         if (meter_interrupted || (!(running && has_more_to_send(load)) && in_flight(load) == 0)) {
             return RC_OK;
         }
+        if (in_flight(load) == 0 && is_ahead_of_rate(load, started_ms)) {
+            clock_sleep_ms(1);
+            continue;
+        }
         while (running && has_more_to_send(load) && in_flight(load) < window &&
+               !is_ahead_of_rate(load, started_ms) &&
                load->client.channel.output.len < BENCH_MAX_UNSENT_BYTES &&
                amqp_link_can_send(load->sender.amqp)) {
             send_one(load);

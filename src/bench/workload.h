@@ -14,7 +14,7 @@ struct bench_settings {
     uint64_t duration_ms;
     size_t size;    /* Of a document or a message body. */
     size_t clients; /* Connections, each with one request at a time. */
-    size_t rate;    /* Requests for documents a second; 0 for as many as the server takes. */
+    size_t rate;    /* Requests for documents, or messages, a second; 0 for no limit. */
     size_t window;  /* Messages in flight. */
     size_t backlog; /* Messages to fill a queue or hub with, and to take from it. */
     size_t items;   /* Documents to load for the workloads that read or change them. */

@@ -16,7 +16,7 @@ static const struct command_option options[] = {
     {"seconds", "N", "how long each workload runs (default 10)"},
     {"size", "BYTES", "of each document or message body (default 1024)"},
     {"clients", "N", "connections for documents, each with one request at a time (default 64)"},
-    {"rate", "N", "send at most this many requests for documents a second"},
+    {"rate", "N", "send at most this many requests for documents, or messages, a second"},
     {"window", "N", "messages or events in flight (default 1000)"},
     {"backlog", "N", "messages or events in a backlog (default 1000000)"},
     {"items", "N", "documents to load, once, to read and change (default 200000)"},

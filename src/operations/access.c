@@ -12,8 +12,8 @@
 
 /* What a session may call. None gives out a key, which would outlast the session. */
 static const char *const CONSOLE_AREAS[] = {
-    "audit", "conflicts", "dead-letters", "documents", "drain",    "entities", "health",
-    "lag",   "messages",  "namespaces",   "outbox",    "overview", "regions",  "workers",
+    "audit",    "conflicts",  "dead-letters", "documents", "drain",   "entities", "health",  "lag",
+    "messages", "namespaces", "outbox",       "overview",  "pairing", "regions",  "workers",
 };
 
 const char *actor_name(enum actor actor)

@@ -28,6 +28,13 @@ const SESSIONS = ["a", "b"];
 // The SDK can wait for a minute on a connection that was lost while it attached.
 const impatient = () => ({ abortSignal: AbortSignal.timeout(retryOptions.timeoutInMs) });
 
+/** Likewise for a session's settlements, which take no signal. */
+function inTime(promise) {
+  const { abortSignal } = impatient();
+  const timeout = once(abortSignal, "abort").then(() => abortSignal.throwIfAborted());
+  return Promise.race([promise, timeout]);
+}
+
 /** Gives the region an order about its own side, which must succeed. */
 export async function order(region, action, parameters = {}) {
   const path = `pairing/${action}?${new URLSearchParams(parameters)}`;
@@ -266,11 +273,10 @@ export class Traffic {
         ? await receiver.receiveMessages(3 * BATCH_SIZE, options)
         : await sleep(PAUSE_MS, []);
       messages.forEach(({ body, sequenceNumber }) => book.noteDelivery(body, `${sequenceNumber}`));
-      await Promise.all(
-        messages.map((message) =>
-          receiver.completeMessage(message).then(() => book.settled.add(message.body)),
-        ),
+      const settling = messages.map((message) =>
+        receiver.completeMessage(message).then(() => book.settled.add(message.body)),
       );
+      await inTime(Promise.all(settling));
     }
   }
 
@@ -287,7 +293,7 @@ export class Traffic {
         } catch {
           await sleep(RETRY_MS);
         }
-        await receiver?.close().catch(() => {});
+        await inTime(receiver?.close()).catch(() => {});
       }
     };
     this.#receivers.push(run());
