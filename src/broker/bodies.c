@@ -3,6 +3,7 @@
 #include "broker/chores.h"
 #include "broker/entity.h"
 #include "broker/entries.h"
+#include "broker/spent.h"
 #include "broker/transcribing.h"
 #include "message/edits.h"
 
@@ -107,7 +108,7 @@ void bodies_read(const struct entity *owner, struct turn *turn, struct deliverie
 
 static void delete_body(struct entity *owner, struct turn *turn, uint64_t number, uint64_t size)
 {
-    batch_delete(&turn->batch, FAMILY_BODIES, body_key(owner, turn, number));
+    spent_add(turn, owner->number, number, size);
     owner->bytes -= size;
     entity_touch(owner, true);
 }

@@ -10,6 +10,7 @@
 #include "broker/probe.h"
 #include "broker/rules.h"
 #include "broker/session.h"
+#include "broker/spent.h"
 #include "broker/standing.h"
 #include "broker/transcribing.h"
 #include "shard/lineage.h"
@@ -152,6 +153,7 @@ static enum rc load(struct turn *turn, struct err *err)
 static void begin(struct turn *turn)
 {
     transcript_trim(turn);
+    spent_sweep(turn);
     chores_do_due(turn);
 }
 
@@ -197,6 +199,7 @@ static void seal(struct turn *turn)
     for (struct list_node *node; (node = list_shift(&broker->touched));) {
         seal_entity(CONTAINER_OF(node, struct entity, touched_node), turn);
     }
+    spent_seal(turn);
     transcript_seal(turn);
     standing_seal(turn);
     turn->has_news = broker->has_news;
@@ -222,6 +225,7 @@ static void forget_everything(struct turn *turn, const struct err *cause)
         entity_remove(broker->probe_queue, turn, cause);
     }
     bodies_unload(broker);
+    spent_unload(broker);
     heap_free(&broker->lock_expiries);
     heap_free(&broker->session_expiries);
     heap_free(&broker->wakes);

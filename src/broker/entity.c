@@ -5,6 +5,7 @@
 #include "broker/records.h"
 #include "broker/rules.h"
 #include "broker/session.h"
+#include "broker/spent.h"
 #include "broker/standing.h"
 #include "broker/transcribing.h"
 
@@ -189,7 +190,7 @@ static void clear_contents(const struct entity *entity, struct turn *turn)
         records_clear(turn, FAMILY_DATA, key_numbered(range, KEY_CONTENT, entity->number));
     }
     if (entity->next_sequence > FIRST_NUMBER && !entity->topic) {
-        records_clear(turn, FAMILY_BODIES, key_numbered(range, KEY_BODY, entity->number));
+        spent_add(turn, entity->number, ALL_BODIES, entity->bytes);
     }
 }
 

@@ -44,6 +44,7 @@ struct pair_tally {
 struct pair_progress {
     uint64_t heard_ms;  /* 0 once the link has ended. */
     uint64_t synced_ms; /* It has all that the active side had then. */
+    uint64_t position;  /* Of the transcript. It has been sent the bodies up to there. */
     struct pair_tally made;
     struct pair_tally held;
     bool is_copying;

@@ -7,6 +7,7 @@
 #include "broker/forms.h"
 #include "broker/lane.h"
 #include "broker/session.h"
+#include "broker/spent.h"
 #include "broker/transcribing.h"
 
 #include <inttypes.h>
@@ -179,7 +180,7 @@ static enum rc put_messages_back(struct shard_op *op, struct turn *turn)
     for (size_t i = 0; i < put_back->count; i++) {
         struct entry entry = put_back->deliveries[i].entry;
         entry.born = transcript_birth(entity->broker); /* A partner may have seen it deleted. */
-        if (entry.shares_body) {
+        if (entry.shares_body || spent_bodies_linger(entity->broker)) {
             entry.body = owner->next_sequence++;
             entry.shares_body = false;
         }

@@ -25,6 +25,7 @@ void carry_progress(struct courier *courier, struct pair_progress *progress)
 {
     CARRY(courier, progress->heard_ms);
     CARRY(courier, progress->synced_ms);
+    CARRY(courier, progress->position);
     CARRY(courier, progress->made.messages);
     CARRY(courier, progress->made.events);
     CARRY(courier, progress->held.messages);

@@ -146,6 +146,15 @@ static const uint64_t PROBE_QUEUE = INT64_MAX;
 /* Apart from the others, so that it neither replicates nor goes with a copy that is replaced. */
 static const uint32_t PROBE_RANGE = INT32_MAX;
 
+/* See spent.h. */
+struct spent_bodies {
+    uint64_t oldest; /* No stored list has an earlier position. NEVER if there is none. */
+    uint64_t oldest_ms;
+    uint64_t bytes;       /* Of those that have been listed since the load, and wait. */
+    struct buffer listed; /* These two in this turn. */
+    uint64_t listed_bytes;
+};
+
 struct broker {
     const struct shard_host *host;
     struct shard *shard;
@@ -172,6 +181,7 @@ struct broker {
     bool keeps_transcript;
     bool has_stint; /* Since it was loaded. */
     uint64_t new_arrivals;
+    struct spent_bodies spent;
 
     uint64_t load; /* Random. */
     uint64_t loaded_ms;

@@ -3,6 +3,9 @@
 
 #include "broker/state.h"
 
+static const struct log_retention TRANSCRIPT_RETENTION = {.max_age_ms = DAY_MS,
+                                                          .max_bytes = 1024 * MIB};
+
 enum rc transcript_load(struct turn *turn, struct err *err);
 void transcript_trim(struct turn *turn);
 

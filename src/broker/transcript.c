@@ -1,21 +1,13 @@
-/* A change is the count of arrivals so far, and then items: an action, a family, the key after its
- * range, and a value if it is put. Several changes follow each other with their lengths.
+/* A change is the count of arrivals so far, the runs of the bodies that it stored, and its other
+ * items. Several changes follow each other with their lengths.
  * The passive side's transcript has empty changes, which only hold their positions. */
 #include "broker/transcript.h"
 
 #include "broker/forms.h"
+#include "broker/items.h"
 #include "broker/records.h"
 #include "broker/standing.h"
 #include "broker/transcribing.h"
-
-static const struct log_retention RETENTION = {.max_age_ms = DAY_MS, .max_bytes = 1024 * MIB};
-
-enum item_action {
-    ITEM_PUT,
-    ITEM_DELETE,
-    ITEM_DISCARD, /* Its key is a prefix. */
-    ITEM_ACTIONS
-};
 
 /* All that a namespace's range holds. The first are its definitions. */
 static const struct {
@@ -26,15 +18,15 @@ static const struct {
     {FAMILY_DATA, KEY_RULE},         {FAMILY_DATA, KEY_STINTS},
     {FAMILY_DATA, KEY_ENTITY_STATE}, {FAMILY_DATA, KEY_DROPPED_SUBSCRIPTION},
     {FAMILY_DATA, KEY_CONTENT},      {FAMILY_BODIES, KEY_BODY},
-    {FAMILY_DATA, KEY_LOG_STATE},    {FAMILY_LOG, KEY_LOG_ENTRY},
-    {FAMILY_LOG, KEY_LOG_SEGMENT},
+    {FAMILY_DATA, KEY_SPENT_BODIES}, {FAMILY_DATA, KEY_LOG_STATE},
+    {FAMILY_LOG, KEY_LOG_ENTRY},     {FAMILY_LOG, KEY_LOG_SEGMENT},
 };
 
 /* How many of those each is. */
 enum {
     DEFINING_KINDS = 3,
     DEFINING_KINDS_AND_STINTS = 4,
-    REPLICATED_KINDS = 8
+    REPLICATED_KINDS = 9
 };
 
 static size_t kinds_shipped_by(const struct pair_standing *standing)
@@ -57,17 +49,6 @@ static struct key_span span_of_kind(struct arena *arena, struct range_id range, 
     return key_span_of(arena, key_slice(&prefix));
 }
 
-static void put_item(struct buffer *out, enum item_action action, enum family family,
-                     struct slice key, struct slice value)
-{
-    buffer_byte(out, action);
-    buffer_byte(out, family);
-    put_sized(out, slice_after(key, KEY_RANGE_SIZE));
-    if (action == ITEM_PUT) {
-        put_sized(out, value);
-    }
-}
-
 /* Writing */
 
 enum rc transcript_load(struct turn *turn, struct err *err)
@@ -75,7 +56,7 @@ enum rc transcript_load(struct turn *turn, struct err *err)
     struct broker *broker = turn->tenant;
     broker->has_stint = false;
     broker->new_arrivals = 0;
-    return log_load(&broker->transcript, turn, broker_range(broker), RETENTION, err);
+    return log_load(&broker->transcript, turn, broker_range(broker), TRANSCRIPT_RETENTION, err);
 }
 
 void transcript_trim(struct turn *turn)
@@ -118,23 +99,34 @@ static bool is_shipped(const struct broker *broker, struct slice key)
            is_among(key, kinds_shipped_by(&broker->standing));
 }
 
+/* Leaves `out` empty if nothing is shipped. */
 static void put_batch(struct buffer *out, const struct broker *broker, const struct batch *batch)
 {
+    struct body_runs runs = {0};
+    for (const struct batch_change *c = batch_first(batch, FAMILY_BODIES); c; c = batch_next(c)) {
+        if (c->value.ptr && is_shipped(broker, c->key)) {
+            body_runs_add_key(&runs, c->key, c->value.len);
+        }
+    }
     out->len = 0;
-    buffer_reserve(out, batch->bytes);
+    put_sized(out, body_runs_end(&runs));
+    size_t empty_len = runs.encoded.len > 0 ? 0 : out->len;
+    buffer_free(&runs.encoded);
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         LIST_EACH (node, &batch->cleared[family]) {
             struct slice prefix = CONTAINER_OF(node, struct batch_cleared_span, node)->span.first;
             if (is_shipped(broker, prefix)) {
-                put_item(out, ITEM_DISCARD, family, prefix, SLICE_NONE);
+                item_put(out, ITEM_DISCARD, family, prefix, SLICE_NONE);
             }
         }
         for (const struct batch_change *c = batch_first(batch, family); c; c = batch_next(c)) {
-            if (is_shipped(broker, c->key)) {
-                put_item(out, c->value.ptr ? ITEM_PUT : ITEM_DELETE, family, c->key, c->value);
+            bool is_in_a_run = family == FAMILY_BODIES && c->value.ptr;
+            if (!is_in_a_run && is_shipped(broker, c->key)) {
+                item_put(out, c->value.ptr ? ITEM_PUT : ITEM_DELETE, family, c->key, c->value);
             }
         }
     }
+    out->len = out->len > empty_len ? out->len : 0;
 }
 
 void transcript_seal(struct turn *turn)
@@ -172,50 +164,61 @@ enum rc transcript_fetch_lineage(struct broker *broker, const struct pair_op *de
                          &out->stints, err);
 }
 
-struct reading {
+struct change_reading {
+    struct buffer *changes;
+    struct transcript_cursor *cursor;
+    uint64_t through;
+    uint64_t room; /* In bytes, for changes and their bodies. */
+    struct body_runs runs;
+};
+
+static bool add_change(void *context, const struct log_change *change)
+{
+    struct change_reading *reading = context;
+    struct reader parts = {change->bytes};
+    if (change->bytes.len == 0) {
+        return false;
+    }
+    put_sized(reading->changes, change->bytes);
+    *reading->cursor = (struct transcript_cursor){change->position, take_varint(&parts)};
+    uint64_t bytes = change->bytes.len + body_runs_add_all(&reading->runs, take_sized(&parts));
+    reading->room -= min_u64(bytes, reading->room);
+    return change->position < reading->through && reading->room > 0;
+}
+
+enum rc transcript_read(struct broker *broker, const struct pair_op *described,
+                        struct transcript_cursor *cursor, size_t max_bytes,
+                        struct transcript_part *out, struct err *err)
+{
+    struct store *store = broker->host->store;
+    struct change_reading reading = {&out->changes, cursor, described->position, max_bytes};
+    struct log_scan scan = {range_described(broker, described), cursor->position, add_change,
+                            &reading, .expected_bytes = max_bytes};
+    enum rc rc = log_read(store, &scan, err);
+    if (cursor->position > scan.after) {
+        rc = body_runs_fetch(store, scan.range, body_runs_end(&reading.runs), &out->items, err);
+    } else if (rc == RC_OK) {
+        rc = err_set(err, RC_NOT_FOUND, "the transcript lacks the next change");
+    }
+    buffer_free(&reading.runs.encoded);
+    return rc;
+}
+
+struct key_reading {
     struct buffer *out;
     size_t until_len;
-    struct transcript_cursor *cursor; /* These two for changes. */
-    uint64_t through;
-    struct transcript_walk *walk; /* The rest for a walk. */
+    struct transcript_walk *walk;
     struct range_id range;
     size_t kind_count;
     struct batch discards; /* Whose keys may still show. */
 };
 
-static bool add_change(void *context, const struct log_change *change)
-{
-    struct reading *reading = context;
-    if (change->bytes.len == 0) {
-        return false;
-    }
-    put_sized(reading->out, change->bytes);
-    *reading->cursor =
-        (struct transcript_cursor){change->position, take_varint(&(struct reader){change->bytes})};
-    return change->position < reading->through && reading->out->len < reading->until_len;
-}
-
-enum rc transcript_read(struct broker *broker, const struct pair_op *described,
-                        struct transcript_cursor *cursor, size_t max_bytes, struct buffer *out,
-                        struct err *err)
-{
-    uint64_t after = cursor->position;
-    struct reading reading = {out, out->len + max_bytes, cursor, described->position};
-    struct log_scan scan = {range_described(broker, described), after, add_change, &reading,
-                            .expected_bytes = max_bytes};
-    enum rc rc = log_read(broker->host->store, &scan, err);
-    if (cursor->position > after) {
-        return RC_OK;
-    }
-    return rc == RC_OK ? err_set(err, RC_NOT_FOUND, "the transcript lacks the next change") : rc;
-}
-
 static bool add_key(void *context, struct slice key, struct slice value)
 {
-    struct reading *reading = context;
+    struct key_reading *reading = context;
     enum family family = kinds[reading->walk->kind].family;
     if (!batch_find(&reading->discards, family, key, &(struct slice){0})) {
-        put_item(reading->out, ITEM_PUT, family, key, value);
+        item_put(reading->out, ITEM_PUT, family, key, value);
     }
     buffer_set(&reading->walk->last_key, key);
     return reading->out->len < reading->until_len;
@@ -224,7 +227,7 @@ static bool add_key(void *context, struct slice key, struct slice value)
 static enum rc read_keys(void *context, struct store *store, struct store_snapshot *snapshot,
                          struct err *err)
 {
-    struct reading *reading = context;
+    struct key_reading *reading = context;
     struct transcript_walk *walk = reading->walk;
     struct arena *arena = &reading->discards.arena;
     TRY(store_snapshot_discards(store, snapshot, reading->range.shard, &reading->discards, err));
@@ -254,14 +257,10 @@ enum rc transcript_walk_on(struct broker *broker, const struct pair_op *describe
                            struct transcript_walk *walk, size_t max_bytes, struct buffer *out,
                            struct err *err)
 {
-    struct buffer change = {0};
-    struct reading reading = {&change, max_bytes, .walk = walk,
-                              .range = range_described(broker, described),
-                              .kind_count = kinds_shipped_by(&described->standing)};
-    put_varint(&change, 0);
+    struct key_reading reading = {out, out->len + max_bytes, .walk = walk,
+                                  .range = range_described(broker, described),
+                                  .kind_count = kinds_shipped_by(&described->standing)};
     enum rc rc = shard_read_snapshot(broker->shard, read_keys, &reading, err);
-    put_sized(out, buffer_slice(&change));
-    buffer_free(&change);
     batch_free(&reading.discards);
     return rc;
 }
@@ -363,18 +362,23 @@ static void replay_item(struct turn *turn, uint32_t range, struct reader *items)
     }
 }
 
-static enum rc replay_changes(struct turn *turn, uint32_t range, struct slice bytes,
-                              struct err *err)
+static enum rc replay_items(struct turn *turn, uint32_t range, struct reader items, struct err *err)
 {
-    for (struct reader changes = {bytes}; changes.rest.len > 0;) {
+    while (items.rest.len > 0 && !items.failed) {
+        replay_item(turn, range, &items);
+    }
+    return items.failed ? turn_corrupt(turn, "the partner's transcript", err) : RC_OK;
+}
+
+/* The bodies can go first, since none has the key of one that was deleted. */
+static enum rc replay_part(struct replay_op *replay, struct turn *turn, uint32_t range)
+{
+    TRY(replay_items(turn, range, (struct reader){replay->items}, &replay->op.err));
+    for (struct reader changes = {replay->changes}; changes.rest.len > 0;) {
         struct reader items = {take_sized(&changes)};
         take_varint(&items);
-        while (items.rest.len > 0 && !items.failed) {
-            replay_item(turn, range, &items);
-        }
-        if (items.failed) {
-            return turn_corrupt(turn, "the partner's transcript", err);
-        }
+        take_sized(&items);
+        TRY(replay_items(turn, range, items, &replay->op.err));
     }
     return RC_OK;
 }
@@ -390,8 +394,8 @@ static enum rc end_draft(struct replay_op *replay, struct turn *turn)
 {
     struct broker *broker = turn->tenant;
     struct log transcript;
-    TRY(log_load(&transcript, turn, (struct range_id){broker->number, replay->draft}, RETENTION,
-                 &replay->op.err));
+    TRY(log_load(&transcript, turn, (struct range_id){broker->number, replay->draft},
+                 TRANSCRIPT_RETENTION, &replay->op.err));
     hold_position(&transcript, turn, replay->through);
     log_free(&transcript);
     broker->standing.has_copy = true;
@@ -424,7 +428,7 @@ static enum rc apply_replay(struct shard_op *op, struct turn *turn)
     switch (replay->action) {
     case REPLAY_CHANGES:
         transcript_drop_draft(turn);
-        TRY(replay_changes(turn, broker->range, replay->changes, &op->err));
+        TRY(replay_part(replay, turn, broker->range));
         hold_position(&broker->transcript, turn, replay->through);
         return RC_OK;
     case REPLAY_BEGIN_DRAFT:
@@ -432,7 +436,7 @@ static enum rc apply_replay(struct shard_op *op, struct turn *turn)
         replay->draft = broker->standing.draft;
         return RC_OK;
     case REPLAY_INTO_DRAFT:
-        return replay_changes(turn, replay->draft, replay->changes, &op->err);
+        return replay_part(replay, turn, replay->draft);
     default:
         return end_draft(replay, turn);
     }
@@ -452,6 +456,7 @@ void carry_replay(struct courier *courier, void *op)
     CARRY(courier, replay->after);
     CARRY(courier, replay->through.position);
     CARRY(courier, replay->through.arrivals);
+    carry_slice(courier, &replay->items);
     carry_slice(courier, &replay->changes);
     courier->in.failed |= replay->action >= REPLAY_ACTIONS;
 }

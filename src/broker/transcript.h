@@ -1,6 +1,7 @@
 /* transcript.h: how a paired namespace's stored keys get from its active side to its passive one.
- * The transcript is a log with one change for each commit, which has all that the commit wrote,
- * bodies too. It is kept only on the active side. The passive side counts the same positions. */
+ * The transcript is a log with one change for each commit. That has all that the commit wrote, but
+ * only names its bodies, which would otherwise be written twice. It is kept only on the active
+ * side. The passive side counts the same positions. */
 #pragma once
 
 #include "broker/pairing.h"
@@ -17,11 +18,16 @@ struct transcript_cursor {
     uint64_t arrivals; /* As of that position. */
 };
 
-/* Appends about max_bytes of the changes after the cursor, and moves it past them. RC_NOT_FOUND if
- * the transcript lacks the next. */
+struct transcript_part {
+    struct buffer items; /* Keys with their values. */
+    struct buffer changes;
+};
+
+/* Appends about max_bytes of the changes after the cursor and of their bodies, and moves it past
+ * them. RC_NOT_FOUND if any has gone; the cursor and the part are then of no use. */
 enum rc transcript_read(struct broker *broker, const struct pair_op *described,
-                        struct transcript_cursor *cursor, size_t max_bytes, struct buffer *out,
-                        struct err *err);
+                        struct transcript_cursor *cursor, size_t max_bytes,
+                        struct transcript_part *out, struct err *err);
 
 /* A walk over all keys, which keeps no snapshot between its steps. So it makes a whole copy only
  * together with the changes from before it began until after it ended. Zero it to begin, and free
@@ -32,7 +38,7 @@ struct transcript_walk {
     bool has_ended;
 };
 
-/* Appends about max_bytes of the next keys, as one change. */
+/* Appends about max_bytes of the next keys, as a part's items. */
 enum rc transcript_walk_on(struct broker *broker, const struct pair_op *described,
                            struct transcript_walk *walk, size_t max_bytes, struct buffer *out,
                            struct err *err);
@@ -54,6 +60,7 @@ struct replay_op {
     uint32_t draft; /* As beginning one has set it. */
     uint64_t after;
     struct transcript_cursor through;
+    struct slice items; /* These two are a part. */
     struct slice changes;
 };
 

@@ -152,6 +152,7 @@ static enum rc ship(struct pair_feeder *feeder, struct round *round, struct err 
     round->lag_ms =
         round->began_ms - min_u64(described.standing.progress.synced_ms, round->began_ms);
     round->progress = (struct pair_progress){
+        .position = shipping->cursor.position,
         .made = {described.arrivals, events_in(&feeder->partitions)},
         .held = {is_copying ? feeder->progress.held.messages : shipping->cursor.arrivals,
                  events_shipped(shipping, &feeder->partitions)},

@@ -59,23 +59,31 @@ void shipping_free(struct shipping *shipping)
         free(shipped);
     }
     buffer_free(&shipping->walk.last_key);
+    buffer_free(&shipping->part.items);
+    buffer_free(&shipping->part.changes);
     buffer_free(&shipping->marks);
     buffer_free(&shipping->scratch);
 }
 
 /* The transcript */
 
-/* With the changes that are in the scratch buffer. */
+static void empty_part(struct transcript_part *part)
+{
+    buffer_reset(&part->items, KEPT_MEMORY);
+    buffer_reset(&part->changes, KEPT_MEMORY);
+}
+
 static void send_replay(struct shipping *shipping, enum replay_action action, uint64_t after)
 {
     struct replay_op replay = {.action = action,
                                .after = after,
                                .through = shipping->cursor,
-                               .changes = buffer_slice(&shipping->scratch)};
+                               .items = buffer_slice(&shipping->part.items),
+                               .changes = buffer_slice(&shipping->part.changes)};
     struct courier frame = outlet_begin(shipping->outlet, FRAME_REPLAY);
     carry_replay(&frame, &replay);
     outlet_send_to_be_stored(shipping->outlet);
-    buffer_reset(&shipping->scratch, KEPT_MEMORY);
+    empty_part(&shipping->part);
 }
 
 static enum rc advance_copy(struct shipping *shipping, const struct pair_op *described,
@@ -94,7 +102,7 @@ static enum rc advance_copy(struct shipping *shipping, const struct pair_op *des
     }
     if (shipping->copy == COPY_WALKING) {
         TRY(transcript_walk_on(shipping->side->space->broker, described, &shipping->walk,
-                               BYTES_PER_ROUND, &shipping->scratch, err));
+                               BYTES_PER_ROUND, &shipping->part.items, err));
         shipping->copy = shipping->walk.has_ended ? COPY_WALKED : COPY_WALKING;
         send_replay(shipping, REPLAY_INTO_DRAFT, 0);
     }
@@ -107,9 +115,10 @@ static enum rc send_changes(struct shipping *shipping, const struct pair_op *des
 {
     uint64_t after = shipping->cursor.position;
     enum rc rc = transcript_read(shipping->side->space->broker, described, &shipping->cursor,
-                                 BYTES_PER_ROUND, &shipping->scratch, err);
+                                 BYTES_PER_ROUND, &shipping->part, err);
     if (rc == RC_NOT_FOUND) {
         shipping->copy = COPY_WANTED;
+        empty_part(&shipping->part);
         return RC_OK;
     }
     if (rc == RC_OK) {

@@ -20,6 +20,7 @@ struct shipping {
     struct transcript_cursor cursor;
     enum copy_stage copy;
     struct transcript_walk walk;
+    struct transcript_part part; /* That is being put together. */
     uint64_t whole_at;
 
     struct map partitions;

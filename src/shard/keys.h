@@ -108,6 +108,7 @@ enum key_kind {
     KEY_RULE = 'r',         /* data: + entity number + name */
     KEY_CONTENT = 'm',      /* data: + entity number + one of the parts in broker/records.h */
     KEY_DROPPED_SUBSCRIPTION = 'D', /* data: + entity number; it has yet to let go of its bodies */
+    KEY_SPENT_BODIES = 'x',         /* data: + the position of the commit that spent them */
     KEY_BODY = 'b',                 /* bodies: + number of a queue or topic + body number */
 };
 
