@@ -1,7 +1,11 @@
 /* peer.c: joins a network connection to the AMQP state machine. */
+#include "broker/pairing.h"
 #include "servicebus/link.h"
 
 static const uint64_t FIRST_TOKEN_TIMEOUT_MS = 20 * SECOND_MS;
+
+/* Time for an SDK to take in a refusal, and less than any waits before it tries again. */
+static const uint64_t PASSIVE_GRACE_MS = 200;
 
 /* Reading pauses while this much is waiting to be committed. */
 static const size_t MAX_BYTES_IN_FLIGHT = 8 * MIB;
@@ -21,12 +25,37 @@ static uint64_t next_deadline_ms(struct peer *peer)
     uint64_t now_ms = connection_now_ms(peer->connection);
     const struct heap_node *wake = heap_lowest(&peer->link_wakes);
     uint64_t deadline_ms = min_u64(amqp_tick(peer->amqp, now_ms), peer->token_due_ms);
+    deadline_ms = min_u64(deadline_ms, peer->leaves_at_ms > now_ms ? peer->leaves_at_ms : NEVER);
     uint64_t expiry_ms = claims_are_empty(&peer->claims) ? NEVER : peer->claims.next_expiry_ms;
     if (expiry_ms != NEVER) {
         uint64_t wall_ms = clock_wall_ms();
         deadline_ms = min_u64(deadline_ms, now_ms + max_u64(expiry_ms, wall_ms) - wall_ms);
     }
     return min_u64(deadline_ms, wake ? wake->key : NEVER);
+}
+
+void peer_wake_by(struct peer *peer, uint64_t steady_ms)
+{
+    if (steady_ms < peer->deadline_ms) {
+        peer->deadline_ms = steady_ms;
+        connection_set_deadline(peer->connection, steady_ms);
+    }
+}
+
+void peer_note_refusal(struct peer *peer)
+{
+    if (peer->amqp && peer->leaves_at_ms == NEVER && peer->claims.space &&
+        !broker_serves(peer_broker(peer))) {
+        peer->leaves_at_ms = connection_now_ms(peer->connection) + PASSIVE_GRACE_MS;
+        peer_wake_by(peer, peer->leaves_at_ms);
+    }
+}
+
+/* It gets no close frame. The JavaScript SDK may dial again between that and the end of the socket,
+ * and then takes the end for a failure that it does not retry. */
+static bool is_due_to_leave(const struct peer *peer)
+{
+    return connection_now_ms(peer->connection) >= peer->leaves_at_ms && peer->writes_in_flight == 0;
 }
 
 /* Brings the connection in line with the state machine, after anything that may have moved it. */
@@ -40,7 +69,7 @@ static void synchronise(struct peer *peer)
     connection_set_deadline(connection, peer->deadline_ms);
     connection_set_paused(connection,
                           peer->stopping || peer->bytes_in_flight >= MAX_BYTES_IN_FLIGHT);
-    if (amqp_is_closed(peer->amqp)) {
+    if (amqp_is_closed(peer->amqp) || is_due_to_leave(peer)) {
         connection_finish(connection);
     }
 }
@@ -191,6 +220,7 @@ static void *open_peer(struct connection *connection, void *service)
     peer->claims.namespaces = ((const struct servicebus_service *)service)->namespaces;
     peer->meters = ((const struct servicebus_service *)service)->meters;
     peer->token_due_ms = now_ms + FIRST_TOKEN_TIMEOUT_MS;
+    peer->leaves_at_ms = NEVER;
     struct amqp_config config = {
         .is_server = true,
         .events = &events,

@@ -50,6 +50,7 @@ enum key_kind {
     KEY_LOG_ENTRY = 'e',   /* log: + last position */
     KEY_LOG_SEGMENT = 's', /* log: + last position */
     KEY_LOG_MARK = 'k',    /* log: + position */
+    KEY_STINTS = 'Y',      /* data: see lineage.h */
 
     /* In range 0 of any shard. */
     KEY_PROBE = 'Z', /* data: when a health check last committed */
@@ -100,6 +101,9 @@ enum key_kind {
     KEY_RECEIPTS = 'o',       /* data: + the source of an outbox's records */
     KEY_PRODUCER = 'p',       /* data: + producer id */
 
+    /* In range 0 of a namespace's shard. It says which range has the keys below. */
+    KEY_PAIRING = 'J', /* data */
+
     /* In a namespace. */
     KEY_NAMESPACE = 'N',    /* data */
     KEY_ENTITY = 'Q',       /* data: + entity number; a queue, topic or subscription */
@@ -107,6 +111,7 @@ enum key_kind {
     KEY_RULE = 'r',         /* data: + entity number + name */
     KEY_CONTENT = 'm',      /* data: + entity number + one of the parts in broker/records.h */
     KEY_DROPPED_SUBSCRIPTION = 'D', /* data: + entity number; it has yet to let go of its bodies */
+    KEY_SPENT_BODIES = 'x',         /* data: + the position of the commit that spent them */
     KEY_BODY = 'b',                 /* bodies: + number of a queue or topic + body number */
 };
 
