@@ -7,7 +7,7 @@
 #include "shard/turn.h"
 
 enum {
-    COURIER_VERSION = 5 /* Nodes that differ in it do not talk to each other. */
+    COURIER_VERSION = 6 /* Nodes that differ in it do not talk to each other. */
 };
 
 struct courier {
