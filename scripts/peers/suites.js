@@ -5,7 +5,8 @@ const IN_FLIGHT = 1000;
 const SHORT = 0.25;
 
 /**
- * A run's `rows` are its lines in the table: [title, figure, target]. A run without rows fills caches.
+ * A run's `rows` are its lines in the table: [title, figure, target].
+ * A run without rows fills caches.
  * `peerRun` names the run that stands in for one that the peer cannot make.
  */
 export const SUITES = {

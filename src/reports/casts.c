@@ -16,7 +16,7 @@ typedef bool (*node_test)(const struct json *node);
 /* The first part of the plan that passes; NULL if none does. */
 static const struct json *find_node(const struct json *node, node_test passes)
 {
-    if (passes(node)) {
+    if (!node || passes(node)) {
         return node;
     }
     const struct json *found = NULL;

@@ -71,7 +71,7 @@ enum rc source_fetch(struct source *source, struct slice name, struct slice curs
     buffer_text(&target, "&cursor=");
     hex_encode(&target, cursor);
     buffer_text(&target, flags[mode]);
-    struct slice body;
+    struct slice body = SLICE_NONE;
     enum rc rc = get(source, buffer_slice(&target), &body, err);
     buffer_free(&target);
     return rc == RC_OK ? delta_decode(body, out, err) : rc;

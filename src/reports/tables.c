@@ -18,7 +18,7 @@ static enum rc find_name(const struct word *word, const struct names *known, str
     enum rc rc = RC_OK;
     for (size_t i = 0; i < known->count && rc == RC_OK; i++) {
         struct slice name = known->list[i];
-        if (is_exact ? !slice_is(name, written) : !slice_is_nocase(name, written)) {
+        if (!slice_is_nocase(name, written) || (is_exact && strcmp(name.ptr, written) != 0)) {
             continue;
         }
         if (out->ptr && !is_exact) {

@@ -288,7 +288,9 @@ static void passing_over_expired_items_pauses_or_stops(void **state)
     account_now_ms += HOUR_MS;
     expect_in_short_pages("SELECT VALUE c.n FROM c", "7,2999");
     expect_in_short_pages("SELECT VALUE c.n FROM c ORDER BY c.n DESC", "2999,7");
-    expect_timeout("SELECT VALUE MAX(c.n) FROM c");
+    expect_timeout("SELECT VALUE SUM(c.n) FROM c");
+    expect_timeout("SELECT VALUE MIN(c.ttl) FROM c");
+    account_expect(&account, "SELECT VALUE MIN(c.n) FROM c", PAGE, "7");
     account_stop(&account);
 }
 

@@ -191,10 +191,9 @@ enum rc register_leave(struct group_register *group, struct err *err)
 {
     struct arena arena = {0};
     struct claim *claims = NULL;
-    struct slice us = slice_from(group->instance);
     enum rc rc = read_claims(group, &arena, &claims, err);
     for (uint32_t i = 0; i < group->hub.partition_count && rc == RC_OK; i++) {
-        if (slice_equal(claims[i].owner, us)) {
+        if (slice_is(claims[i].owner, group->instance)) {
             rc = write_claim(group, i, (struct claim){SLICE(""), claims[i].etag}, err);
             rc = rc == RC_PRECONDITION ? RC_OK : rc;
         }

@@ -296,7 +296,10 @@ describe("alerts about servers and regions", { concurrency: 3 }, () => {
     const { sender } = await openQueue(north);
     await sender.sendMessages(numbered(3));
     await scrapeWhen(north, "holdfast_pairing_lag_messages", { partner: "south" }, 3);
-    assert.match((await untilReason(north, "pairing", "default")).text, /out of touch.* 3 messages/);
+    assert.match(
+      (await untilReason(north, "pairing", "default")).text,
+      /out of touch.* 3 messages/,
+    );
     const norths = await rising(north, "holdfast_pairing_lag_seconds", { namespace: "default" });
     const passive = await standing(south, "holdfast_pairing_active", {}, 0);
     const isQuiet = 'count(absent(ALERTS{alertname="HoldfastPairingSplit"}))';

@@ -3,7 +3,14 @@ import assert from "node:assert/strict";
 import { afterEach, it } from "node:test";
 import { blobService, createBlobContainer, putBlob } from "../support/blobs.js";
 import { assertFailed, EXIT } from "../support/commands.js";
-import { createGroup, eventsOf, openHub, producerClient, read, subscribe } from "../support/events.js";
+import {
+  createGroup,
+  eventsOf,
+  openHub,
+  producerClient,
+  read,
+  subscribe,
+} from "../support/events.js";
 import { createHub } from "../support/hub-administration.js";
 import { ask } from "../support/monitoring.js";
 import { healthOf } from "../support/nodes.js";
@@ -169,7 +176,12 @@ describeWithAccount("a paired namespace", MIXED_REGIONS, (account) => {
     assert.deepEqual(summaries(await lettersIn(south, name)), [["dead", "Mine"]]);
     await client.createSender(name).cancelScheduledMessages(scheduled);
     const ownKey = connectionStringWithKey(south, authorizationRules[0]);
-    await send(south, name, ["done", "new"].map((body) => ({ body, messageId: body })), ownKey);
+    await send(
+      south,
+      name,
+      ["done", "new"].map((body) => ({ body, messageId: body })),
+      ownKey,
+    );
     const held = await peekAll(taker);
     assert.deepEqual(bodies(held), ["deferred", "locked", "new"]);
     assert.equal(held.at(-1).sequenceNumber.toNumber(), scheduled.toNumber() + 1);

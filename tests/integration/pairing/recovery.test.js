@@ -8,10 +8,25 @@ import { read } from "../support/events.js";
 import { createHub } from "../support/hub-administration.js";
 import { rowsOf, times } from "../support/items.js";
 import { outbox, records, untilRelayed } from "../support/outbox.js";
-import { append, lettersIn, order, pair, sideOf, untilRole, untilShipped } from "../support/pairing.js";
+import {
+  append,
+  lettersIn,
+  order,
+  pair,
+  sideOf,
+  untilRole,
+  untilShipped,
+} from "../support/pairing.js";
 import { item, newAccount, startAccount } from "../support/regions.js";
 import { startServer } from "../support/server.js";
-import { bodies, createQueue, createReceiver, messageCounts, peekAll, serviceBusClient } from "../support/servicebus.js";
+import {
+  bodies,
+  createQueue,
+  createReceiver,
+  messageCounts,
+  peekAll,
+  serviceBusClient,
+} from "../support/servicebus.js";
 import { bodiesIn, connectionStringOf, send, settingsFile, take } from "../support/settings.js";
 import { KIB } from "../support/sizes.js";
 import { Syncs } from "../support/syncs.js";

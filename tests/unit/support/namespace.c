@@ -41,7 +41,7 @@ void namespace_turn(void)
 
 void namespace_check_empty(void)
 {
-    const size_t own_keys = 2; /* The last entity number, and the state of the log. */
+    const size_t own_keys = 1; /* The last entity number. */
     namespace_turn();
     assert_int_equal(rig_count_keys(space.rig, FAMILY_DATA), own_keys);
     assert_int_equal(rig_count_keys(space.rig, FAMILY_BODIES), 0);
