@@ -1,4 +1,4 @@
-// The document that every benchmark stores: that of src/bench/product.c, with as many different values.
+// The document that every benchmark stores: that of src/bench/product.c, and as varied.
 import { randomBytes, randomInt } from "node:crypto";
 
 export const DOCUMENT_SIZE = 1024;

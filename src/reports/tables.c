@@ -5,11 +5,11 @@
 static const char *const RESERVED_SCHEMAS[] = {"information_schema", "memory", "pg_catalog",
                                                "system", "temp"};
 
-/* What the word and the one before it name; absent if that is no container. */
-static enum rc find_name(const struct word *word, const struct names *known, struct slice *out,
-                         struct err *err)
+/* What the word and the one before it name; NULL if that is no container. */
+static enum rc find_name(const struct word *word, const struct names *known,
+                         const struct slice **out, struct err *err)
 {
-    *out = SLICE_NONE;
+    *out = NULL;
     if (!word->follows_dot) {
         return RC_OK;
     }
@@ -18,14 +18,14 @@ static enum rc find_name(const struct word *word, const struct names *known, str
     enum rc rc = RC_OK;
     for (size_t i = 0; i < known->count && rc == RC_OK; i++) {
         struct slice name = known->list[i];
-        if (!slice_is_nocase(name, written) || (is_exact && strcmp(name.ptr, written) != 0)) {
+        if (is_exact ? !slice_is(name, written) : !slice_is_nocase(name, written)) {
             continue;
         }
-        if (out->ptr && !is_exact) {
+        if (*out && !is_exact) {
             rc = err_set(err, RC_INVALID, "%s could be %s or %s; spell one of them exactly",
-                         written, out->ptr, name.ptr);
+                         written, (*out)->ptr, name.ptr);
         }
-        *out = name;
+        *out = &known->list[i];
     }
     free(written);
     return rc;
@@ -82,9 +82,9 @@ enum rc tables_find(const struct words *words, const struct names *known, struct
     enum rc rc = RC_OK;
     for (size_t i = 1; i < words->count && rc == RC_OK; i++) {
         const struct word *database = &words->list[i - 1];
-        struct slice name;
+        const struct slice *name = NULL;
         rc = find_name(&words->list[i], known, &name, err);
-        const struct named_table *table = name.ptr ? table_named(out, name, arena) : NULL;
+        const struct named_table *table = name ? table_named(out, *name, arena) : NULL;
         if (table && !slice_equal_nocase(table->schema, database->name)) {
             size_t before = (size_t)(database->written.ptr - rest.ptr);
             buffer_append(&statement, slice_head(rest, before));

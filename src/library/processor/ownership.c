@@ -193,7 +193,7 @@ enum rc register_leave(struct group_register *group, struct err *err)
     struct claim *claims = NULL;
     enum rc rc = read_claims(group, &arena, &claims, err);
     for (uint32_t i = 0; i < group->hub.partition_count && rc == RC_OK; i++) {
-        if (slice_is(claims[i].owner, group->instance)) {
+        if (slice_equal(slice_from(group->instance), claims[i].owner)) {
             rc = write_claim(group, i, (struct claim){SLICE(""), claims[i].etag}, err);
             rc = rc == RC_PRECONDITION ? RC_OK : rc;
         }
