@@ -160,11 +160,16 @@ static uint32_t next_to_claim(const struct claim *claims, uint32_t count, struct
     return free_one < count && ours * owners < count ? free_one : richest_one;
 }
 
+static struct slice own_name(const struct group_register *group)
+{
+    return slice_of(group->instance, strlen(group->instance));
+}
+
 static enum rc balance(struct group_register *group, struct arena *arena, bool *is_ours,
                        struct err *err)
 {
     uint32_t count = group->hub.partition_count;
-    struct slice us = slice_from(group->instance);
+    struct slice us = own_name(group);
     struct claim *claims = NULL;
     TRY(read_claims(group, arena, &claims, err));
     for (uint32_t next; (next = next_to_claim(claims, count, us)) < count;) {
@@ -193,7 +198,7 @@ enum rc register_leave(struct group_register *group, struct err *err)
     struct claim *claims = NULL;
     enum rc rc = read_claims(group, &arena, &claims, err);
     for (uint32_t i = 0; i < group->hub.partition_count && rc == RC_OK; i++) {
-        if (slice_equal(slice_from(group->instance), claims[i].owner)) {
+        if (slice_equal(claims[i].owner, own_name(group))) {
             rc = write_claim(group, i, (struct claim){SLICE(""), claims[i].etag}, err);
             rc = rc == RC_PRECONDITION ? RC_OK : rc;
         }
