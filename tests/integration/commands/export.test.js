@@ -4,6 +4,7 @@ import { lstatSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, it } from "node:test";
 import {
+  EXIT,
   fileWith,
   holdfastOnTerminal,
   itemsIn,
@@ -93,7 +94,7 @@ describe("an export that ends early", () => {
   it("leaves the file as it was after a failure", async (t) => {
     const { env } = await startScriptedServer(t, onePageThen({ status: 404 }));
     const path = fileWith("an older export");
-    assert.equal((await holdfast(["export", "d/c", path], { env })).status, 1);
+    assert.equal((await holdfast(["export", "d/c", path], { env })).status, EXIT.notFound);
     assertUntouched(path);
   });
 
@@ -110,7 +111,7 @@ describe("an export that ends early", () => {
     it(`leaves ${format} on standard output unfinished`, async (t) => {
       const { env } = await startScriptedServer(t, onePageThen({ status: 404 }));
       const { status, stdout } = await holdfast(["export", "d/c", "--format", format], { env });
-      assert.equal(status, 1);
+      assert.equal(status, EXIT.notFound);
       assert.match(stdout, /\{"id":"a"$/);
     });
   }

@@ -27,6 +27,10 @@ async function lostIn(region, traffic) {
   return Object.values(lost).flat();
 }
 
+// An SDK that is closed while it reconnects can leave a timer behind, which would hold the process.
+const LINGER_MS = 3000;
+after(() => setTimeout(() => process.exit(), LINGER_MS).unref());
+
 describe("promotion under load", () => {
   const account = new Account();
   let balancer;
