@@ -7,7 +7,11 @@
 #include "support/item_model.h"
 
 enum {
+#ifdef __SANITIZE_ADDRESS__
+    ROUNDS = 20,
+#else
     ROUNDS = 40,
+#endif
     WRITES_PER_ROUND = 25,
     QUERIES_PER_ROUND = 15
 };

@@ -26,7 +26,7 @@ const MB = 1024 * 1024;
 function defineLetterTests(server) {
   it("dead letters are listed, counted by reason, searched and purged", async () => {
     const { name } = await queueWithLetters(server, [
-      { body: { customer: "Ada" }, messageId: "m1", applicationProperties: { why: "Parse" } },
+      { body: { customer: "Ivy" }, messageId: "m1", applicationProperties: { why: "Parse" } },
       { body: "é".repeat(200), subject: "Refund", applicationProperties: { why: "Timeout" } },
       { body: 3, applicationProperties: { why: "Timeout", account: 4711 } },
     ]);
@@ -42,7 +42,7 @@ function defineLetterTests(server) {
       properties: { why: "Parse" },
       bodyType: "data",
       bodySize: 18,
-      body: '{"customer":"Ada"}',
+      body: '{"customer":"Ivy"}',
       bodyTruncated: false,
     });
     assert.deepEqual([second.body, second.bodyTruncated], [`"${"é".repeat(127)}`, true]);
@@ -53,7 +53,7 @@ function defineLetterTests(server) {
     ]);
 
     const filters = [
-      [{ search: "ADA" }, [1]],
+      [{ search: "IVY" }, [1]],
       [{ search: "refund" }, [2]],
       [{ search: "account" }, [3]],
       [{ search: "not be read" }, [1, 2, 3]],

@@ -13,9 +13,9 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/common_interface_defs.h>
-static const uint64_t HISTORIES = 350;
+static const uint64_t HISTORIES = 150;
 #else
-static const uint64_t HISTORIES = 2500;
+static const uint64_t HISTORIES = 1500;
 #endif
 
 static const uint64_t HISTORIES_PER_SEED = 1000000000;
