@@ -9,7 +9,7 @@ TESTS = $(sort $(shell find tests/integration -name '*.test.js'))
 NODE_TEST = node --test --test-reporter=spec --test-concurrency=3
 
 .PHONY: all run cluster test test-unit test-integration test-integration-sanitized drill lint clean
-.PHONY: catalog demo bench bench-catalog test-drill test-build sanitized-build test-dependencies
+.PHONY: test-all catalog demo bench bench-catalog test-drill test-build sanitized-build test-dependencies
 .NOTPARALLEL:
 
 all:
@@ -45,9 +45,14 @@ bench-catalog: catalog
 
 test: test-unit test-integration test-drill
 
-test-unit: test-build sanitized-build
+test-all: export HOLDFAST_TEST_ALL = 1
+test-all: test
 	$(WITH_POSTGRES) $(CTEST) build
-	$(WITH_POSTGRES) $(CTEST) build/sanitized
+
+# Without sanitizers the simulation gets through ten times as many histories. It needs one core.
+test-unit: test-build sanitized-build
+	$(CTEST) build --tests-regex simulation & simulation=$$!; \
+	$(WITH_POSTGRES) $(CTEST) build/sanitized && wait $$simulation
 
 test-integration: test-build
 	$(WITH_POSTGRES) $(NODE_TEST) $(TESTS)

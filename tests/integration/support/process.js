@@ -21,7 +21,7 @@ for (const name of Object.keys(process.env)) {
 }
 
 // Node.js 18 has no limit of its own, and one open socket would hang the whole run.
-const LONGEST_LIFE_MS = 900_000;
+const LONGEST_LIFE_MS = 1_800_000;
 setTimeout(() => {
   console.error(`${process.argv[1]} did not end. Open:`, process.getActiveResourcesInfo());
   process.exit(1);

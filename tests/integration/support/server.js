@@ -12,6 +12,8 @@ import { eventually } from "./waiting.js";
 export const ENGINES = ["embedded", "postgresql"];
 // A gateway owns no shards. Two more nodes, which start and end with it, share them.
 const GATEWAY = "gateway";
+// The nodes behind a gateway are on PostgreSQL, so these two reach both engines.
+const SUITE_ENGINES = process.env.HOLDFAST_TEST_ALL ? [...ENGINES, GATEWAY] : ["embedded", GATEWAY];
 const OWNERS = 2;
 const DEFAULT_ENGINE = process.env.HOLDFAST_TEST_ENGINE ?? "embedded";
 export const BINARY = resolve(PROJECT_ROOT, process.env.HOLDFAST_BINARY ?? "build/holdfast");
@@ -223,9 +225,9 @@ export function describeWithServer(title, define, { concurrency, ...options } = 
   });
 }
 
-/** The same suite once for each engine, and once through a gateway. */
+/** The same suite on the embedded engine, and on PostgreSQL through a gateway or also without. */
 export function describeOnEachEngine(title, define, options) {
-  for (const engine of [...ENGINES, GATEWAY]) {
+  for (const engine of SUITE_ENGINES) {
     describeWithServer(`${title} (${engine})`, define, { ...options, engine });
   }
 }
