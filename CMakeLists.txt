@@ -25,7 +25,6 @@ find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
     json-c libmurmurhash libpcre2-8 libpq libuv libzstd zlib)
-find_library(ROCKSDB rocksdb REQUIRED)
 find_library(WSLAY wslay REQUIRED)
 
 # Debian 12 ships llhttp as source only.
@@ -58,12 +57,13 @@ target_compile_options(warnings INTERFACE
 
 include(cmake/library.cmake)
 include(cmake/console.cmake)
+include(cmake/rocksdb.cmake)
 
 # Everything but main(), so that the unit tests can link it.
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM SOURCES ${LIBRARY_SOURCES} ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 add_library(core STATIC ${SOURCES} ${GENERATED_SOURCES} ${CONSOLE_FILES})
-target_link_libraries(core PUBLIC library_parts PkgConfig::LIBRARIES ${ROCKSDB} ${WSLAY})
+target_link_libraries(core PUBLIC library_parts PkgConfig::LIBRARIES rocksdb ${WSLAY})
 
 add_executable(holdfast src/cli/main.c)
 target_link_libraries(holdfast PRIVATE core)
