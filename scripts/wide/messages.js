@@ -46,16 +46,18 @@ function receiverLender({ client, name }) {
 
 async function timeQueue(bench) {
   const { server, stopwatch, size } = bench;
-  const queue = await queueWithBacklog(bench, { maxDeliveryCount: size });
-  const withMessage = receiverLender(queue);
+  const open = () => queueWithBacklog(bench, { maxDeliveryCount: size });
+  const queue = await open();
   await stopwatch.repeat("Peek at any place", async () => {
     const fromSequenceNumber = Long.fromNumber(randomInt(size - PAGE));
     assert.equal((await queue.receiver.peekMessages(PAGE, { fromSequenceNumber })).length, PAGE);
   });
   await stopwatch.repeat("Counts", () => bus.messageCounts(server, queue.name));
   for (const settle of ["complete", "abandon", "deadLetter", "defer"]) {
-    await stopwatch.repeat(`Receive one and ${settle}`, () =>
-      withMessage((receiver, message) => receiver[`${settle}Message`](message)),
+    await stopwatch.repeat(
+      `Receive one and ${settle}`,
+      (_, lend) => lend((receiver, message) => receiver[`${settle}Message`](message)),
+      () => open().then(receiverLender),
     );
   }
   for (const [name, sized] of Object.entries(BODIES)) {
@@ -63,11 +65,11 @@ async function timeQueue(bench) {
       await sender.sendMessages({ body: sized });
       await lend((receiver, message) => receiver.completeMessage(message));
     };
-    const open = async () => {
+    const openEmpty = async () => {
       const empty = await bus.openQueue(server, ROOMY);
       return { sender: empty.sender, lend: receiverLender(empty) };
     };
-    await stopwatch.repeat(`Send, receive and complete, ${name}`, sendAndReceive, open);
+    await stopwatch.repeat(`Send, receive and complete, ${name}`, sendAndReceive, openEmpty);
   }
   await stopwatch.repeat(
     "Send with duplicate detection",

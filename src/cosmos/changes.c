@@ -102,6 +102,7 @@ enum rc items_changes(struct call *call)
     state->page = (struct feed_page){
         .container = call_container(call),
         .places = scope.places,
+        .is_one_partition = scope.key_levels > 0,
         .all_versions = slice_is_nocase(mode, "Full-Fidelity Feed"),
         .max_rows = limits->max_rows,
         .max_bytes = limits->max_bytes,

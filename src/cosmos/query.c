@@ -4,6 +4,7 @@
 #include "cosmos/paging.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 /* The index metrics go in a header, which clients limit. */
 static const size_t MAX_LISTED_INDEX_BYTES = 2 * KIB;
@@ -66,10 +67,23 @@ static void free_results(struct query_call *state)
     buffer_free(&state->report.composite_indexes);
 }
 
+static uint64_t question_of(const struct call *call, const struct scope *scope)
+{
+    const struct slice parts[] = {call->exchange->request->body, scope->places.first,
+                                  scope->places.end};
+    uint64_t hash = call_container(call)->number;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        hash = XXH3_64bits_withSeed(parts[i].ptr, parts[i].len, hash);
+    }
+    return hash;
+}
+
 static enum rc search(struct call *call)
 {
     struct query_call *state = call->state;
     TRY(prepare(call));
+    state->paging.page.leftovers = call->service->leftovers;
+    state->paging.page.question = question_of(call, &state->request.scope);
     feed_open(call, call_container(call), "Documents");
     enum rc rc = documents_search(call->service->documents, &state->request, &state->paging.page,
                                   &state->report, &call->err);

@@ -1,9 +1,12 @@
 /* service.c: takes a request through the checks that all share, to its handler. */
+#include "base/machine.h"
 #include "cosmos/call.h"
 #include "documents/item.h"
+#include "query/leftovers.h"
 
 /* Room for an item at its limit, sent back with its system properties. */
 static const size_t MAX_REQUEST_SIZE = ITEM_MAX_SIZE + KIB;
+static const size_t MAX_LEFTOVER_BYTES = 128 * MIB;
 
 #define ON(verb) (1U << (verb))
 #define ON_ITEM (ON(VERB_READ) | ON(VERB_REPLACE) | ON(VERB_PATCH) | ON(VERB_DELETE))
@@ -330,6 +333,7 @@ void cosmos_service_init(struct cosmos_service *service, struct documents *docum
         .documents = documents,
         .keys = keys,
         .meters = meters,
+        .leftovers = leftovers_new(machine_budget(MAX_LEFTOVER_BYTES)),
         .pauses = pool_new("pauses", 1),
     };
 }
@@ -337,4 +341,5 @@ void cosmos_service_init(struct cosmos_service *service, struct documents *docum
 void cosmos_service_destroy(struct cosmos_service *service)
 {
     pool_free(service->pauses);
+    leftovers_free(service->leftovers);
 }

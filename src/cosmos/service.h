@@ -15,6 +15,7 @@ struct cosmos_service {
     struct documents *documents;
     struct keyring *keys;
     struct meters *meters;
+    struct leftovers *leftovers;
     struct pool *pauses;     /* Its one thread only wakes requests that wait. */
     atomic_bool is_stopping; /* Set it to release the requests that a drill holds back. */
     struct slice

@@ -28,6 +28,7 @@ void continuation_write(struct buffer *out, const struct continuation *continuat
     put_varint(&bytes, continuation->passed);
     put_fixed(&bytes, continuation->first_page_ms, TIME_SIZE);
     put_sized(&bytes, continuation->last_row);
+    put_varint(&bytes, continuation->leftover);
     put_fixed(&bytes, checksum(buffer_slice(&bytes)), CHECKSUM_SIZE);
     base64_encode(out, buffer_slice(&bytes));
     buffer_free(&bytes);
@@ -48,6 +49,7 @@ bool continuation_parse(struct slice text, struct arena *arena, struct continuat
     out->passed = take_varint(&reader);
     out->first_page_ms = take_fixed(&reader, TIME_SIZE);
     out->last_row = take_sized(&reader);
+    out->leftover = take_varint(&reader);
     uint32_t expected = checksum(slice_head(bytes, bytes.len - reader.rest.len));
     bool is_intact = take_fixed(&reader, CHECKSUM_SIZE) == expected;
     return is_base64 && is_known_format && is_intact && !reader.failed && reader.rest.len == 0;

@@ -11,6 +11,7 @@ struct continuation {
     uint64_t passed;       /* Rows that have counted towards OFFSET, LIMIT or TOP. */
     uint64_t first_page_ms;
     struct slice last_row; /* Its digest, where DISTINCT needs that; otherwise empty. */
+    uint64_t leftover;     /* The name of the rows that were kept for the next page; 0 if none. */
 };
 
 void continuation_write(struct buffer *out, const struct continuation *continuation);

@@ -6,8 +6,10 @@
  * DISTINCT with ORDER BY, it is as many items as have to be seen together to find their repeats. */
 #include "query/compiled.h"
 
+#include "base/binary.h"
 #include "query/continuation.h"
 #include "query/evaluate.h"
+#include "query/leftovers.h"
 #include "query/set.h"
 
 struct pager {
@@ -35,6 +37,11 @@ struct pager {
     struct value_set seen;
     char last_row[DIGEST_SIZE];
     bool has_last_row;
+
+    /* Once the page is full, it takes the rows: each one's position, how many of its stretch come
+     * before it, and its text. A last one without text says where to go on from. */
+    struct leftover *leftover;
+    struct buffer row_text;
 };
 
 /* Returns false, as whatever calls it then does. */
@@ -47,9 +54,17 @@ static bool end_page(struct pager *pager)
         .passed = pager->passed,
         .first_page_ms = pager->run.first_page_ms,
         .last_row = slice_of(pager->last_row, pager->has_last_row ? DIGEST_SIZE : 0),
+        .leftover = pager->leftover ? pager->leftover->key.name : 0,
     };
     continuation_write(&pager->page->next, &next);
     return false;
+}
+
+static void set_place(struct pager *pager, struct slice position, uint64_t stretch_rows)
+{
+    pager->stretch_rows = stretch_rows;
+    pager->position.len = 0;
+    buffer_append(&pager->position, position);
 }
 
 static void start_stretch(struct pager *pager, struct slice position)
@@ -57,37 +72,74 @@ static void start_stretch(struct pager *pager, struct slice position)
     /* If what the last page stopped in has gone, there is nothing to skip. */
     bool resumes = pager->stretch_count++ == 0 && slice_equal(position, pager->from.position);
     pager->skip = resumes ? pager->from.skip : 0;
-    pager->stretch_rows = 0;
-    pager->position.len = 0;
-    buffer_append(&pager->position, position);
+    set_place(pager, position, 0);
+}
+
+static bool is_time_to_pause(const struct query_page *page)
+{
+    return page->should_pause && page->should_pause(page->clock);
 }
 
 /* Not for a page that would have to read everything again to go on. */
 static bool wants_pause(const struct pager *pager)
 {
-    const struct query_page *page = pager->page;
-    return !pager->query->gatherer && page->should_pause && page->should_pause(page->clock);
+    return !pager->query->gatherer && is_time_to_pause(pager->page);
 }
 
-static bool write_row(struct pager *pager, const struct json *row)
+/* It lasts until the next call. */
+static struct slice text_of(struct pager *pager, const struct json *row)
+{
+    if (pager->query->needs.returns_items) {
+        return pager->item_text;
+    }
+    pager->row_text.len = 0;
+    if (run_can_write(&pager->run, row)) {
+        json_write(&pager->row_text, row);
+    }
+    return buffer_slice(&pager->row_text);
+}
+
+/* False if it does not fit. */
+static bool write_row(struct pager *pager, struct slice text)
 {
     struct query_page *page = pager->page;
-    if (page->row_count > 0 && page->row_count >= page->max_rows) {
+    size_t bytes = page->rows->len - pager->rows_start + strlen(",") + text.len;
+    if (page->row_count > 0 && (page->row_count >= page->max_rows || bytes > page->max_bytes)) {
         return false;
     }
-    size_t start = page->rows->len;
     json_write_separator(page->rows);
-    if (pager->query->needs.returns_items) {
-        buffer_append(page->rows, pager->item_text);
-    } else if (run_can_write(&pager->run, row)) {
-        json_write(page->rows, row);
-    }
-    if (page->row_count > 0 && page->rows->len - pager->rows_start > page->max_bytes) {
-        page->rows->len = start;
-        return false;
-    }
+    buffer_append(page->rows, text);
     page->row_count++;
     return true;
+}
+
+/* False if no more are to be kept. */
+static bool keep_row(struct pager *pager, struct slice text)
+{
+    struct buffer *kept = &pager->leftover->rows;
+    bool stops = kept->len > 0 && (leftovers_is_full(pager->page->leftovers, pager->leftover) ||
+                                   is_time_to_pause(pager->page));
+    put_sized(kept, buffer_slice(&pager->position));
+    put_varint(kept, pager->stretch_rows);
+    put_optional(kept, stops ? SLICE_NONE : text);
+    return !stops;
+}
+
+/* False if no more rows are wanted. */
+static bool place_row(struct pager *pager, struct slice text)
+{
+    const struct query_page *page = pager->page;
+    if (pager->leftover) {
+        return keep_row(pager, text);
+    }
+    if (write_row(pager, text)) {
+        return true;
+    }
+    if (page->leftovers && pager->query->gatherer && !pager->removes_repeats) {
+        pager->leftover = leftover_new(page->question, pager->passed, page->now_ms);
+    }
+    end_page(pager);
+    return pager->leftover && keep_row(pager, text);
 }
 
 static bool is_repeat(struct pager *pager, const struct json *row, char digest[DIGEST_SIZE])
@@ -123,8 +175,8 @@ static bool take_row(struct sink *sink, const struct json *row)
     if (pager->stretch_rows > pager->skip && !pager->remembers_rows && wants_pause(pager)) {
         return end_page(pager);
     }
-    if (pager->passed >= pager->query->offset && !write_row(pager, row)) {
-        return end_page(pager);
+    if (pager->passed >= pager->query->offset && !place_row(pager, text_of(pager, row))) {
+        return false;
     }
     pager->passed++;
     pager->stretch_rows++;
@@ -273,6 +325,37 @@ static bool answer_from_count(struct pager *pager)
     return true;
 }
 
+/* False if an earlier page has left no rows for this one. */
+static bool answer_from_leftover(struct pager *pager)
+{
+    const struct query_page *page = pager->page;
+    struct leftover_key key = {pager->from.leftover, page->question, pager->passed};
+    struct leftover *leftover = key.name != 0 && page->leftovers
+                                    ? leftovers_take(page->leftovers, key, page->now_ms)
+                                    : NULL;
+    if (!leftover) {
+        return false;
+    }
+    struct reader kept = {.rest = slice_after(buffer_slice(&leftover->rows), leftover->read_bytes)};
+    while (kept.rest.len > 0) {
+        struct slice position = take_sized(&kept);
+        uint64_t stretch_rows = take_varint(&kept);
+        struct slice text = take_optional(&kept);
+        if (!text.ptr || !write_row(pager, text)) {
+            pager->leftover = text.ptr ? leftover : NULL;
+            set_place(pager, position, stretch_rows);
+            end_page(pager);
+            break;
+        }
+        leftover->key.passed = ++pager->passed;
+        leftover->read_bytes = leftover->rows.len - kept.rest.len;
+    }
+    if (!pager->leftover) {
+        leftover_free(leftover);
+    }
+    return true;
+}
+
 static bool resume(struct pager *pager, struct arena *arena)
 {
     struct continuation *from = &pager->from;
@@ -311,7 +394,8 @@ enum rc query_run_page(struct query *query, const struct query_source *source,
 
     if (page->continuation.len > 0 && !resume(&pager, run->gathered.arena)) {
         run_fail(run, RC_INVALID, "the continuation token is malformed or is not this query's");
-    } else if (!is_complete(&pager) && !answer_from_count(&pager)) {
+    } else if (!is_complete(&pager) && !answer_from_leftover(&pager) &&
+               !answer_from_count(&pager)) {
         /* Rows that come before any position form a stretch from the beginning. */
         pager.skip = pager.from.position.len == 0 ? pager.from.skip : 0;
         select_rows(run, query->select, &pager.rows);
@@ -320,7 +404,11 @@ enum rc query_run_page(struct query *query, const struct query_source *source,
         page->rows->len = pager.rows_start;
         page->row_count = 0;
         buffer_free(&page->next);
+        leftover_free(pager.leftover);
+    } else if (pager.leftover) {
+        leftovers_put(page->leftovers, pager.leftover);
     }
+    buffer_free(&pager.row_text);
     set_clear(&pager.seen);
     buffer_free(&pager.position);
     return run_finish(run);

@@ -123,6 +123,10 @@ struct query_page {
     bool (*should_pause)(void *clock);
     bool (*must_stop)(void *clock);
     void *clock;
+    /* Where rows that have been gathered may wait for their page; may be NULL. They go only to a
+     * page with the same question, which is a hash of the query and of what it is asked about. */
+    struct leftovers *leftovers;
+    uint64_t question;
 
     /* Results. Rows are appended to `rows`, with json_write_separator before each. */
     struct buffer *rows;

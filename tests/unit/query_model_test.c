@@ -123,6 +123,7 @@ static void conditions_and_pages_change_no_result(UNUSED void **state)
         shelf.has_index = true;
         shelf.pauses = dice_one_in(&dice, 2);
         shelf.max_rows = dice_below(&dice, 4);
+        shelf.leftovers = dice_one_in(&dice, 2) ? leftovers_new(dice_below(&dice, 2 * KIB)) : NULL;
         shelf_expect(&shelf, sql, scanned.ptr);
         exact_with_rows += query_needs(query)->condition_is_exact && shelf.visited > 0;
         shelf_free(&shelf);

@@ -1,4 +1,5 @@
 /* query_test.c: whole queries, with their pages, errors, limits and plans. */
+#include "base/clock.h"
 #include "support/check.h"
 #include "support/shelf.h"
 
@@ -7,6 +8,9 @@ enum {
     SMALL_PAGE_BYTES = 12,
     LONG_CHAIN = 5000,
     TOO_MANY_JOINS = 11,
+    /* Room for leftovers: enough for one, whose share is then a few rows. */
+    LITTLE_ROOM = 800,
+    MANY_GROUPS = 40,
 };
 
 struct example {
@@ -24,13 +28,15 @@ static struct shelf sample(void)
     return shelf;
 }
 
-/* However it is paged, and with an index or without. */
+/* However it is paged, and with an index and leftovers or without. */
 static void check_rows(const struct example *examples, size_t count)
 {
     struct shelf shelf = sample();
     for (size_t i = 0; i < count; i++) {
         for (shelf.max_rows = 0; shelf.max_rows <= MAX_PAGE_ROWS; shelf.max_rows++) {
-            for (unsigned ways = 0; ways < 2 * 2 * 2; ways++) {
+            for (unsigned ways = 0; ways < 2 * 2 * 2 * 2; ways++) {
+                leftovers_free(shelf.leftovers);
+                shelf.leftovers = ways & (2 * 4) ? leftovers_new(LITTLE_ROOM) : NULL;
                 shelf.pauses = ways & 1;
                 shelf.has_index = ways & 2;
                 shelf.max_bytes = ways & 4 ? SMALL_PAGE_BYTES : 0;
@@ -251,6 +257,72 @@ static void pages_survive_changes(UNUSED void **state)
                   "[[0,0],[1,0]");
 }
 
+static void later_pages_of_groups_read_no_items(UNUSED void **state)
+{
+    static const char sql[] = "SELECT VALUE [c.n, COUNT(1)] FROM c GROUP BY c.n";
+    struct shelf shelf = {.max_rows = 2};
+    for (size_t n = 0; n < MANY_GROUPS; n++) {
+        char *item = mem_printf("{'n':%zu}", n);
+        shelf_add(&shelf, item);
+        free(item);
+    }
+    struct slice rows;
+    assert_ok(shelf_query(&shelf, sql, &rows));
+    size_t visited_without = shelf.visited;
+
+    shelf.leftovers = leftovers_new(MIB);
+    shelf_expect(&shelf, sql, rows.ptr);
+    assert_int_equal(shelf.visited, MANY_GROUPS);
+
+    leftovers_free(shelf.leftovers);
+    shelf.leftovers = leftovers_new(LITTLE_ROOM);
+    shelf_expect(&shelf, sql, rows.ptr);
+    assert_in_range(shelf.visited, 2 * MANY_GROUPS, visited_without / 2);
+    shelf_free(&shelf);
+}
+
+/* How many items the next page reads. The continuation stays as it is. */
+static size_t visited_from(struct shelf *shelf, struct query *query, struct slice continuation)
+{
+    struct buffer rows = {0};
+    buffer_byte(&rows, '[');
+    shelf->visited = 0;
+    assert_ok(shelf_page(shelf, query, &continuation, &rows));
+    assert_slice_equal(buffer_slice(&rows), shelf_quoted(shelf, "['b'"));
+    buffer_free(&rows);
+    return shelf->visited;
+}
+
+static struct slice after_first_page(struct shelf *shelf, struct query *query)
+{
+    struct buffer rows = {0};
+    struct slice continuation = SLICE_NONE;
+    buffer_byte(&rows, '[');
+    assert_ok(shelf_page(shelf, query, &continuation, &rows));
+    buffer_free(&rows);
+    return continuation;
+}
+
+static void leftovers_serve_one_question_once_and_for_a_minute(UNUSED void **state)
+{
+    struct shelf shelf = sample();
+    struct query *query = NULL;
+    shelf.leftovers = leftovers_new(MIB);
+    shelf.max_rows = 1;
+    assert_ok(shelf_compile(&shelf, "SELECT VALUE c.id FROM c GROUP BY c.id", &query));
+    struct slice continuation = after_first_page(&shelf, query);
+    shelf.question++;
+    assert_int_equal(visited_from(&shelf, query, continuation), shelf.count);
+    shelf.question--;
+    assert_int_equal(visited_from(&shelf, query, continuation), 0);
+    assert_int_equal(visited_from(&shelf, query, continuation), shelf.count);
+
+    continuation = after_first_page(&shelf, query);
+    shelf.now_ms += MINUTE_MS + 1;
+    assert_int_equal(visited_from(&shelf, query, continuation), shelf.count);
+    shelf_free(&shelf);
+}
+
 static void features_are_refused_by_name(UNUSED void **state)
 {
     struct shelf shelf = {0};
@@ -419,6 +491,8 @@ int main(void)
         cmocka_unit_test(plans_rewrite_for_merging),
         cmocka_unit_test(pages_stop_as_soon_as_they_can),
         cmocka_unit_test(pages_survive_changes),
+        cmocka_unit_test(later_pages_of_groups_read_no_items),
+        cmocka_unit_test(leftovers_serve_one_question_once_and_for_a_minute),
         cmocka_unit_test(features_are_refused_by_name),
         cmocka_unit_test(limits_hold),
         cmocka_unit_test(groups_and_distinct_rows_have_a_memory_limit),

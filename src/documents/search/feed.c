@@ -4,6 +4,7 @@
 #include "documents/change.h"
 #include "documents/replica/exchange.h"
 #include "documents/search/access.h"
+#include "documents/search/partition_changes.h"
 
 enum {
     POSITION_SIZE = 8,
@@ -157,10 +158,17 @@ static enum rc read_latest(struct feeding *feeding, uint64_t after)
                                       {add_latest, feeding},
                                       min_u64(page->max_rows + 1, FIRST_BATCH_LIMIT),
                                       feeding->err};
-    enum rc rc = scan_changes(feeding, after,
-                              (struct index_scan){.expected_rows = page->max_rows + 1,
-                                                  .visit = visit_change_term,
-                                                  .context = feeding});
+    bool is_listed = false;
+    enum rc rc = RC_OK;
+    if (page->is_one_partition) {
+        rc = partition_changes_load(&feeding->loader, after, page->max_rows, &is_listed);
+    }
+    if (rc == RC_OK && !is_listed) {
+        rc = scan_changes(feeding, after,
+                          (struct index_scan){.expected_rows = page->max_rows + 1,
+                                              .visit = visit_change_term,
+                                              .context = feeding});
+    }
     feeding->loader.stopped |= rc != RC_OK;
     enum rc loaded = loader_finish(&feeding->loader);
     return rc == RC_OK ? loaded : rc;

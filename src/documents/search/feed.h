@@ -22,6 +22,7 @@ struct feed_page {
     /* Arguments. */
     const struct resource *container;
     struct key_span places; /* Within one range. */
+    bool is_one_partition;  /* Or those that share the first levels of a key. */
     /* Every write and deletion, from the log, which is trimmed. Otherwise each live item's latest
      * version, from the index, which never loses one. */
     bool all_versions;

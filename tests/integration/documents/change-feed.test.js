@@ -139,6 +139,25 @@ describeOnEachEngine("the change feed", (server) => {
     });
   }
 
+  it("gives a partition's changes in order from far behind, whatever its size", async () => {
+    const small = times(12, (n) => ({ id: `small ${11 - n}`, pk: "small" }));
+    const large = times(2000, (n) => ({ id: `large ${n}`, pk: "large" }));
+    const container = await containerWith(server, small);
+    const token = await tokenForNow(container, "small");
+    const [replaced, deleted, ...untouched] = small;
+    await container.items.upsert(replaced);
+    await container.item(deleted.id, "small").delete();
+    const pair = ["b", "a"].map((id) => creation({ id, pk: "small" }));
+    await container.items.batch(pair, "small");
+    await fill(server, container, large);
+
+    const { pages } = await readFeed(container, Beginning("small"), { maxItemCount: 4 });
+    assert.deepEqual(idsOf(pages.flat()), [...idsOf(untouched), replaced.id, "b", "a"]);
+    assert.deepEqual(idsOf(pages.at(-1)).slice(-2), ["b", "a"]);
+    assert.deepEqual(idsOf((await resumeFeed(container, token)).changes), [replaced.id, "b", "a"]);
+    assert.deepEqual(idsOf((await readFeed(container, Beginning("large"))).changes), idsOf(large));
+  });
+
   it("refuses a start that it cannot honour", async () => {
     const container = await containerWith(server, [item("a")]);
     const read = (headers) =>

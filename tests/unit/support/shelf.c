@@ -35,6 +35,7 @@ void shelf_add(struct shelf *shelf, const char *item)
 
 void shelf_free(struct shelf *shelf)
 {
+    leftovers_free(shelf->leftovers);
     arena_free(&shelf->arena);
     *shelf = (struct shelf){0};
 }
@@ -186,6 +187,8 @@ enum rc shelf_page(struct shelf *shelf, struct query *query, struct slice *conti
         .should_pause = should_pause,
         .must_stop = must_stop,
         .clock = shelf,
+        .leftovers = shelf->leftovers,
+        .question = shelf->question,
         .rows = rows,
     };
     shelf->needs = query_needs(query);

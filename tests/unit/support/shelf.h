@@ -2,6 +2,7 @@
  * Tests write JSON with single quotes, which become double ones. */
 #pragma once
 
+#include "query/leftovers.h"
 #include "query/query.h"
 
 enum {
@@ -21,7 +22,9 @@ struct shelf {
     uint64_t now_ms;
     bool pauses;
     bool stops;
-    bool has_index; /* It visits only what satisfies the condition, and counts. */
+    bool has_index;              /* It visits only what satisfies the condition, and counts. */
+    struct leftovers *leftovers; /* Owned; may be NULL. */
+    uint64_t question;
 
     const struct query_needs *needs;
     size_t visited;
