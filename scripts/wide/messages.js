@@ -15,6 +15,8 @@ const ROOMY = { maxSizeInMegabytes: 81920, maxMessageSizeInKilobytes: 1024 };
 const BATCH = 500;
 const SESSIONS = 1000;
 const SUBSCRIPTIONS = 100;
+// A consumer group may have five on a partition.
+const READERS = 4;
 const PAGE = 10;
 const POLL_MS = 20;
 const HOUR_MS = 3_600_000;
@@ -153,9 +155,8 @@ async function timeHub({ server, stopwatch, size }) {
     "a time": () => ({ enqueuedOn: startedMs + randomInt(Math.ceil(spanMs / 2)) }),
   };
   for (const [name, positionOf] of Object.entries(positions)) {
-    await stopwatch.repeat(`Connect, and read events from ${name}`, () =>
-      read(server, hub, 0, 1, { startPosition: positionOf(), maxBatchSize: 1 }),
-    );
+    const readOne = () => read(server, hub, 0, 1, { startPosition: positionOf(), maxBatchSize: 1 });
+    await stopwatch.repeat(`Connect, and read events from ${name}`, readOne, undefined, READERS);
   }
 }
 

@@ -56,7 +56,7 @@ export class Stopwatch {
   }
 
   /** Several clients call `step` again and again. It gets a new number, and what `prepare` gave. */
-  repeat(name, step, prepare) {
+  repeat(name, step, prepare, clients = CLIENTS) {
     let count = 0;
     const runFor = async (ms, prepared) => {
       const [first, endMs] = [count, performance.now() + ms];
@@ -65,7 +65,7 @@ export class Stopwatch {
           await step(count++, prepared);
         }
       };
-      await Promise.all(times(CLIENTS, client));
+      await Promise.all(times(clients, client));
       return count - first;
     };
     const warmUp = async () => {
