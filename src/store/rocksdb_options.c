@@ -9,6 +9,7 @@ static const size_t SEQUENTIAL_CACHE_SIZE = 16 * MIB;
 static const size_t MAX_WRITE_AHEAD_LOG_SIZE = 256 * MIB; /* Bounds the replay after a crash. */
 static const size_t MAX_INFO_LOG_SIZE = 4 * MIB;
 static const size_t MIN_SEPARATE_VALUE_SIZE = 4 * KIB;
+static const size_t MERGE_READ_SIZE = 2 * MIB;
 static const double BLOOM_BITS_PER_KEY = 10;
 static const double MEMTABLE_BLOOM_SHARE = 0.02;
 
@@ -46,6 +47,7 @@ rocksdb_options_t *tuned_database_options(void)
                                           rocksdb_tolerate_corrupted_tail_records_recovery);
     rocksdb_options_set_max_total_wal_size(options, MAX_WRITE_AHEAD_LOG_SIZE);
     rocksdb_options_set_max_background_jobs(options, BACKGROUND_JOBS);
+    rocksdb_options_compaction_readahead_size(options, machine_budget(MERGE_READ_SIZE));
     /* Writers wait for a sync, which is too long to spin for. */
     rocksdb_options_set_enable_write_thread_adaptive_yield(options, false);
     rocksdb_options_set_avoid_unnecessary_blocking_io(options, true);
