@@ -54,7 +54,8 @@ async function timeQueue(bench) {
     const fromSequenceNumber = Long.fromNumber(randomInt(size - PAGE));
     assert.equal((await queue.receiver.peekMessages(PAGE, { fromSequenceNumber })).length, PAGE);
   });
-  await stopwatch.repeat("Counts", () => bus.messageCounts(server, queue.name));
+  const administration = bus.administrationClient(server);
+  await stopwatch.repeat("Counts", () => administration.getQueueRuntimeProperties(queue.name));
   for (const settle of ["complete", "abandon", "deadLetter", "defer"]) {
     await stopwatch.repeat(
       `Receive one and ${settle}`,
@@ -118,8 +119,15 @@ async function timeFilters({ server, stopwatch }) {
   }
 }
 
+async function untilAllAreIn({ server, size }, name) {
+  while ((await bus.messageCounts(server, name)).active < size) {
+    await sleep(POLL_MS);
+  }
+  return size;
+}
+
 async function timeSchedules(bench) {
-  const { server, stopwatch, size } = bench;
+  const { stopwatch, size } = bench;
   const scheduledFor = (ms) => () => ({ body, scheduledEnqueueTimeUtc: new Date(ms) });
   const scheduleAndCancel = async (_, { sender }) => {
     const due = new Date(Date.now() + HOUR_MS);
@@ -135,13 +143,18 @@ async function timeSchedules(bench) {
     await sleep(dueMs - Date.now() - IDLE_MS);
     return queue;
   };
-  const awaitAll = async ({ name }) => {
-    while ((await bus.messageCounts(server, name)).active < size) {
-      await sleep(POLL_MS);
-    }
-    return size;
-  };
+  const awaitAll = ({ name }) => untilAllAreIn(bench, name);
   await stopwatch.once("A backlog comes due: each message", awaitAll, schedule);
+}
+
+async function timeForwarding(bench) {
+  const forward = async ({ name }) => {
+    const forwardTo = await bus.createQueue(bench.server, ROOMY);
+    await bus.updateQueue(bench.server, name, { forwardTo });
+    return untilAllAreIn(bench, forwardTo);
+  };
+  const prepare = () => queueWithBacklog(bench);
+  await bench.stopwatch.once("A backlog is forwarded: each message", forward, prepare);
 }
 
 async function timeHub({ server, stopwatch, size }) {
@@ -161,7 +174,8 @@ async function timeHub({ server, stopwatch, size }) {
 }
 
 export async function timeMessages(bench) {
-  for (const time of [timeQueue, timeSessions, timeFilters, timeSchedules, timeHub]) {
+  const areas = [timeQueue, timeSessions, timeFilters, timeSchedules, timeForwarding, timeHub];
+  for (const time of areas) {
     await time(bench);
   }
 }

@@ -72,6 +72,23 @@ struct slice body_read(const struct entity *owner, struct turn *turn, const stru
     return message;
 }
 
+bool body_is_at_hand(const struct entity *owner, struct turn *turn, const struct entry *entry)
+{
+    struct short_key key = body_key_of(owner->broker, owner->number, entry->body);
+    return turn_has_at_hand(turn, FAMILY_BODIES, key_slice(&key));
+}
+
+void bodies_prefetch(const struct entity *owner, struct turn *turn, const uint64_t *numbers,
+                     size_t count)
+{
+    struct slice *keys = arena_alloc(&turn->arena, count * sizeof *keys);
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = body_key(owner, turn, numbers[i]);
+    }
+    struct err err;
+    turn_prefetch(turn, FAMILY_BODIES, keys, count, &err);
+}
+
 struct slice message_with_edits(struct turn *turn, struct slice stored, struct slice edits)
 {
     if (edits.len == 0) {

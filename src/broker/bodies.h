@@ -15,6 +15,13 @@ void body_store(struct entity *owner, struct turn *turn, const struct entry *ent
 /* It lasts for the turn. */
 struct slice body_read(const struct entity *owner, struct turn *turn, const struct entry *entry);
 
+/* Whether body_read would answer without the store. */
+bool body_is_at_hand(const struct entity *owner, struct turn *turn, const struct entry *entry);
+
+/* Fetches these bodies together, ahead of body_read; only the first ones if they are large. */
+void bodies_prefetch(const struct entity *owner, struct turn *turn, const uint64_t *numbers,
+                     size_t count);
+
 /* The stored message with the edits made. It lasts for the turn. */
 struct slice message_with_edits(struct turn *turn, struct slice stored, struct slice edits);
 

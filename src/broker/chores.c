@@ -11,7 +11,7 @@
 
 enum {
     CHORES_PER_ALLOWANCE = 4096,
-    TIMER_ROWS = 64,
+    TIMER_ROWS = 128,
     EXPIRY_ROWS = 64,
 };
 static const size_t BYTES_PER_ALLOWANCE = 8 * MIB;
@@ -75,10 +75,47 @@ static void enqueue_scheduled(struct entity *entity, struct turn *turn, const st
     }
 }
 
+static enum message_state timer_state(struct row timer)
+{
+    return take_below(&(struct reader){timer.value}, MESSAGE_STATES);
+}
+
+static uint64_t timer_due_ms(struct row timer)
+{
+    return key_last_number(slice_head(timer.key, timer.key.len - sizeof(uint64_t)));
+}
+
+/* Fetches what those that are due will read, in two trips to the store instead of two for each. */
+static void prefetch_due(struct entity *entity, struct turn *turn, struct rows timers)
+{
+    const struct lane *lane = &entity->lanes[SUBQUEUE_ACTIVE];
+    struct buffer keys = {0};
+    size_t due = 0;
+    for (; due < timers.count && timer_due_ms(timers.items[due]) <= turn->now_ms; due++) {
+        struct row timer = timers.items[due];
+        struct slice key = entry_key(lane, turn, timer_state(timer), key_last_number(timer.key));
+        buffer_append(&keys, slice_of(&key, sizeof key));
+    }
+    struct err err;
+    turn_prefetch_listed(turn, &keys, &err);
+
+    uint64_t bodies[TIMER_ROWS];
+    size_t count = 0;
+    for (size_t i = 0; i < due; i++) {
+        struct entry entry;
+        if (timer_state(timers.items[i]) == MESSAGE_SCHEDULED &&
+            entry_get(lane, turn, MESSAGE_SCHEDULED, key_last_number(timers.items[i].key),
+                      &entry)) {
+            bodies[count++] = entry.body;
+        }
+    }
+    bodies_prefetch(entity, turn, bodies, count);
+}
+
 static void ring_timer(struct entity *entity, struct turn *turn, struct row timer)
 {
     uint64_t sequence = key_last_number(timer.key);
-    enum message_state state = take_below(&(struct reader){timer.value}, MESSAGE_STATES);
+    enum message_state state = timer_state(timer);
     const struct held_message *held = message_held(entity, sequence);
     struct entry entry;
     if (held && held->locked) {
@@ -102,10 +139,10 @@ static void ring_timers(struct entity *entity, struct turn *turn)
             timer_key(entity, turn, entity->timers_from_ms, entity->timers_from_sequence);
         struct rows rows =
             rows_read(turn, span_from(&turn->arena, first, prefix_len), TIMER_ROWS, VIEW_CURRENT);
+        prefetch_due(entity, turn, rows);
         for (size_t i = 0; i < rows.count; i++) {
-            struct slice key = rows.items[i].key;
-            entity->timers_from_ms = binary_load(key.ptr + prefix_len, sizeof(uint64_t));
-            entity->timers_from_sequence = key_last_number(key);
+            entity->timers_from_ms = timer_due_ms(rows.items[i]);
+            entity->timers_from_sequence = key_last_number(rows.items[i].key);
             if (entity->timers_from_ms > turn->now_ms || !chore_begin(turn)) {
                 return;
             }

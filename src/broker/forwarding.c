@@ -64,6 +64,22 @@ static void keep_back(struct entity *entity, struct turn *turn, struct entry *en
     entry_dead_letter(entity, turn, entry);
 }
 
+/* The front of the heap has about those that come next, and the very next one first. */
+static void prefetch_bodies(const struct lane *lane, struct turn *turn)
+{
+    const struct entity *owner = owner_of(lane->entity);
+    uint64_t numbers[FORWARD_ROWS];
+    size_t count = 0;
+    for (size_t i = 0; i < min_u64(lane->available.count, FORWARD_ROWS); i++) {
+        const struct entry *entry =
+            &CONTAINER_OF(lane->available.nodes[i], struct held_message, heap_node)->entry;
+        if (!body_is_at_hand(owner, turn, entry)) {
+            numbers[count++] = entry->body;
+        }
+    }
+    bodies_prefetch(owner, turn, numbers, count);
+}
+
 bool dispatch_to_target(struct lane *lane, struct turn *turn)
 {
     struct entity *entity = lane->entity;
@@ -73,6 +89,9 @@ bool dispatch_to_target(struct lane *lane, struct turn *turn)
     }
     for (struct held_message *first;
          (first = lane_first_unexpired(lane, turn, FORWARD_ROWS)) && chore_begin(turn);) {
+        if (!body_is_at_hand(owner_of(entity), turn, &first->entry)) {
+            prefetch_bodies(lane, turn);
+        }
         struct entry entry = message_take(first, turn);
         entity_access(entity, turn);
         if (pass_on(lane, turn, &entry, &err) == RC_OK) {

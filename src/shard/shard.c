@@ -51,7 +51,7 @@ static size_t prefetch(struct turn *turn, const struct list *ops)
         }
     }
     struct err err;
-    turn_prefetch(turn, (const struct slice *)(void *)turn->wanted.data,
+    turn_prefetch(turn, FAMILY_DATA, (const struct slice *)(void *)turn->wanted.data,
                   turn->wanted.len / sizeof(struct slice), &err);
     return covered;
 }
@@ -158,7 +158,9 @@ static void open_turn(struct shard *shard)
 static void close_turn(struct turn *turn)
 {
     /* Before the answers, which free the ops whose keys the map points to. */
-    map_clear(&turn->fetched);
+    for (enum family family = 0; family < FAMILY_COUNT; family++) {
+        map_clear(&turn->fetched[family]);
+    }
     batch_reset(&turn->batch);
     arena_reset(&turn->arena, KEPT_TURN_MEMORY);
     answer(&turn->finished);

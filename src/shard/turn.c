@@ -54,7 +54,7 @@ enum rc turn_get_into(struct turn *turn, enum family family, struct slice key, s
     if (batch_find(&turn->batch, family, key, value)) {
         return RC_OK;
     }
-    struct map_node *node = family == FAMILY_DATA ? map_find(&turn->fetched, key) : NULL;
+    struct map_node *node = map_find(&turn->fetched[family], key);
     if (node) {
         *value = CONTAINER_OF(node, struct fetched_value, node)->value;
         return RC_OK;
@@ -90,11 +90,18 @@ enum rc turn_get_many(struct turn *turn, const struct store_get *get, struct err
     return RC_OK;
 }
 
-enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count, struct err *err)
+bool turn_has_at_hand(const struct turn *turn, enum family family, struct slice key)
+{
+    struct slice value;
+    return batch_find(&turn->batch, family, key, &value) || map_find(&turn->fetched[family], key);
+}
+
+enum rc turn_prefetch(struct turn *turn, enum family family, const struct slice *keys, size_t count,
+                      struct err *err)
 {
     struct store_get_limit limit = {MAX_PREFETCHED_BYTES};
     struct store_get get = {
-        .family = FAMILY_DATA,
+        .family = family,
         .count = count,
         .keys = keys,
         .values = arena_alloc(&turn->arena, count * sizeof(struct slice)),
@@ -104,10 +111,10 @@ enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count,
     TRY(turn_get_committed(turn, &get, err));
     for (size_t i = 0; i < limit.keys_read; i++) {
         turn->other_bytes += get.values[i].len;
-        if (!map_find(&turn->fetched, keys[i])) {
+        if (!map_find(&turn->fetched[family], keys[i])) {
             struct fetched_value *fetched = arena_alloc(&turn->arena, sizeof *fetched);
             fetched->value = get.values[i];
-            map_add(&turn->fetched, &fetched->node, keys[i]);
+            map_add(&turn->fetched[family], &fetched->node, keys[i]);
         }
     }
     return RC_OK;
@@ -115,7 +122,7 @@ enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count,
 
 enum rc turn_prefetch_listed(struct turn *turn, struct buffer *keys, struct err *err)
 {
-    enum rc rc = turn_prefetch(turn, (const struct slice *)(void *)keys->data,
+    enum rc rc = turn_prefetch(turn, FAMILY_DATA, (const struct slice *)(void *)keys->data,
                                keys->len / sizeof(struct slice), err);
     buffer_free(keys);
     return rc;

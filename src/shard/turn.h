@@ -67,7 +67,7 @@ struct turn {
     struct store *store;
     struct store_lease lease;
     struct buffer wanted; /* Of slices. */
-    struct map fetched;
+    struct map fetched[FAMILY_COUNT];
     struct list finished;
     struct err failure;
 };
@@ -86,11 +86,15 @@ static inline void turn_want(struct turn *turn, struct slice key)
     buffer_append(&turn->wanted, slice_of(&key, sizeof key));
 }
 
-/* Fetches data keys together, so that turn_get finds them at hand; only the first ones if their
- * values are large. The keys last for the turn. */
-enum rc turn_prefetch(struct turn *turn, const struct slice *keys, size_t count, struct err *err);
+/* Whether turn_get would answer without the store. */
+bool turn_has_at_hand(const struct turn *turn, enum family family, struct slice key);
 
-/* The same for a buffer of slices, which it frees. */
+/* Fetches keys together, so that turn_get finds them at hand; only the first ones if their
+ * values are large. The keys last for the turn. */
+enum rc turn_prefetch(struct turn *turn, enum family family, const struct slice *keys, size_t count,
+                      struct err *err);
+
+/* The same for a buffer of data keys, which it frees. */
 enum rc turn_prefetch_listed(struct turn *turn, struct buffer *keys, struct err *err);
 
 /* turn_get for many keys in one trip to the store, with the values in the request's arena. */

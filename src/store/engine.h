@@ -36,8 +36,8 @@ struct store_engine {
     /* NULL where only what is durable shows. */
     enum rc (*snapshot_settle)(struct store *, struct store_snapshot *, struct err *);
     /* NULL where a scan is cheap to start. */
-    enum rc (*snapshot_preview)(struct store *, struct store_snapshot *, const struct key_span *,
-                                size_t, struct err *);
+    enum rc (*snapshot_preview)(struct store *, struct store_snapshot *, struct store_preview,
+                                struct err *);
     /* NULL where a discarded span goes with its commit. */
     enum rc (*snapshot_discards)(struct store *, struct store_snapshot *, uint32_t, struct batch *,
                                  struct err *);

@@ -279,29 +279,28 @@ static enum rc snapshot_settle(struct store *store, struct store_snapshot *snaps
 
 /* Fetches those of the spans that are in one store. `share` has room for them all. */
 static enum rc preview_share(struct cluster *self, struct store_snapshot *snapshot, size_t index,
-                             const struct key_span *spans, size_t count, struct key_span *share,
-                             struct err *err)
+                             struct store_preview wanted, struct key_span *share, struct err *err)
 {
-    size_t shared = 0;
-    for (size_t i = 0; i < count; i++) {
+    struct store_preview here = {share, 0, wanted.descending};
+    for (size_t i = 0; i < wanted.count; i++) {
         struct pg_store *store = NULL;
-        TRY(locate(self, snapshot, store_shard_of(spans[i].first), &store, err));
+        TRY(locate(self, snapshot, store_shard_of(wanted.spans[i].first), &store, err));
         if (store == &self->stores.items[index]) {
-            share[shared++] = spans[i];
+            share[here.count++] = wanted.spans[i];
         }
     }
-    return pg_preview_fetch(&snapshot->preview, snapshot->links[index], share, shared, err);
+    return pg_preview_fetch(&snapshot->preview, snapshot->links[index], here, err);
 }
 
 static enum rc snapshot_preview(struct store *store, struct store_snapshot *snapshot,
-                                const struct key_span *spans, size_t count, struct err *err)
+                                struct store_preview wanted, struct err *err)
 {
     struct cluster *self = cluster_of(store);
-    struct key_span *share = mem_alloc(count * sizeof *share);
+    struct key_span *share = mem_alloc(wanted.count * sizeof *share);
     enum rc rc = RC_OK;
     for (size_t i = 0; i < self->stores.count && rc == RC_OK; i++) {
         if (snapshot->links[i]) {
-            rc = preview_share(self, snapshot, i, spans, count, share, err);
+            rc = preview_share(self, snapshot, i, wanted, share, err);
         }
     }
     free(share);
@@ -423,15 +422,15 @@ static enum rc run_scan_page(struct pg_access access, void *page, struct err *er
 
 static enum rc scan(struct store *store, const struct store_scan *request, struct err *err)
 {
-    if (request->snapshot && pg_preview_scan(&request->snapshot->preview, request)) {
-        return RC_OK;
-    }
     struct pg_page page = {
         .request = request,
         .max_rows = request->expected_rows > 0 ? request->expected_rows : FIRST_PAGE_ROWS,
         .max_bytes = request->expected_bytes > 0 ? request->expected_bytes : MAX_PAGE_BYTES,
     };
     buffer_append(&page.from, request->descending ? request->span.end : request->span.first);
+    if (request->snapshot) {
+        pg_preview_scan(&request->snapshot->preview, &page);
+    }
     struct call call = {request->snapshot, run_scan_page, &page};
     enum rc rc = RC_OK;
     while (rc == RC_OK && !page.is_last) {

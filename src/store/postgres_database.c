@@ -284,6 +284,15 @@ enum rc pg_get(struct pg_access access, const struct store_get *request, struct 
     return RC_OK;
 }
 
+void pg_page_go_past(struct pg_page *page, struct slice key)
+{
+    page->from.len = 0;
+    buffer_append(&page->from, key);
+    if (!page->request->descending) {
+        buffer_byte(&page->from, 0);
+    }
+}
+
 enum rc pg_scan_page(struct pg_access access, struct pg_page *page, struct err *err)
 {
     const struct store_scan *request = page->request;
@@ -311,11 +320,7 @@ enum rc pg_scan_page(struct pg_access access, struct pg_page *page, struct err *
     }
     page->is_last = !wanted || ((size_t)rows < page->max_rows && bytes < page->max_bytes);
     if (!page->is_last) {
-        page->from.len = 0;
-        buffer_append(&page->from, pg_field(result, rows - 1, 0));
-        if (!request->descending) {
-            buffer_byte(&page->from, 0);
-        }
+        pg_page_go_past(page, pg_field(result, rows - 1, 0));
     }
     PQclear(result);
     return RC_OK;

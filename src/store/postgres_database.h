@@ -52,3 +52,6 @@ struct pg_page {
 
 /* Visits one page, and moves `from` past it. */
 enum rc pg_scan_page(struct pg_access access, struct pg_page *page, struct err *err);
+
+/* Has the next page start with what follows this key. */
+void pg_page_go_past(struct pg_page *page, struct slice key);

@@ -168,12 +168,12 @@ enum rc store_snapshot_settle(struct store *store, struct store_snapshot *snapsh
 }
 
 enum rc store_snapshot_preview(struct store *store, struct store_snapshot *snapshot,
-                               const struct key_span *spans, size_t count, struct err *err)
+                               struct store_preview wanted, struct err *err)
 {
-    if (count < 2 || !store->engine->snapshot_preview) {
+    if (wanted.count < 2 || !store->engine->snapshot_preview) {
         return RC_OK;
     }
-    return store->engine->snapshot_preview(store, snapshot, spans, count, err);
+    return store->engine->snapshot_preview(store, snapshot, wanted, err);
 }
 
 enum rc store_snapshot_discards(struct store *store, struct store_snapshot *snapshot,

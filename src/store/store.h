@@ -14,6 +14,9 @@ enum {
     STORE_MAX_KEY_SIZE = 2048,
     /* A key in the index family is a stem, and then this many bytes that name an item. */
     STORE_INDEX_SUFFIX_SIZE = 8,
+    /* The most that a snapshot's previews take in. */
+    STORE_PREVIEWED_SPANS = 4096,
+    STORE_PREVIEWED_ROWS = 16, /* Of each span. */
 };
 
 struct store;
@@ -91,10 +94,16 @@ enum rc store_snapshot_open(struct store *store, const uint32_t *shards, size_t 
 enum rc store_snapshot_settle(struct store *store, struct store_snapshot *snapshot,
                               struct err *err);
 
-/* A hint that these spans of the index are about to be scanned, and may well be short. PostgreSQL
- * fetches them all in one round trip. */
+/* A hint that these spans of the index are about to be scanned, and that a few rows of each may
+ * well be enough. PostgreSQL fetches those in one round trip. */
+struct store_preview {
+    const struct key_span *spans;
+    size_t count;
+    bool descending;
+};
+
 enum rc store_snapshot_preview(struct store *store, struct store_snapshot *snapshot,
-                               const struct key_span *spans, size_t count, struct err *err);
+                               struct store_preview wanted, struct err *err);
 
 /* Clears in `out` the spans of a shard that have been discarded, and may still show. */
 enum rc store_snapshot_discards(struct store *store, struct store_snapshot *snapshot,

@@ -160,6 +160,12 @@ static bool list_value(void *listing, struct slice key UNUSED, struct slice valu
     return true;
 }
 
+static bool list_one_value(void *listing, struct slice key, struct slice value)
+{
+    list_value(listing, key, value);
+    return false;
+}
+
 static void assert_scans(struct store *store, struct store_scan scan, const char *expected)
 {
     struct buffer listing = {0};
@@ -185,17 +191,29 @@ static void a_preview_spares_short_scans_their_round_trips(void **state UNUSED)
     const uint32_t shards[] = {10, 11};
     struct store_snapshot *snapshot = NULL;
     assert_ok(store_snapshot_open(store, shards, COUNT_OF(shards), &snapshot, &test_err));
-    assert_ok(store_snapshot_preview(store, snapshot, spans, COUNT_OF(spans), &test_err));
+    assert_ok(store_snapshot_preview(store, snapshot,
+                                     (struct store_preview){spans, COUNT_OF(spans)}, &test_err));
     struct key_span wider = {spans[0].first, spans[2].first};
     assert_scans(store, (struct store_scan){snapshot, FAMILY_INDEX, wider}, "abcd");
     assert_scans(store, (struct store_scan){snapshot, FAMILY_LOG, spans[0]}, "");
     assert_scans(store, (struct store_scan){snapshot, FAMILY_INDEX, spans[2]},
                  "efghijklmnopqrstuvwxy");
+    struct store_scan downwards = {snapshot, FAMILY_INDEX, spans[2], true};
+    assert_scans(store, downwards, "yxwvutsrqponmlkjihgfe");
+    struct store_preview from_the_end = {spans, COUNT_OF(spans), true};
+    assert_ok(store_snapshot_preview(store, snapshot, from_the_end, &test_err));
+    assert_scans(store, downwards, "yxwvutsrqponmlkjihgfe");
 
     site_set_reachable(sites[0], false);
     site_set_reachable(sites[1], false);
     assert_scans(store, (struct store_scan){snapshot, FAMILY_INDEX, spans[0], true}, "cba");
     assert_scans(store, (struct store_scan){snapshot, FAMILY_INDEX, spans[1]}, "B");
+    struct buffer last = {0};
+    downwards.visit = list_one_value;
+    downwards.context = &last;
+    assert_ok(store_scan(store, &downwards, &test_err));
+    assert_slice_is(buffer_slice(&last), "y");
+    buffer_free(&last);
     store_snapshot_close(store, snapshot);
 }
 

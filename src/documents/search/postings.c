@@ -12,10 +12,6 @@ enum {
     ROWS_BETWEEN_MILESTONES = 256
 };
 
-enum {
-    MAX_PREVIEWED_SPANS = 256
-};
-
 static const size_t MAX_COLLECTED_BYTES = 32 * MIB;
 
 struct visiting {
@@ -43,22 +39,23 @@ static bool visit_term(void *context, struct slice term, struct slice place)
 
 /* Tells the store that these spans will be scanned in every range. */
 static enum rc preview(struct reading *reading, const struct term_span *wanted, size_t wanted_count,
-                       struct err *err)
+                       bool descending, struct err *err)
 {
-    if (reading->range_count == 1) {
+    if (reading->range_count * wanted_count < 2) {
         return RC_OK;
     }
     struct arena arena = {0};
-    struct key_span spans[MAX_PREVIEWED_SPANS];
-    size_t count = 0;
+    size_t room = min_u64(reading->range_count * wanted_count, STORE_PREVIEWED_SPANS);
+    struct key_span *spans = arena_alloc(&arena, room * sizeof *spans);
+    struct store_preview all = {spans, 0, descending};
     for (size_t i = 0; i < reading->range_count; i++) {
         const struct index *index = reading->ranges[i].view.index;
         size_t stored_spans = index->stored_through > 0 ? wanted_count : 0;
-        for (size_t span = 0; span < stored_spans && count < MAX_PREVIEWED_SPANS; span++) {
-            spans[count++] = index_stored_span(index, wanted[span].terms, &arena);
+        for (size_t span = 0; span < stored_spans && all.count < room; span++) {
+            spans[all.count++] = index_stored_span(index, wanted[span].terms, &arena);
         }
     }
-    enum rc rc = store_snapshot_preview(reading->store, reading->snapshot, spans, count, err);
+    enum rc rc = store_snapshot_preview(reading->store, reading->snapshot, all, err);
     arena_free(&arena);
     return rc;
 }
@@ -66,7 +63,7 @@ static enum rc preview(struct reading *reading, const struct term_span *wanted, 
 enum rc postings_visit(struct reading *reading, const struct access *access, size_t expected,
                        struct posting_visitor visitor, struct err *err)
 {
-    TRY(preview(reading, access->spans, access->count, err));
+    TRY(preview(reading, access->spans, access->count, false, err));
     struct visiting visiting = {.reading = reading, .visitor = visitor, .wanted = true, .err = err};
     struct index_scan scan = {.expected_rows = expected, .visit = visit_term, .context = &visiting};
     for (size_t i = 0; i < reading->range_count; i++) {
@@ -167,11 +164,17 @@ static bool keep_row(void *context, struct slice term, struct slice place)
     return --cursor->room > 0;
 }
 
+static struct key_span terms_left(const struct merger *merger, const struct cursor *cursor)
+{
+    struct key_span terms = cursor->span.terms;
+    *(merger->descending ? &terms.end : &terms.first) = buffer_slice(&cursor->bound);
+    return terms;
+}
+
 static enum rc fetch(const struct merger *merger, struct cursor *cursor, struct err *err)
 {
-    struct index_scan scan = {cursor->span.terms, merger->descending, cursor->fetch_rows, keep_row,
-                              cursor};
-    *(merger->descending ? &scan.terms.end : &scan.terms.first) = buffer_slice(&cursor->bound);
+    struct index_scan scan = {terms_left(merger, cursor), merger->descending, cursor->fetch_rows,
+                              keep_row, cursor};
     scan.one_value = cursor->span.one_value && !merger->descending &&
                      cursor->bound.len == cursor->span.terms.first.len;
     cursor->room = cursor->fetch_rows;
@@ -248,6 +251,23 @@ static void start_cursor(struct cursor *cursor, const struct posting_stream *str
     }
 }
 
+/* Every range's cursors start as the first range's do. One value's terms may well be few. */
+static enum rc preview_starts(const struct merger *merger, const struct cursor *cursors,
+                              size_t span_count, struct err *err)
+{
+    if (span_count == 0 ||
+        !(cursors->span.one_value || cursors->fetch_rows <= STORE_PREVIEWED_ROWS)) {
+        return RC_OK;
+    }
+    struct term_span *spans = mem_zeroed(span_count, sizeof *spans);
+    for (size_t i = 0; i < span_count; i++) {
+        spans[i].terms = terms_left(merger, &cursors[i]);
+    }
+    enum rc rc = preview(merger->reading, spans, span_count, merger->descending, err);
+    free(spans);
+    return rc;
+}
+
 static enum rc start_all(struct merger *merger, struct cursor *cursors, size_t total,
                          const struct posting_stream *stream, struct err *err)
 {
@@ -259,6 +279,10 @@ static enum rc start_all(struct merger *merger, struct cursor *cursors, size_t t
         size_t share = total == 1 ? stream->expected + 1 : 2 * stream->expected / total;
         cursor->fetch_rows = min_u64(max_u64(share, MIN_FETCHED_ROWS), merger->max_fetch_rows);
         start_cursor(cursor, stream);
+    }
+    TRY(preview_starts(merger, cursors, stream->span_count, err));
+    for (size_t i = 0; i < total; i++) {
+        struct cursor *cursor = &cursors[i];
         TRY(advance(merger, cursor, err));
         if (cursor->current.range) {
             merger->heap[merger->count++] = cursor;
@@ -294,10 +318,6 @@ static enum rc drain(struct merger *merger, struct buffer *last, struct posting_
 enum rc postings_merge(struct reading *reading, const struct posting_stream *stream,
                        struct posting_visitor visitor, struct err *err)
 {
-    /* One value's terms may well be few, and a first page scans them from their start. */
-    if (stream->span_count > 0 && stream->spans->one_value && stream->from.len == 0) {
-        TRY(preview(reading, stream->spans, stream->span_count, err));
-    }
     size_t total = reading->range_count * stream->span_count;
     struct cursor *cursors = mem_zeroed(total, sizeof *cursors);
     struct merger merger = {
