@@ -13,6 +13,10 @@
 #undef HASH_BKT_CAPACITY_THRESH
 #define HASH_BKT_CAPACITY_THRESH 5U
 
+enum {
+    CACHE_LINE_SIZE = 64
+};
+
 /* Clients choose many of the keys, so they must not be able to predict the hash. */
 static uint64_t seed;
 static pthread_once_t seed_once = PTHREAD_ONCE_INIT;
@@ -42,6 +46,29 @@ struct map_node *map_find(const struct map *map, struct slice key)
         HASH_FIND_BYHASHVALUE(hh, map->head, key.ptr ? key.ptr : "", key.len, hash, found);
     }
     return found;
+}
+
+static const UT_hash_bucket *bucket_of(const struct map *map, struct slice key)
+{
+    const UT_hash_table *table = map->head->hh.tbl;
+    unsigned bucket = 0;
+    HASH_TO_BKT(hash_of(key), table->num_buckets, bucket);
+    return &table->buckets[bucket];
+}
+
+void map_prefetch_bucket(const struct map *map, struct slice key)
+{
+    if (map->head) {
+        __builtin_prefetch(bucket_of(map, key));
+    }
+}
+
+void map_prefetch_member(const struct map *map, struct slice key, size_t bytes)
+{
+    const char *first = map->head ? (const char *)bucket_of(map, key)->hh_head : NULL;
+    for (size_t offset = 0; first && offset < bytes; offset += CACHE_LINE_SIZE) {
+        __builtin_prefetch(first + offset);
+    }
 }
 
 void map_remove(struct map *map, struct map_node *node)

@@ -23,6 +23,11 @@ struct map_node *map_find(const struct map *map, struct slice key);
 void map_remove(struct map *map, struct map_node *node);
 size_t map_count(const struct map *map);
 
+/* A lookup in a large map waits for memory twice. Many lookups can share those waits: call the
+ * first of these for every key, and then the second. They change nothing. */
+void map_prefetch_bucket(const struct map *map, struct slice key);
+void map_prefetch_member(const struct map *map, struct slice key, size_t bytes);
+
 /* Members in the order they were added; NULL after the last. */
 struct map_node *map_first(const struct map *map);
 struct map_node *map_next(const struct map_node *node);

@@ -3,7 +3,9 @@
 #include <xxhash.h>
 
 enum {
-    SEGMENTS = 64
+    SEGMENTS = 64,
+    /* Of an entry. The processor fetches the rest by itself once it is being read. */
+    PREFETCHED_BYTES = 384
 };
 
 /* A larger one would push out hundreds, and hold its segment's lock while it is copied. */
@@ -77,6 +79,18 @@ void item_cache_free(struct item_cache *cache)
     free(cache);
 }
 
+static uint64_t hash_of(struct slice key)
+{
+    return XXH3_64bits(key.ptr, key.len);
+}
+
+static struct segment *lock_segment(struct item_cache *cache, uint64_t hash)
+{
+    struct segment *segment = &cache->segments[hash % SEGMENTS];
+    pthread_mutex_lock(&segment->mutex);
+    return segment;
+}
+
 /* Locks the key's segment, and looks in it. */
 struct lookup {
     struct segment *segment;
@@ -86,12 +100,25 @@ struct lookup {
 
 static struct lookup look_up(struct item_cache *cache, struct slice key)
 {
-    uint64_t hash = XXH3_64bits(key.ptr, key.len);
-    struct lookup found = {&cache->segments[hash % SEGMENTS], .stripe = hash % WRITE_STRIPES};
-    pthread_mutex_lock(&found.segment->mutex);
+    uint64_t hash = hash_of(key);
+    struct lookup found = {lock_segment(cache, hash), .stripe = hash % WRITE_STRIPES};
     struct map_node *node = map_find(&found.segment->entries, key);
     found.entry = node ? CONTAINER_OF(node, struct entry, by_key) : NULL;
     return found;
+}
+
+void item_cache_expect(struct item_cache *cache, const struct slice *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct segment *segment = lock_segment(cache, hash_of(keys[i]));
+        map_prefetch_bucket(&segment->entries, keys[i]);
+        pthread_mutex_unlock(&segment->mutex);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct segment *segment = lock_segment(cache, hash_of(keys[i]));
+        map_prefetch_member(&segment->entries, keys[i], PREFETCHED_BYTES);
+        pthread_mutex_unlock(&segment->mutex);
+    }
 }
 
 struct cache_moment item_cache_moment(struct range *range)
@@ -157,7 +184,7 @@ void item_cache_forget(struct item_cache *cache, struct item_address address, ui
 
 bool item_may_be_changing(struct item_address address)
 {
-    size_t stripe = XXH3_64bits(address.key.ptr, address.key.len) % WRITE_STRIPES;
+    size_t stripe = hash_of(address.key) % WRITE_STRIPES;
     uint64_t written = atomic_load(&address.range->last_writes[stripe]);
     return written > atomic_load(&address.range->committed_position);
 }

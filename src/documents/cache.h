@@ -35,3 +35,6 @@ void item_cache_forget(struct item_cache *cache, struct item_address address, ui
 
 /* False unless a change to it, or to one of a few other items, has yet to be committed. */
 bool item_may_be_changing(struct item_address address);
+
+/* A hint that these keys are about to be looked for, which then takes less time. */
+void item_cache_expect(struct item_cache *cache, const struct slice *keys, size_t count);

@@ -345,6 +345,10 @@ static enum rc fetch_records(struct loader *loader, struct waiting_item *items, 
     struct store_get_limit limit = {MAX_LOADED_BYTES};
     struct store_get get = {reading->snapshot, FAMILY_DATA,      0,     keys,
                             records,           &loader->records, &limit};
+    for (size_t i = 0; i < *count; i++) {
+        keys[i] = items[i].address.key;
+    }
+    item_cache_expect(cache, keys, *count);
     size_t tried = 0;
     for (size_t cached_bytes = 0; tried < *count && cached_bytes < MAX_LOADED_BYTES; tried++) {
         struct waiting_item *item = &items[tried];
