@@ -41,6 +41,7 @@ static void wait_for_work(struct pool *pool)
         pthread_cond_wait(&pool->wake, &pool->mutex);
     }
     pool->idle_threads--;
+    pool->waking = false;
 }
 
 static struct alarm *take_due_alarm(struct pool *pool)
@@ -58,7 +59,7 @@ static void ensure_idle_threads(struct pool *pool);
 /* Threads wake one after another, so that one which can do all the tasks alone is left to. */
 static void unlock_and_wake(struct pool *pool)
 {
-    bool wakes = pool->tasks.count > 0 && !pool->waking;
+    bool wakes = pool->tasks.count > 0 && pool->idle_threads > 0 && !pool->waking;
     pool->waking |= wakes;
     pthread_mutex_unlock(&pool->mutex);
     if (wakes) {
@@ -79,7 +80,6 @@ static void *work(void *argument)
     }
     pthread_mutex_lock(&pool->mutex);
     while (!pool->stopping || pool->tasks.count > 0) {
-        pool->waking = false;
         struct alarm *alarm = take_due_alarm(pool);
         struct list_node *node = alarm ? NULL : list_shift(&pool->tasks);
         if (!alarm && !node) {
