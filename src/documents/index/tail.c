@@ -2,6 +2,10 @@
 
 #include <endian.h>
 
+enum {
+    PREFETCH_DISTANCE = 8
+};
+
 /* Immutable, and in key order. */
 struct tail_block {
     atomic_size_t references;
@@ -220,6 +224,21 @@ static const struct tail_change *next_key(const struct tail_cursor *cursor)
     return best;
 }
 
+/* Keys and places lie in the order of their writes, so each would otherwise be a wait for memory.
+ */
+static void step(const struct tail_cursor *cursor, struct tail_slice *left)
+{
+    left->first += cursor->descending ? 0 : 1;
+    left->end -= cursor->descending ? 1 : 0;
+    if (length_of(*left) > PREFETCH_DISTANCE) {
+        const struct tail_change *soon =
+            cursor->descending ? left->end - PREFETCH_DISTANCE : left->first + PREFETCH_DISTANCE;
+        __builtin_prefetch(soon->key);
+        __builtin_prefetch(soon->key + soon->key_len - 1);
+        __builtin_prefetch(soon->place);
+    }
+}
+
 const struct tail_change *tail_cursor_next(struct tail_cursor *cursor)
 {
     const struct tail_change *newest = NULL;
@@ -233,8 +252,7 @@ const struct tail_change *tail_cursor_next(struct tail_cursor *cursor)
                     (!newest || change->position > newest->position)) {
                     newest = change;
                 }
-                left->first += cursor->descending ? 0 : 1;
-                left->end -= cursor->descending ? 1 : 0;
+                step(cursor, left);
             }
         }
     }
