@@ -18,7 +18,7 @@ const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    size: { type: "string", multiple: true, default: ["20000", "200000"] },
+    size: { type: "string", multiple: true, default: ["100000", "1000000"] },
     engine: { type: "string", default: "embedded" },
     tls: { type: "boolean" },
     "sync-ms": { type: "string" },

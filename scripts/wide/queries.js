@@ -38,6 +38,9 @@ const WHOLE = {
   "GROUP BY, many groups": "SELECT c.pk, SUM(c.total) AS total FROM c GROUP BY c.pk",
   "SUM over a JOIN": "SELECT VALUE SUM(l.quantity) FROM c JOIN l IN c.lines",
   CONTAINS: "SELECT * FROM c WHERE CONTAINS(c.note, 'needle')",
+  "CONTAINS in any case": "SELECT VALUE COUNT(1) FROM c WHERE CONTAINS(c.note, 'needle', true)",
+  LIKE: "SELECT VALUE COUNT(1) FROM c WHERE c.note LIKE '%needle%'",
+  REGEXMATCH: "SELECT VALUE COUNT(1) FROM c WHERE REGEXMATCH(c.note, 'ne+dle')",
   "Every page": "SELECT * FROM c",
   "Every page, sorted": "SELECT c.id FROM c ORDER BY c.total",
 };

@@ -3,7 +3,12 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <utf8proc.h>
+
+enum {
+    SKIPPED_BYTES_PER_STEP = 64
+};
 
 struct element {
     enum {
@@ -68,6 +73,22 @@ static bool element_matches(const struct element *element, int32_t character)
     return element->kind == ELEMENT_ANY_CHARACTER || element->character == character;
 }
 
+/* How many bytes of the text come before any place where the pattern, which is not empty, could
+ * begin to match. */
+static size_t hopeless_bytes(struct like_pattern pattern, struct slice text)
+{
+    /* Reading a set would take as long as matching it. */
+    if (pattern.text.ptr[0] == '[') {
+        return 0;
+    }
+    struct element first = take_element(&pattern);
+    if (first.kind != ELEMENT_CHARACTER || !isascii(first.character)) {
+        return 0;
+    }
+    const char *found = memchr(text.ptr, first.character, text.len);
+    return found ? (size_t)(found - text.ptr) : text.len;
+}
+
 bool like_matches(struct like_pattern pattern, struct slice text, like_meter *meter, void *context)
 {
     /* Only the latest % ever has to give way: it takes one more character, and matching resumes. */
@@ -93,6 +114,11 @@ bool like_matches(struct like_pattern pattern, struct slice text, like_meter *me
             return false;
         }
         text_take(&unclaimed);
+        size_t skipped = hopeless_bytes(after_wildcard, unclaimed);
+        if (!meter(context, skipped / SKIPPED_BYTES_PER_STEP)) {
+            return false;
+        }
+        unclaimed = slice_after(unclaimed, skipped);
         text = unclaimed;
         pattern = after_wildcard;
     }

@@ -57,5 +57,10 @@ static inline struct json call_integer_result(const struct call *call, int64_t i
     return value_integer(call->run->scratch->arena, integer);
 }
 
-/* Applies a mapping such as utf8proc_tolower to each character. */
-struct json string_map(struct run *run, struct slice text, int32_t (*map)(int32_t));
+enum letter_case {
+    CASE_LOWER,
+    CASE_UPPER,
+    CASE_FOLDED /* Through upper case to lower, so that both of the lower-case sigmas meet. */
+};
+
+struct json string_in_case(struct run *run, struct slice text, enum letter_case wanted);

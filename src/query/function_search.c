@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "query/operators.h"
 
-#include <utf8proc.h>
-
 enum placement {
     ANYWHERE,
     AT_START,
@@ -23,16 +21,10 @@ enum {
     FROM_LAST = 2,
 };
 
-/* Through upper case first, so that both of the lower-case sigmas meet. */
-static int32_t fold(int32_t character)
-{
-    return utf8proc_tolower(utf8proc_toupper(character));
-}
-
 static struct slice comparable(const struct call *call, size_t index, bool ignores_case)
 {
     struct slice text = call->arguments[index].text;
-    return ignores_case ? string_map(call->run, text, fold).text : text;
+    return ignores_case ? string_in_case(call->run, text, CASE_FOLDED).text : text;
 }
 
 static bool occurs(struct slice text, struct slice part, enum placement placement)

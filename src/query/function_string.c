@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <utf8proc.h>
 
@@ -13,23 +14,46 @@ enum {
     MAX_CHARACTER_SIZE = 4,
 };
 
-struct json string_map(struct run *run, struct slice text, int32_t (*map)(int32_t))
+static int32_t character_in_case(int32_t character, enum letter_case wanted)
+{
+    character = wanted == CASE_LOWER ? character : utf8proc_toupper(character);
+    return wanted == CASE_UPPER ? character : utf8proc_tolower(character);
+}
+
+/* Takes the ASCII that the text starts with, which needs no tables. */
+static void take_ascii_in_case(struct buffer *out, struct slice *text, enum letter_case wanted)
+{
+    char *room = buffer_reserve(out, text->len);
+    size_t len = 0;
+    for (; len < text->len && isascii(text->ptr[len]); len++) {
+        room[len] = (wanted == CASE_UPPER ? ascii_upper : ascii_lower)(text->ptr[len]);
+    }
+    out->len += len;
+    *text = slice_after(*text, len);
+}
+
+struct json string_in_case(struct run *run, struct slice text, enum letter_case wanted)
 {
     while (text.len > 0) {
-        uint8_t *bytes = (uint8_t *)buffer_reserve(&run->text, MAX_CHARACTER_SIZE);
-        run->text.len += (size_t)utf8proc_encode_char(map(text_take(&text)), bytes);
+        if (isascii(text.ptr[0])) {
+            take_ascii_in_case(&run->text, &text, wanted);
+        } else {
+            uint8_t *bytes = (uint8_t *)buffer_reserve(&run->text, MAX_CHARACTER_SIZE);
+            int32_t character = character_in_case(text_take(&text), wanted);
+            run->text.len += (size_t)utf8proc_encode_char(character, bytes);
+        }
     }
     return run_take_string(run);
 }
 
 static struct json lower(const struct call *call)
 {
-    return string_map(call->run, call->arguments[0].text, utf8proc_tolower);
+    return string_in_case(call->run, call->arguments[0].text, CASE_LOWER);
 }
 
 static struct json upper(const struct call *call)
 {
-    return string_map(call->run, call->arguments[0].text, utf8proc_toupper);
+    return string_in_case(call->run, call->arguments[0].text, CASE_UPPER);
 }
 
 static struct json length(const struct call *call)

@@ -90,6 +90,11 @@ static void mathematics(UNUSED void **state)
 static void strings(UNUSED void **state)
 {
     static const struct example examples[] = {
+        {"[UPPER('`az{é@ıx'), LOWER('@AZ[É`X'), STRINGEQUALS('aςK', 'AΣk', true)]",
+         "['`AZ{É@IX','@az[é`x',true]"},
+        {"['xéaxab' LIKE '%ab', 'xéaxa' LIKE '%ab', 'xxé' LIKE '%é', 'xx%' LIKE '%!%' ESCAPE '!', "
+         "'xxb' LIKE '%[ab]', 'xxx' LIKE '%a%']",
+         "[true,false,true,true,true,false]"},
         {"[LENGTH('né'), UPPER('né'), lower('NÉ'), REVERSE('né'), CONCAT('a', 'b', 'c')]",
          "[2,'NÉ','né','én','abc']"},
         {"[LEFT('été', 2), RIGHT('été', 1), SUBSTRING('étés', 1, 2), LEFT('a', -1)]",
