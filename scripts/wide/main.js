@@ -70,6 +70,10 @@ if (!areas.every((area) => area in AREAS)) {
   console.error(USAGE);
   process.exit(2);
 }
+if (values.tls && areas.includes("messages")) {
+  console.error("--tls needs documents or queries. For messages, use holdfast bench --tls.");
+  process.exit(2);
+}
 const env = values["sync-ms"] ? await slowSyncs() : {};
 const postgres =
   values.engine === "embedded"
