@@ -99,12 +99,17 @@ static struct slice text_of(struct pager *pager, const struct json *row)
     return buffer_slice(&pager->row_text);
 }
 
+static bool has_all_rows(const struct query_page *page)
+{
+    return page->row_count > 0 && page->row_count >= page->max_rows;
+}
+
 /* False if it does not fit. */
 static bool write_row(struct pager *pager, struct slice text)
 {
     struct query_page *page = pager->page;
     size_t bytes = page->rows->len - pager->rows_start + strlen(",") + text.len;
-    if (page->row_count > 0 && (page->row_count >= page->max_rows || bytes > page->max_bytes)) {
+    if (has_all_rows(page) || (page->row_count > 0 && bytes > page->max_bytes)) {
         return false;
     }
     json_write_separator(page->rows);
@@ -126,20 +131,20 @@ static bool keep_row(struct pager *pager, struct slice text)
 }
 
 /* False if no more rows are wanted. */
-static bool place_row(struct pager *pager, struct slice text)
+static bool place_row(struct pager *pager, const struct json *row)
 {
     const struct query_page *page = pager->page;
     if (pager->leftover) {
-        return keep_row(pager, text);
+        return keep_row(pager, text_of(pager, row));
     }
-    if (write_row(pager, text)) {
+    if (!has_all_rows(page) && write_row(pager, text_of(pager, row))) {
         return true;
     }
     if (page->leftovers && pager->query->gatherer && !pager->removes_repeats) {
         pager->leftover = leftover_new(page->question, pager->passed, page->now_ms);
     }
     end_page(pager);
-    return pager->leftover && keep_row(pager, text);
+    return pager->leftover && keep_row(pager, text_of(pager, row));
 }
 
 static bool is_repeat(struct pager *pager, const struct json *row, char digest[DIGEST_SIZE])
@@ -175,7 +180,7 @@ static bool take_row(struct sink *sink, const struct json *row)
     if (pager->stretch_rows > pager->skip && !pager->remembers_rows && wants_pause(pager)) {
         return end_page(pager);
     }
-    if (pager->passed >= pager->query->offset && !place_row(pager, text_of(pager, row))) {
+    if (pager->passed >= pager->query->offset && !place_row(pager, row)) {
         return false;
     }
     pager->passed++;

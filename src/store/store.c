@@ -167,10 +167,15 @@ enum rc store_snapshot_settle(struct store *store, struct store_snapshot *snapsh
     return engine->snapshot_settle ? engine->snapshot_settle(store, snapshot, err) : RC_OK;
 }
 
+bool store_wants_preview(const struct store *store, size_t count)
+{
+    return count > 1 && store->engine->snapshot_preview;
+}
+
 enum rc store_snapshot_preview(struct store *store, struct store_snapshot *snapshot,
                                struct store_preview wanted, struct err *err)
 {
-    if (wanted.count < 2 || !store->engine->snapshot_preview) {
+    if (!store_wants_preview(store, wanted.count)) {
         return RC_OK;
     }
     return store->engine->snapshot_preview(store, snapshot, wanted, err);

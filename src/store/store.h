@@ -102,6 +102,9 @@ struct store_preview {
     bool descending;
 };
 
+/* False if this store would ignore a preview of that many spans. */
+bool store_wants_preview(const struct store *store, size_t count);
+
 enum rc store_snapshot_preview(struct store *store, struct store_snapshot *snapshot,
                                struct store_preview wanted, struct err *err);
 

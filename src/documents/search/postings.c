@@ -37,11 +37,16 @@ static bool visit_term(void *context, struct slice term, struct slice place)
     return visiting->wanted;
 }
 
+static bool wants_preview(const struct reading *reading, size_t span_count)
+{
+    return store_wants_preview(reading->store, reading->range_count * span_count);
+}
+
 /* Tells the store that these spans will be scanned in every range. */
 static enum rc preview(struct reading *reading, const struct term_span *wanted, size_t wanted_count,
                        bool descending, struct err *err)
 {
-    if (reading->range_count * wanted_count < 2) {
+    if (!wants_preview(reading, wanted_count)) {
         return RC_OK;
     }
     struct arena arena = {0};
@@ -255,7 +260,7 @@ static void start_cursor(struct cursor *cursor, const struct posting_stream *str
 static enum rc preview_starts(const struct merger *merger, const struct cursor *cursors,
                               size_t span_count, struct err *err)
 {
-    if (span_count == 0 ||
+    if (!wants_preview(merger->reading, span_count) ||
         !(cursors->span.one_value || cursors->fetch_rows <= STORE_PREVIEWED_ROWS)) {
         return RC_OK;
     }
