@@ -65,7 +65,7 @@ static int compare_files(const void *a, const void *b)
 {
     uint64_t first = ((const struct series_file *)a)->number;
     uint64_t second = ((const struct series_file *)b)->number;
-    return (first > second) - (first < second);
+    return compare_u64(first, second);
 }
 
 /* What desktops and file systems leave in a directory does not count as another's. */

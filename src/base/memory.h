@@ -31,6 +31,12 @@ NEVER_NULL void *mem_require(void *block);
 NEVER_NULL char *mem_string(struct slice text);
 NEVER_NULL PRINTF_LIKE(1) char *mem_printf(const char *format, ...);
 
+/* As qsort wants it. */
+static inline int compare_u64(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

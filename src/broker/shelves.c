@@ -103,7 +103,7 @@ static int compare_entries(const void *a, const void *b)
 {
     uint64_t first = ((const struct entry *)a)->sequence;
     uint64_t second = ((const struct entry *)b)->sequence;
-    return (first > second) - (first < second);
+    return compare_u64(first, second);
 }
 
 static enum rc read_entries(struct reading *reading, struct err *err)

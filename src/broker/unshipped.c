@@ -14,7 +14,7 @@ static int compare_numbers(const void *number, const void *entity)
 {
     uint64_t wanted = *(const uint64_t *)number;
     uint64_t own = ((const struct stored_entity *)entity)->number;
-    return (wanted > own) - (wanted < own);
+    return compare_u64(wanted, own);
 }
 
 const struct stored_entity *stored_entity_numbered(const struct stored_entities *entities,

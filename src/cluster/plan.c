@@ -34,7 +34,7 @@ int compare_shards(const void *a, const void *b)
 {
     uint32_t left = *(const uint32_t *)a;
     uint32_t right = *(const uint32_t *)b;
-    return (left > right) - (left < right);
+    return compare_u64(left, right);
 }
 
 const struct roster_node *view_node(const struct roster_view *view, uint64_t number)

@@ -2,8 +2,6 @@
 
 #include "base/encoding.h"
 
-#include <ctype.h>
-
 enum {
     DEFAULT_PAGE_SIZE = 100,
     MAX_PAGE_SIZE = INT32_MAX
@@ -155,7 +153,7 @@ void write_effective_key(struct buffer *out, struct slice place)
     size_t start = out->len;
     hex_encode(out, place.ptr ? place : SLICE("\xFF"));
     for (size_t i = start; i < out->len; i++) {
-        out->data[i] = (char)toupper(out->data[i]);
+        out->data[i] = ascii_upper(out->data[i]);
     }
     buffer_byte(out, '"');
 }

@@ -65,7 +65,7 @@ static int compare_ids(const void *a, const void *b)
     if (first->hub != second->hub) {
         return first->hub < second->hub ? -1 : 1;
     }
-    return (first->index > second->index) - (first->index < second->index);
+    return compare_u64(first->index, second->index);
 }
 
 enum rc streams_list(struct streams *streams, uint32_t space, bool with_stints,

@@ -160,7 +160,7 @@ static int compare_numbers(const void *a, const void *b)
 {
     uint32_t left = (*(struct resource *const *)a)->number;
     uint32_t right = (*(struct resource *const *)b)->number;
-    return (left > right) - (left < right);
+    return compare_u64(left, right);
 }
 
 struct resource_list directory_list(const struct directory *directory, uint32_t parent)

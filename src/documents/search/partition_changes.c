@@ -50,7 +50,7 @@ static int compare_changes(const void *a, const void *b)
 {
     uint64_t first = ((const struct change *)a)->position;
     uint64_t second = ((const struct change *)b)->position;
-    return (first > second) - (first < second);
+    return compare_u64(first, second);
 }
 
 static void load_in_order(struct loader *loader, const struct listing *listing)

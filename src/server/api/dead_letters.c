@@ -113,7 +113,7 @@ static int compare_numbers(const void *a, const void *b)
 {
     uint64_t first = *(const uint64_t *)a;
     uint64_t second = *(const uint64_t *)b;
-    return (first > second) - (first < second);
+    return compare_u64(first, second);
 }
 
 static enum rc read_sequences(const struct entity_request *request, const struct json *given,
